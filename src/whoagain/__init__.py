@@ -1,0 +1,43 @@
+"""Who said each line, and have we heard this caller before?
+
+The names in `__all__` are the whole public API. Everything else may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.records import Call, Transcript, Utterance
+
+__all__ = [
+    "Call",
+    "InputError",
+    "LabelResult",
+    "LinkResult",
+    "LinkedCall",
+    "Transcript",
+    "UsageError",
+    "Utterance",
+    "WhoagainError",
+    "label",
+    "link",
+]
+
+# Loaded on first use, so that `whoagain --help` imports no numerical library.
+_LAZY = {
+    **dict.fromkeys(("label", "LabelResult"), "whoagain.transcripts.api"),
+    **dict.fromkeys(("link", "LinkResult", "LinkedCall"), "whoagain.callers.api"),
+}
+
+if TYPE_CHECKING:
+    from whoagain.callers.api import LinkedCall, LinkResult, link
+    from whoagain.transcripts.api import LabelResult, label
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from whoagain.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Have we heard this caller before?"""

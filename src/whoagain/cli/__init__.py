@@ -1,0 +1,55 @@
+"""The `whoagain` command. Each subcommand imports its machinery only when it runs."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from whoagain.cli import evaluate, label, link, train
+from whoagain.cli.console import FAILURE, WRONG_USAGE, ReportHandler, report
+from whoagain.errors import UsageError, WhoagainError
+
+app = typer.Typer(
+    help="Who said each line, and have we heard this caller before?",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # its tracebacks can show local variables, such as voiceprints
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(label.label)
+app.command()(link.link)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"whoagain {version('whoagain')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # a failed download gets one warning of ours
+    logger = logging.getLogger("whoagain")
+    logger.handlers = [ReportHandler()]
+    logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="whoagain")
+    except WhoagainError as error:
+        report(f"error: {error}")
+        sys.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILURE)

@@ -1,0 +1,90 @@
+"""`whoagain train`."""
+
+import re
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from whoagain.cli.console import progress, report
+from whoagain.errors import UsageError, WhoagainError
+
+_EXTRA_MODULES = ("torch", "transformers", "onnx", "safetensors")
+
+
+def train(
+    corpora: Annotated[
+        list[Path],
+        Argument(
+            metavar="CORPUS...",
+            help="Transcripts that name their speakers: a file, a folder of them, or a folder "
+            "with train and valid splits.",
+        ),
+    ],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="DIR", help="The model folder to make.")
+    ],
+    preset: Annotated[
+        Literal["default", "paper", "paper-baseline"], Option(help="The recipe.")
+    ] = "default",
+    encoder: Annotated[
+        str | None,
+        Option(metavar="NAME|DIR", help="A BERT-style encoder. Default: the preset's."),
+    ] = None,
+    start_from: Annotated[
+        Path | None, Option("--from", metavar="DIR", help="Fine-tune the model of an earlier run.")
+    ] = None,
+    epochs: Annotated[float, Option(metavar="N", min=0, help="Passes over the data.")] = 3,
+    steps: Annotated[
+        int | None, Option(metavar="N", min=1, help="Batches to learn from, in place of --epochs.")
+    ] = None,
+    weights: Annotated[
+        str | None,
+        Option(metavar="W,W,...", help="Each corpus's share. Default: the root of its size."),
+    ] = None,
+    act_weight: Annotated[
+        float | None,
+        Option(metavar="X", min=0, help="Weight of the dialogue-act loss. Default: 0.1."),
+    ] = None,
+    learning_rate: Annotated[
+        float | None,
+        Option(metavar="X", min=0, help="The encoder's; the head's keeps in proportion."),
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="For every random choice.")] = 0,
+    device: Annotated[Literal["cpu", "cuda"], Option(help="Where to train.")] = "cpu",
+) -> None:
+    """Train a text model. Run the same command again to resume it."""
+    if not all(map(find_spec, _EXTRA_MODULES)):
+        raise WhoagainError('training needs the train extra: in a checkout, pip install ".[train]"')
+    if encoder and start_from:
+        raise UsageError("--from brings its own encoder, so leave out --encoder")
+    from whoagain.lab.corpus import load_corpora
+    from whoagain.lab.recipes import RECIPES
+
+    recipe = RECIPES[preset]
+    scale = 1 if learning_rate is None else learning_rate / recipe.encoder_learning_rate
+    recipe = replace(
+        recipe,
+        encoder=encoder or recipe.encoder,
+        act_weight=recipe.act_weight if act_weight is None else act_weight,
+        encoder_learning_rate=scale * recipe.encoder_learning_rate,
+        head_learning_rate=scale * recipe.head_learning_rate,
+    )
+    loaded = load_corpora(corpora, _numbers(weights) if weights else None)
+
+    from whoagain.lab.text import run
+
+    with progress("steps") as advance:
+        run.train(
+            loaded, run.Plan(recipe, epochs, steps, seed, start_from, device), output, advance
+        )
+    report(f"wrote {output}; use it with: whoagain label --model {output} INPUT")
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(part) for part in re.split(r"[,;:\s]+", text.strip())]
+    except ValueError:
+        raise UsageError(f"--weights must be numbers such as 3,1,1, not {text!r}") from None

@@ -1,0 +1,1 @@
+"""Turn evidence about pairs into speakers."""

@@ -1,0 +1,1 @@
+"""Turn raw scores into likelihood ratios and probabilities."""

@@ -1,0 +1,153 @@
+"""How well a clustering agrees with the truth."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from whoagain.records import Floats, Integers
+
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class PairCounts:
+    """Pairs of items that are together in the truth, in the prediction, and in both."""
+
+    true: int
+    predicted: int
+    both: int
+
+    @property
+    def precision(self) -> float:
+        return self.both / self.predicted if self.predicted else 1.0
+
+    @property
+    def recall(self) -> float:
+        return self.both / self.true if self.true else 1.0
+
+    @property
+    def f1(self) -> float:
+        return _f1(self.both, self.true, self.predicted)
+
+
+@dataclass(frozen=True)
+class Score:
+    """Counts over some conversations. Scores add up, so any subset can be summarised."""
+
+    conversations: int = 0
+    utterances: int = 0
+    right_utterances: int = 0
+    ari_sum: float = 0.0
+    true_changes: int = 0
+    predicted_changes: int = 0
+    found_changes: int = 0
+    exact_counts: int = 0
+    near_counts: int = 0
+
+    def __add__(self, other: Score) -> Score:
+        return Score(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def accuracy(self) -> float:
+        """ACC of the text paper: over all utterances, under each conversation's best mapping."""
+        return self.right_utterances / self.utterances
+
+    @property
+    def ari(self) -> float:
+        """ARI of the text paper: the mean over conversations."""
+        return self.ari_sum / self.conversations
+
+    @property
+    def change_f1(self) -> float:
+        return _f1(self.found_changes, self.true_changes, self.predicted_changes)
+
+    @property
+    def count_exact(self) -> float:
+        return self.exact_counts / self.conversations
+
+    @property
+    def count_within_one(self) -> float:
+        return self.near_counts / self.conversations
+
+
+def numbered(labels: Iterable[Hashable]) -> Integers:
+    """Labels as numbers from 0, in order of appearance."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
+
+
+def score(true: Integers, predicted: Integers) -> Score:
+    true_changes, predicted_changes = np.diff(true) != 0, np.diff(predicted) != 0
+    count_error = abs(len(np.unique(true)) - len(np.unique(predicted)))
+    return Score(
+        conversations=1,
+        utterances=len(true),
+        right_utterances=int(is_right(true, predicted).sum()),
+        ari_sum=adjusted_rand_index(true, predicted),
+        true_changes=int(true_changes.sum()),
+        predicted_changes=int(predicted_changes.sum()),
+        found_changes=int((true_changes & predicted_changes).sum()),
+        exact_counts=int(count_error == 0),
+        near_counts=int(count_error <= 1),
+    )
+
+
+def is_right(true: Integers, predicted: Integers) -> NDArray[np.bool_]:
+    """Which items are right under the best one-to-one mapping of predicted to true labels."""
+    table = np.zeros((predicted.max() + 1, true.max() + 1), int)
+    np.add.at(table, (predicted, true), 1)
+    mapping = np.full(len(table), -1)
+    rows, columns = linear_sum_assignment(table, maximize=True)
+    mapping[rows] = columns
+    right: NDArray[np.bool_] = mapping[predicted] == true
+    return right
+
+
+def pair_counts(true: Integers, predicted: Integers) -> PairCounts:
+    def pairs(labels: Integers) -> int:
+        sizes = np.unique(labels, return_counts=True)[1]
+        return int((sizes * (sizes - 1) // 2).sum())
+
+    return PairCounts(
+        pairs(true), pairs(predicted), pairs(true * (predicted.max() + 1) + predicted)
+    )
+
+
+def adjusted_rand_index(true: Integers, predicted: Integers) -> float:
+    """Equal to scikit-learn's, whose checks take longer than decoding a ten-turn segment."""
+    counts = pair_counts(true, predicted)
+    if counts.true == counts.predicted == counts.both:
+        return 1.0
+    chance = counts.true * counts.predicted / (len(true) * (len(true) - 1) / 2)
+    return (counts.both - chance) / ((counts.true + counts.predicted) / 2 - chance)
+
+
+def bootstrap_margins(scores: Sequence[Score], samples: int = 1000) -> tuple[float, float]:
+    """Half the width of the 95% intervals of accuracy and ARI, resampling conversations."""
+    table = np.array([(each.right_utterances, each.utterances, each.ari_sum) for each in scores])
+    random = np.random.default_rng(0)
+    sums = np.array(
+        [table[random.integers(len(table), size=len(table))].sum(0) for _ in range(samples)]
+    )
+    low, high = np.quantile(
+        [sums[:, 0] / sums[:, 1], sums[:, 2] / len(table)], [0.025, 0.975], axis=1
+    )
+    return float(high[0] - low[0]) / 2, float(high[1] - low[1]) / 2
+
+
+def calibration_error(probabilities: Floats, right: NDArray[np.bool_]) -> float:
+    """The expected gap between stated probability and share right, over ten equal bins."""
+    bins = np.minimum((probabilities * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, probabilities - right)).sum() / len(right))
+
+
+def _f1(found: int, true: int, predicted: int) -> float:
+    return 2 * found / (true + predicted) if true + predicted else 1.0

@@ -1,0 +1,56 @@
+"""Rewrite clean corpus rows in the styles that real transcripts have."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from random import Random
+
+from whoagain.records import Utterance
+
+_WHOLE_TURNS_SHARE = 0.12
+_FRAGMENTS_SHARE = 0.10
+_UNPUNCTUATED_SHARE = 0.15
+_NO_FILLERS_SHARE = 0.15
+
+_PUNCTUATION = re.compile(r"[^\w\s'’]+")  # noqa: RUF001
+_FILLER = re.compile(r"(?<![\w-])(?:u+h+|u+m+|erm?)(?![\w-]),?\s*", re.IGNORECASE)
+
+
+def restyle(utterances: Sequence[Utterance], random: Random) -> list[Utterance]:
+    """The same stretch of talk as some other transcriber or recogniser might have given it."""
+    rows = list(utterances)
+    if random.random() < _NO_FILLERS_SHARE:
+        rows = _without(_FILLER, rows)
+    draw = random.random()
+    if draw < _WHOLE_TURNS_SHARE:
+        rows = list(_whole_turns(rows))
+    elif draw < _WHOLE_TURNS_SHARE + _FRAGMENTS_SHARE:
+        rows = list(_fragments(rows, random))
+    if random.random() < _UNPUNCTUATED_SHARE:
+        rows = _without(_PUNCTUATION, rows)
+    return rows
+
+
+def _without(pattern: re.Pattern[str], rows: list[Utterance]) -> list[Utterance]:
+    cleaned = (replace(row, text=" ".join(pattern.sub(" ", row.text).split())) for row in rows)
+    return [row for row in cleaned if any(character.isalnum() for character in row.text)]
+
+
+def _whole_turns(rows: list[Utterance]) -> Iterator[Utterance]:
+    for speaker, turn in groupby(rows, key=lambda row: row.speaker):
+        yield Utterance(" ".join(row.text for row in turn), speaker)
+
+
+def _fragments(rows: list[Utterance], random: Random) -> Iterator[Utterance]:
+    """Break long rows as subtitles do, at a width that ignores grammar."""
+    width = random.randint(6, 14)
+    for row in rows:
+        words = row.text.split()
+        if len(words) <= width:
+            yield row
+            continue
+        while words:
+            size = width + random.randint(-2, 2)
+            yield Utterance(" ".join(words[:size]), row.speaker)
+            del words[:size]

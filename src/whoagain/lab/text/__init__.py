@@ -1,0 +1,1 @@
+"""Training of the text model: the only code that imports torch."""

@@ -1,0 +1,158 @@
+"""One training run, from corpora to a model folder."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from time import monotonic
+
+import torch
+
+from whoagain.errors import InputError, UsageError
+from whoagain.formats.files import check_writable, write_bytes
+from whoagain.lab.card import write_card
+from whoagain.lab.corpus import Corpus, segments
+from whoagain.lab.recipes import Recipe
+from whoagain.lab.sampling import Window, batches, steps_per_epoch
+from whoagain.lab.scored import score_all
+from whoagain.lab.text.checkpoint import CHECKPOINT_FILE, resume_or_start, save_checkpoint
+from whoagain.lab.text.encoders import from_earlier_run, from_pretrained, save_weights
+from whoagain.lab.text.export import export_onnx
+from whoagain.lab.text.trainer import Trainer
+from whoagain.lab.text.validation import validate
+from whoagain.lab.tuning import longer_pieces, tuned, validation_segments
+from whoagain.signals.words.model import NETWORK_FILE, TOKENIZER_FILE, ModelSettings, TextModel
+from whoagain.transcripts.confidence import FEATURES
+from whoagain.transcripts.scoring import Progress
+
+_CHECKS = 6
+_MIN_STEPS_BETWEEN_CHECKS = 100
+_CHECK_SEGMENTS = 300
+_TUNING_SEGMENTS = 1200
+_TUNING_UTTERANCES = 500
+_CHECKPOINT_INTERVAL_S = 120
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`steps` overrides `epochs`. `start_from` is the model folder of an earlier run."""
+
+    recipe: Recipe
+    epochs: float = 3
+    steps: int | None = None
+    seed: int = 0
+    start_from: Path | None = None
+    device: str = "cpu"
+
+
+def train(
+    corpora: Sequence[Corpus], plan: Plan, folder: Path, progress: Progress | None = None
+) -> None:
+    """Write a model to `folder`, going on from its checkpoint if the same run was cut short."""
+    _check(corpora, plan, folder)
+    torch.manual_seed(plan.seed)
+    acts = {corpus.name: corpus.acts for corpus in corpora}
+    if plan.start_from:
+        network, encoder = from_earlier_run(plan.start_from, plan.recipe, acts)
+    else:
+        network, encoder = from_pretrained(plan.recipe, acts)
+    trainer = Trainer(network.to(plan.device), encoder, plan.recipe)
+    steps = plan.steps or max(1, round(plan.epochs * steps_per_epoch(corpora, plan.recipe)))
+
+    _fit(trainer, corpora, plan, steps, folder, progress)
+    _logger.info("exporting, and tuning on the validation data")
+    _write_model(trainer, corpora, plan, steps, folder)
+    (folder / CHECKPOINT_FILE).unlink()
+
+
+def fingerprint(corpora: Sequence[Corpus], plan: Plan) -> str:
+    """Tells runs apart. Length and device are left out, so that they can change on resuming."""
+    digest = hashlib.sha256(repr((plan.recipe, plan.seed, plan.start_from)).encode())
+    for corpus in corpora:
+        rows = [(row.speaker, row.text) for talk in corpus.train for row in talk.utterances]
+        digest.update(repr((corpus.weight, corpus.acts, rows)).encode())
+    return digest.hexdigest()
+
+
+def _check(corpora: Sequence[Corpus], plan: Plan, folder: Path) -> None:
+    if plan.device != "cpu" and not torch.cuda.is_available():
+        raise UsageError("--device cuda: this PyTorch finds no CUDA device")
+    size = plan.recipe.window_sizes[0]
+    for corpus in corpora:
+        if not plan.recipe.augment and not segments(corpus.train, size):
+            raise InputError(corpus.name, f"this preset needs conversations of {size} utterances")
+    visible = folder.is_dir() and any(not each.name.startswith(".") for each in folder.iterdir())
+    if visible and not (folder / CHECKPOINT_FILE).exists():
+        raise UsageError(f"{folder} is not empty; give a new folder for the model")
+    check_writable(folder / CHECKPOINT_FILE)
+
+
+def _fit(
+    trainer: Trainer,
+    corpora: Sequence[Corpus],
+    plan: Plan,
+    steps: int,
+    folder: Path,
+    progress: Progress | None,
+) -> None:
+    """Leave the network with the weights that did best on validation."""
+    state = resume_or_start(folder, fingerprint(corpora, plan), trainer)
+    if state.steps_done:
+        _logger.info("resuming after step %d of %d", state.steps_done, steps)
+    held_out = [
+        Window(name, piece.utterances)
+        for name, pieces in validation_segments(corpora, _CHECK_SEGMENTS).items()
+        for piece in pieces
+    ]
+    check_every = max(-(-steps // _CHECKS), _MIN_STEPS_BETWEEN_CHECKS)
+    saved_at = monotonic()
+    for batch in islice(batches(corpora, plan.recipe, plan.seed), state.steps_done, steps):
+        torch.manual_seed(hash((plan.seed, state.steps_done)))  # the same dropout on resuming
+        trainer.step(batch, state.steps_done, steps)
+        state.steps_done += 1
+        is_check = state.steps_done % check_every == 0 or state.steps_done == steps
+        if is_check:
+            result = validate(trainer, held_out)
+            _logger.info(
+                "step %d: validation %s %.4f", state.steps_done, plan.recipe.select_by, abs(result)
+            )
+            if all(result > earlier for _, earlier in state.history):
+                weights = trainer.network.state_dict()
+                state.best_weights = {name: value.clone() for name, value in weights.items()}
+            state.history.append((state.steps_done, result))
+        if is_check or monotonic() - saved_at > _CHECKPOINT_INTERVAL_S:
+            save_checkpoint(folder, state, trainer)
+            saved_at = monotonic()
+        if progress:
+            progress(state.steps_done, steps)
+    if state.best_weights:
+        trainer.network.load_state_dict(state.best_weights)
+
+
+def _write_model(
+    trainer: Trainer, corpora: Sequence[Corpus], plan: Plan, steps: int, folder: Path
+) -> None:
+    save_weights(trainer.network, plan.recipe, folder)
+    export_onnx(trainer.network, trainer.encoder, folder / NETWORK_FILE)
+    write_bytes(folder / TOKENIZER_FILE, trainer.encoder.tokenizer.to_str().encode())
+    window = max(plan.recipe.window_sizes)
+    untuned = ModelSettings(trainer.encoder.layout, window, 0.0, (0.0,) * len(FEATURES))
+    model = TextModel(folder, untuned)
+    short = {
+        name: score_all(pieces, model)
+        for name, pieces in validation_segments(corpora, _TUNING_SEGMENTS).items()
+    }
+    long = score_all(list(longer_pieces(corpora, _TUNING_UTTERANCES)), model)
+    origin = plan.start_from.resolve().name if plan.start_from else plan.recipe.encoder
+    write_card(
+        folder,
+        f"`{origin}`, {plan.recipe.name} preset, {steps:,} steps, seed {plan.seed}",
+        corpora,
+        short,
+    )
+    # Written last: until it exists, the folder does not open as a model.
+    tuned(untuned, [each for scored in short.values() for each in scored], long).save(folder)

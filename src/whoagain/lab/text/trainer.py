@@ -1,0 +1,86 @@
+"""One optimiser step after another, with a state that survives a kill."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from whoagain.lab.recipes import Recipe
+from whoagain.lab.sampling import Window
+from whoagain.lab.text.loss import act_loss, network_inputs, speaker_loss, true_speakers
+from whoagain.lab.text.network import SpeakerNetwork
+from whoagain.lab.text.tensors import under
+from whoagain.signals.words.tokens import WindowEncoder
+
+_MAX_WARMUP_STEPS = 100
+_DECAY_SHARE = 0.6
+
+
+class Trainer:
+    """Fits a network to batches, on the device that the network is on."""
+
+    def __init__(self, network: SpeakerNetwork, encoder: WindowEncoder, recipe: Recipe) -> None:
+        self.network = network
+        self.encoder = encoder
+        self.recipe = recipe
+        self.device = next(network.parameters()).device
+        self.bfloat16 = has_fast_bfloat16(self.device)
+        if self.bfloat16 and self.device.type == "cpu":
+            network.encoder.set_attn_implementation("eager")  # the fused one is slower there
+        self._rates = (recipe.encoder_learning_rate, recipe.head_learning_rate)
+        pretrained = [weight for weight in network.encoder.parameters() if weight.requires_grad]
+        new = [*network.head.parameters(), *network.act_heads.parameters()]
+        self._weights = pretrained + new
+        self._optimizer = torch.optim.AdamW(
+            [{"params": pretrained}, {"params": new}],
+            eps=recipe.adam_epsilon,
+            weight_decay=0.0,
+            fused=True,
+        )
+
+    def step(self, windows: Sequence[Window], done: int, total: int) -> float:
+        """Learn from one batch, after `done` of `total` steps, and return its speaker loss."""
+        self.network.train()
+        scale = rate_scale(done, total) if self.recipe.scheduled else 1.0
+        for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
+            group["lr"] = rate * scale
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+            vectors = self.network.embed(*network_inputs(windows, self.encoder, self.device))
+        vectors = vectors.float()
+        speakers = true_speakers(windows, self.device)
+        loss = speaker_loss(self.network.head(vectors), speakers, self.recipe)
+        acts = act_loss(self.network, vectors, windows)
+        self._optimizer.zero_grad()
+        torch.autograd.backward(loss + self.recipe.act_weight * acts)
+        if self.recipe.max_gradient_norm is not None:
+            torch.nn.utils.clip_grad_norm_(self._weights, self.recipe.max_gradient_norm)
+        self._optimizer.step()
+        return loss.item()
+
+    def state(self) -> dict[str, Tensor]:
+        """Weights and optimiser moments as plain tensors, so that no pickle is needed."""
+        tensors = {f"network.{name}": value for name, value in self.network.state_dict().items()}
+        for index, moments in self._optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer.{index}.{name}": value for name, value in moments.items()}
+        return tensors
+
+    def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        self.network.load_state_dict(under("network", tensors))
+        moments: dict[int, dict[str, Tensor]] = {}
+        for key, value in under("optimizer", tensors).items():
+            index, name = key.split(".")
+            moments.setdefault(int(index), {})[name] = value
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+
+
+def rate_scale(done: int, total: int) -> float:
+    """Warm up, hold, then fall in a line to zero."""
+    warmup = min(_MAX_WARMUP_STEPS, total / 10)
+    return min((done + 1) / warmup, 1.0, (total - done) / (_DECAY_SHARE * total))
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Without hardware support bfloat16 is emulated, which is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())

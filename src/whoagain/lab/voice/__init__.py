@@ -1,0 +1,1 @@
+"""Fitting of the built-in voice encoder."""

@@ -1,0 +1,100 @@
+"""Fit the map from scores to likelihood ratios, on collections of every size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from whoagain.callers.grouping import near_groups
+from whoagain.lab.metrics import numbered
+from whoagain.signals.voice.comparison import Calibration, Collection
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats, Voiceprint
+
+# (most speakers in a collection, collections drawn from each corpus)
+_DRAWS = ((2, 200), (4, 80), (8, 30), (20, 12), (50, 8), (200, 4))
+_SHORTENED_SHARE = 0.15
+# Read speech is tidier than real calls, so some collections get noise added to their prints.
+_BLURRED_SHARE = 0.5
+_MAX_BLUR = 0.6
+_MIN_BLURRED_CALLS = 20  # fewer cannot reveal the blur, and would only learn to link strangers
+
+
+@dataclass(frozen=True)
+class KnownCall:
+    """`shortened` is a print from a few seconds of the same call."""
+
+    speaker: str
+    whole: Voiceprint
+    shortened: Voiceprint
+
+
+def fit_calibration(corpora: Sequence[Sequence[KnownCall]], near_cosine: float) -> Calibration:
+    """The encoder must not have been fitted on these speakers."""
+    random = np.random.default_rng(0)
+    tables = []
+    for speakers, draws in _DRAWS:
+        collections = [
+            _pairs(calls, near_cosine, random)
+            for corpus in corpora
+            for calls in _draw(corpus, speakers, draws, random)
+        ]
+        features, same = (np.concatenate(part) for part in zip(*collections, strict=True))
+        # Each size of collection has its own prior, and the same say in the fit.
+        ones = np.ones(len(same))
+        tables.append((features, same, ones * logit(same.mean()), ones / same.sum()))
+    fitted = _regress(*(np.concatenate(part) for part in zip(*tables, strict=True)))
+    a, b, c, d, e, f = (round(float(weight), 2) for weight in fitted)
+    return Calibration(near_cosine, (a, b, c), (d, e, f))
+
+
+def _draw(
+    corpus: Sequence[KnownCall], speakers: int, draws: int, random: np.random.Generator
+) -> Iterator[list[KnownCall]]:
+    names = sorted({call.speaker for call in corpus})
+    for _ in range(draws):
+        chosen = set(random.permutation(names)[: random.integers(speakers // 2, speakers + 1)])
+        calls = [call for call in corpus if call.speaker in chosen]
+        size = min(len(calls), round(random.uniform(1.5, 4) * len(chosen)))
+        yield [calls[index] for index in random.permutation(len(calls))[:size]]
+
+
+def _pairs(
+    calls: list[KnownCall], near_cosine: float, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    prints = [c.shortened if random.random() < _SHORTENED_SHARE else c.whole for c in calls]
+    if len(calls) >= _MIN_BLURRED_CALLS and random.random() < _BLURRED_SHARE:
+        level = random.uniform(0, _MAX_BLUR)
+        prints = [_blurred(each, level, random) for each in prints]
+    collection = Collection.adapted(prints, near_groups(prints, near_cosine))
+    first, second = np.triu_indices(len(calls), 1)
+    scores = (collection.vectors @ collection.vectors.T)[first, second]
+    shortness = collection.shortness[first] + collection.shortness[second]
+    terms = np.column_stack(np.broadcast_arrays(1.0, shortness, collection.fewness))
+    speakers = numbered(call.speaker for call in calls)
+    same = (speakers[first] == speakers[second]).astype(float)
+    return np.hstack([terms, terms * scores[:, None]]), same
+
+
+def _blurred(voiceprint: Voiceprint, level: float, random: np.random.Generator) -> Voiceprint:
+    width = len(voiceprint.vector)
+    vector = voiceprint.vector + random.normal(0, level / np.sqrt(width), width)
+    return replace(voiceprint, vector=vector / np.linalg.norm(vector))
+
+
+def _regress(features: Floats, same: Floats, log_priors: Floats, weights: Floats) -> Floats:
+    """Logistic regression with the prior as an offset, so that it fits the ratio alone."""
+
+    def loss(coefficients: Floats) -> tuple[float, Floats]:
+        log_odds = features @ coefficients + log_priors
+        total = weights @ (np.logaddexp(0, log_odds) - same * log_odds)
+        return float(total), features.T @ (weights * (expit(log_odds) - same))
+
+    fitted: Floats = minimize(loss, np.zeros(features.shape[1]), jac=True).x
+    return fitted

@@ -1,0 +1,95 @@
+"""Fit the voice files that ship in the package, on the `train` calls of some call tables.
+
+python -m whoagain.lab.voice.shipped CAMPLUSPLUS.onnx TABLE...
+"""
+
+from __future__ import annotations
+
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from whoagain.callers.voiceprints import MIN_SPEECH_S
+from whoagain.formats.audio import SAMPLE_RATE_HZ, read_blocks
+from whoagain.lab.voice.calibration import KnownCall, fit_calibration
+from whoagain.lab.voice.evaluation import known_calls
+from whoagain.lab.voice.ivector import fit_encoder
+from whoagain.records import Voiceprint
+from whoagain.signals.voice.encoders import SHIPPED_FOLDER
+from whoagain.signals.voice.features import telephone_mfcc
+from whoagain.signals.voice.ivector import IvectorEncoder
+from whoagain.signals.voice.neural import NeuralEncoder
+from whoagain.signals.voice.speech import SpeechFinder
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats
+
+    # Each corpus lists its calls as a speaker and either samples or cepstra.
+    Corpora = Sequence[Sequence[tuple[str, Floats]]]
+
+NEURAL_NEAR_COSINE = 0.75
+BUILTIN_NEAR_COSINE = 0.6
+
+_SHORTENED_S = (1.2, 2, 3, 5)
+_FRAMES_PER_S = 100
+_HELD_OUT_EVERY = 3
+
+
+def fit_builtin(cepstra: Corpora, folder: Path) -> None:
+    """Calibrate on speakers that a trial encoder never heard, then fit on all of them."""
+
+    def part(held_out: bool) -> Corpora:
+        return [[call for call in calls if _is_held_out(call[0]) == held_out] for calls in cepstra]
+
+    def fit(corpora: Corpora) -> IvectorEncoder:
+        speakers, calls = zip(*(call for calls in corpora for call in calls), strict=True)
+        return fit_encoder(calls, speakers)
+
+    prints = _known(part(held_out=True), fit(part(held_out=False)).embed_cepstra, _FRAMES_PER_S)
+    fit_calibration(prints, BUILTIN_NEAR_COSINE).save(folder / "ivector.json")
+    fit(cepstra).save(folder / "ivector.npz")
+
+
+def fit_neural(speech: Corpora, model: Path, folder: Path) -> None:
+    prints = _known(speech, NeuralEncoder(model).embed, SAMPLE_RATE_HZ)
+    fit_calibration(prints, NEURAL_NEAR_COSINE).save(folder / "neural.json")
+
+
+def _is_held_out(speaker: str) -> bool:
+    return zlib.crc32(speaker.encode()) % _HELD_OUT_EVERY == 0
+
+
+def _known(
+    corpora: Corpora, embed: Callable[[Floats], Floats], rows_per_s: int
+) -> list[list[KnownCall]]:
+    random = np.random.default_rng(0)
+
+    def known(speaker: str, whole: Floats) -> KnownCall:
+        ending = whole[-int(random.choice(_SHORTENED_S) * rows_per_s) :]
+        prints = (Voiceprint(embed(each), "", len(each) / rows_per_s) for each in (whole, ending))
+        return KnownCall(speaker, *prints)
+
+    return [[known(*call) for call in calls] for calls in corpora]
+
+
+def _speech(table: Path, finder: SpeechFinder) -> Iterator[tuple[str, Floats]]:
+    for call, speaker in known_calls(table, "train"):
+        samples = finder.speech(read_blocks(call.path) if call.path else [])
+        if len(samples) >= MIN_SPEECH_S * SAMPLE_RATE_HZ:
+            yield speaker, samples
+
+
+def main(model: Path, *tables: Path) -> None:
+    finder = SpeechFinder()
+    speech = [list(_speech(table, finder)) for table in tables]
+    fit_neural(speech, model, SHIPPED_FOLDER)
+    cepstra = [[(name, telephone_mfcc(samples)) for name, samples in calls] for calls in speech]
+    fit_builtin(cepstra, SHIPPED_FOLDER)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

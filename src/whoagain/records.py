@@ -1,0 +1,66 @@
+"""The small vocabulary that every layer shares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Floats = NDArray[np.floating]
+    Integers = NDArray[np.integer]
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """One row of a transcript: a line, a cue or a sentence.
+
+    `confidence` is the estimated probability that `speaker` is right.
+    `spoken` is false for a sound description, which has no speaker.
+    `changes_speaker` is true where the file itself marks a new speaker, as a dash in a cue does.
+    `act` is a dialogue act, which only training reads.
+    """
+
+    text: str
+    speaker: str | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+    confidence: float | None = None
+    spoken: bool = True
+    changes_speaker: bool = False
+    act: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """One conversation, in the order that it was spoken."""
+
+    utterances: tuple[Utterance, ...]
+    id: str = ""
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        """The named speakers, in order of first appearance."""
+        names = (utterance.speaker for utterance in self.utterances)
+        return tuple(dict.fromkeys(name for name in names if name is not None))
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call, with its recording described but not held. `consent=False` forbids a voiceprint."""
+
+    id: str
+    path: Path | None
+    consent: bool = True
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Voiceprint:
+    """One voice as a vector, stamped with the encoder whose space it lives in."""
+
+    vector: Floats = field(repr=False)  # biometric data, so kept out of logs
+    encoder: str
+    speech_s: float

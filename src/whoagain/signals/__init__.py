@@ -1,0 +1,1 @@
+"""Evidence that two things come from one speaker."""

@@ -1,0 +1,34 @@
+"""The one door to ONNX Runtime."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from whoagain.errors import InputError
+from whoagain.formats.files import naming_failures
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
+
+import onnxruntime
+
+Session = Any  # onnxruntime has no type information
+
+
+def open_session(path: Path) -> Session:
+    """A session that runs on the calling thread alone: whole inputs are what run in parallel."""
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # failures arrive as exceptions
+    with naming_failures(path):
+        path.open("rb").close()
+    try:
+        return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no narrower base class
+        raise InputError(path, "not an ONNX model, or damaged") from error
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

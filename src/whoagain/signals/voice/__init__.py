@@ -1,0 +1,1 @@
+"""Evidence from the sound of a voice."""

@@ -1,0 +1,69 @@
+"""Choose the voice encoder: the hub's, the user's own, or the built-in one."""
+
+from __future__ import annotations
+
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from whoagain.signals.voice.comparison import Calibration
+from whoagain.signals.voice.ivector import IvectorEncoder
+from whoagain.signals.voice.neural import NeuralEncoder
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats
+
+BUILTIN = "builtin"
+HUB_REPOSITORY = "csukuangfj/speaker-embedding-models"
+HUB_FILE = "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
+SHIPPED_FOLDER = Path(__file__).parent / "shipped"
+
+_logger = logging.getLogger(__name__)
+
+
+class VoiceEncoder(Protocol):
+    @property
+    def stamp(self) -> str:
+        """Names these very weights."""
+
+    def embed(self, speech: Floats) -> Floats:
+        """A unit vector for mono speech at 16 kHz."""
+
+
+@dataclass(frozen=True)
+class VoiceModel:
+    name: str
+    encoder: VoiceEncoder
+    calibration: Calibration
+
+
+def load_voice_model(choice: str | os.PathLike[str] | None = None) -> VoiceModel:
+    """`choice` is an ONNX file or BUILTIN. None means WHOAGAIN_VOICE_MODEL, or else CAM++."""
+    choice = choice or os.environ.get("WHOAGAIN_VOICE_MODEL") or _download() or BUILTIN
+    if isinstance(choice, str) and choice.casefold() in (BUILTIN, "built-in"):
+        encoder = IvectorEncoder.load(SHIPPED_FOLDER / "ivector.npz")
+        return VoiceModel(BUILTIN, encoder, Calibration.load(SHIPPED_FOLDER / "ivector.json"))
+    path = Path(choice)
+    return VoiceModel(
+        path.name, NeuralEncoder(path), Calibration.load(SHIPPED_FOLDER / "neural.json")
+    )
+
+
+def _download() -> str | None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(HUB_REPOSITORY, HUB_FILE)
+    if isinstance(cached, str):
+        return cached
+    try:
+        return hf_hub_download(HUB_REPOSITORY, HUB_FILE, token=False)
+    except Exception:  # network, proxy, hub or disk: the remedy is the same
+        _logger.warning(
+            "CAM++ could not be downloaded from Hugging Face, so the built-in voice encoder is "
+            "used. It misses many more repeat callers, about half of them on telephone lines. "
+            "Give --voice-model an ONNX file to avoid that."
+        )
+        return None
