@@ -12,6 +12,8 @@ _WHOLE_TURNS_SHARE = 0.12
 _FRAGMENTS_SHARE = 0.10
 _UNPUNCTUATED_SHARE = 0.15
 _NO_FILLERS_SHARE = 0.15
+_MISHEARD_SHARE = 0.08
+_MAX_WORD_ERROR_RATE = 0.25
 
 _PUNCTUATION = re.compile(r"[^\w\s'’]+")  # noqa: RUF001
 _FILLER = re.compile(r"(?<![\w-])(?:u+h+|u+m+|erm?)(?![\w-]),?\s*", re.IGNORECASE)
@@ -29,7 +31,23 @@ def restyle(utterances: Sequence[Utterance], random: Random) -> list[Utterance]:
         rows = list(_fragments(rows, random))
     if random.random() < _UNPUNCTUATED_SHARE:
         rows = _without(_PUNCTUATION, rows)
+    if random.random() < _MISHEARD_SHARE:
+        rows = misheard(rows, random.uniform(0, _MAX_WORD_ERROR_RATE), random)
     return rows
+
+
+def misheard(rows: list[Utterance], rate: float, random: Random) -> list[Utterance]:
+    """Drop, replace or add words at `rate`. The wrong words come from the same talk."""
+    vocabulary = [word for row in rows for word in _PUNCTUATION.sub(" ", row.text).split()]
+
+    def heard(word: str) -> list[str]:
+        if not vocabulary or random.random() >= rate:
+            return [word]
+        wrong = random.choice(vocabulary)
+        return random.choice(([], [wrong], [wrong], [wrong, word]))
+
+    texts = (" ".join(each for word in row.text.split() for each in heard(word)) for row in rows)
+    return [replace(row, text=text or row.text) for row, text in zip(rows, texts, strict=True)]
 
 
 def _without(pattern: re.Pattern[str], rows: list[Utterance]) -> list[Utterance]:

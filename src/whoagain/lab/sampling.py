@@ -12,7 +12,9 @@ from whoagain.lab.restyle import restyle
 from whoagain.records import Utterance
 
 _STRETCH_UTTERANCES = 120  # rows that share one style
-_POOL_WINDOWS = 1024  # windows sorted together to find ones of like length
+_GROUP_TOKENS = 700
+# How many are sorted together to find ones of like length.
+_POOL_GROUPS = 600
 _POOL_BATCHES = 50
 _FIXED_BATCH_WINDOWS = 5  # the paper's 3 + 1 + 1
 _TOKENS_PER_WORD = 1.3
@@ -23,19 +25,32 @@ class Window:
     """Consecutive utterances with true speakers. Act labels mean something within `corpus`."""
 
     corpus: str
+    number: int  # of its conversation, in the corpus
     utterances: tuple[Utterance, ...]
+
+    @property
+    def conversation(self) -> tuple[str, int]:
+        return self.corpus, self.number
+
+
+Group = list[Window]
+"""Windows of one size that go into the same batch."""
 
 
 def batches(corpora: Sequence[Corpus], recipe: Recipe, seed: int) -> Iterator[list[Window]]:
     """Batches whose windows all have the same number of utterances."""
     random = Random(seed)
-    streams = [_windows(corpus, recipe, random) for corpus in corpora]
-    weights = [corpus.weight for corpus in corpora]
+    streams = [_groups(corpus, recipe, random) for corpus in corpora]
+    drawn = [0.0] * len(corpora)
     while True:
         if recipe.batch_tokens is None:
             filled = _batch_by_quota(streams, _quotas(corpora), recipe)
         else:
-            pool = [next(stream) for stream in random.choices(streams, weights, k=_POOL_WINDOWS)]
+            pool = []
+            for _ in range(_POOL_GROUPS):
+                behind = drawn.index(min(drawn))
+                pool.append(next(streams[behind]))
+                drawn[behind] += len(pool[-1]) / corpora[behind].weight
             filled = list(batch_by_length(pool, recipe, recipe.batch_tokens))
         random.shuffle(filled)
         yield from filled
@@ -47,7 +62,7 @@ def steps_per_epoch(corpora: Sequence[Corpus], recipe: Recipe) -> float:
     if recipe.batch_tokens is None:
         return sum(len(segments(corpus.train, size)) for corpus in corpora) / sum(_quotas(corpora))
     tokens = sum(
-        _estimated_tokens(Window(corpus.name, talk.utterances[start : start + size]), recipe)
+        _estimated_tokens(talk.utterances[start : start + size], recipe)
         for corpus in corpora
         for talk in corpus.train
         for start in range(0, len(talk.utterances), size)
@@ -61,46 +76,56 @@ def _quotas(corpora: Sequence[Corpus]) -> list[int]:
 
 
 def _batch_by_quota(
-    streams: Sequence[Iterator[Window]], quotas: Sequence[int], recipe: Recipe
+    streams: Sequence[Iterator[Group]], quotas: Sequence[int], recipe: Recipe
 ) -> list[list[Window]]:
     """Batches with a fixed number of windows from each stream, short ones with short ones."""
     filled: list[list[Window]] = [[] for _ in range(_POOL_BATCHES)]
     for stream, quota in zip(streams, quotas, strict=True):
-        pool = islice(stream, quota * _POOL_BATCHES)
-        for rank, window in enumerate(sorted(pool, key=lambda w: _estimated_tokens(w, recipe))):
-            filled[rank // quota].append(window)
+        pool = sorted(islice(stream, quota * _POOL_BATCHES), key=lambda g: _longest(g, recipe))
+        for rank, group in enumerate(pool):
+            filled[rank // quota] += group
     return filled
 
 
-def batch_by_length(windows: list[Window], recipe: Recipe, tokens: int) -> Iterator[list[Window]]:
-    """Group windows of one size and like length, so that little time goes on padding."""
-    ordered = sorted(windows, key=lambda w: (len(w.utterances), _estimated_tokens(w, recipe)))
-    for _, same_size in groupby(ordered, key=lambda window: len(window.utterances)):
-        batch: list[Window] = []
-        for window in same_size:
-            if batch and (len(batch) + 0.5) * _estimated_tokens(window, recipe) > tokens:
+def batch_by_length(groups: list[Group], recipe: Recipe, tokens: int) -> Iterator[Group]:
+    """Join groups of one size and like length, so that little time goes on padding."""
+    ordered = sorted(groups, key=lambda group: (len(group[0].utterances), _longest(group, recipe)))
+    for _, same_size in groupby(ordered, key=lambda group: len(group[0].utterances)):
+        batch: Group = []
+        for group in same_size:
+            if batch and (len(batch) + len(group) / 2) * _longest(group, recipe) > tokens:
                 yield batch
                 batch = []
-            batch.append(window)
+            batch += group
         yield batch
 
 
-def _estimated_tokens(window: Window, recipe: Recipe) -> float:
+def _longest(group: Group, recipe: Recipe) -> float:
+    return max(_estimated_tokens(window.utterances, recipe) for window in group)
+
+
+def _estimated_tokens(utterances: Sequence[Utterance], recipe: Recipe) -> float:
     # Counting words, not tokens, lets a resumed run skip its finished batches quickly.
-    lengths = (len(row.text.split()) * _TOKENS_PER_WORD + 1 for row in window.utterances)
+    lengths = (len(row.text.split()) * _TOKENS_PER_WORD + 1 for row in utterances)
     total = sum(min(length, recipe.max_utterance_tokens) + 1 for length in lengths)
     return min(total, recipe.max_window_tokens)
 
 
-def _windows(corpus: Corpus, recipe: Recipe, random: Random) -> Iterator[Window]:
+def _groups(corpus: Corpus, recipe: Recipe, random: Random) -> Iterator[Group]:
     """Pass over the corpus again and again, each time in a new order."""
     while True:
-        if recipe.augment:
-            cuts = [cut for talk in corpus.train for cut in _recut(talk.utterances, recipe, random)]
-        else:
-            cuts = [part.utterances for part in segments(corpus.train, recipe.window_sizes[0])]
-        random.shuffle(cuts)
-        yield from (Window(corpus.name, cut) for cut in cuts)
+        groups: list[Group] = []
+        for number, talk in enumerate(corpus.train):
+            if recipe.augment:
+                cuts = _recut(talk.utterances, recipe, random)
+                # Far-apart windows of a conversation meet in a batch, to be told apart by speaker.
+                alone = [[Window(corpus.name, number, cut)] for cut in cuts]
+                groups += batch_by_length(alone, recipe, _GROUP_TOKENS)
+            else:
+                parts = segments([talk], recipe.window_sizes[0])
+                groups += ([Window(corpus.name, number, part.utterances)] for part in parts)
+        random.shuffle(groups)
+        yield from groups
 
 
 def _recut(

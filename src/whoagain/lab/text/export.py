@@ -29,7 +29,8 @@ def export_onnx(
     window = encoder.encode([encoder.tokenize(text) for text in ("Is it on?", "Yes.", "Good.")])
     example = tuple(torch.from_numpy(getattr(window, name))[None] for name in _INPUT_AXES)
     outputs = list(network(*example))
-    axes = _INPUT_AXES | {"pair_logits": {1: "utterances", 2: "utterances"}}
+    axes = _INPUT_AXES | {name: {1: "utterances"} for name in outputs if name != "count_logits"}
+    axes["pair_logits"] = {1: "utterances", 2: "utterances"}
 
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         exported = Path(scratch, "network.onnx")

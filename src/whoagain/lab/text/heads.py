@@ -4,17 +4,23 @@ Each head takes (batch, utterances, width) and gives a dictionary that holds som
 
 pair_logits: (batch, utterances, utterances), symmetric log odds of "same speaker"
 count_logits: (batch, MAX_COUNT), for one speaker, two, and so on
+move_logits: (batch, utterances, HISTORIES, MOVES), who speaks next (see `cluster.turns`)
+profiles: (batch, utterances, width), near for one speaker however far apart in a conversation
+precisions: (batch, utterances), how much each of those says
 speaker_logits: (batch, utterances, MAX_COUNT), over speakers in order of appearance
 """
 
 import torch
 from torch import Tensor, nn
 
+from whoagain.cluster.turns import HISTORIES, HISTORY_CHANGES, MOVES
+
 MAX_COUNT = 10
 _MAX_DISTANCE = 24
 _STATE_WIDTH = 256
 _PAIR_WIDTH = 96
 _TRIANGLE_WIDTH = 32
+_PROFILE_WIDTH = 48
 
 
 class BilinearHead(nn.Module):
@@ -60,6 +66,9 @@ class ContextHead(nn.Module):
         self.count = nn.Sequential(
             nn.Linear(_STATE_WIDTH + 3, 128), nn.GELU(), nn.Linear(128, MAX_COUNT)
         )
+        recent_width = (HISTORY_CHANGES + 1) * _PAIR_WIDTH
+        self.move = _perceptron(recent_width, 128, HISTORIES * MOVES)
+        self.profile = _perceptron(width + _STATE_WIDTH, _STATE_WIDTH, _PROFILE_WIDTH + 1)
 
     def forward(self, vectors: Tensor) -> dict[str, Tensor]:
         narrow = self.narrow(vectors)
@@ -69,8 +78,22 @@ class ContextHead(nn.Module):
         distances = _offsets(vectors).abs()
         pairs = earlier[0] + later[0] + earlier[1] * later[1]
         pairs = self.mix(pairs + self.distance(distances.clamp(max=_MAX_DISTANCE - 1)))
-        logits = self.score(self.triangles(_mirror_upper_triangle(pairs)))[..., 0]
-        return {"pair_logits": logits, "count_logits": self._count(states, logits, distances)}
+        pairs = self.triangles(_mirror_upper_triangle(pairs))
+        logits = self.score(pairs)[..., 0]
+        profiles = self.profile(torch.cat([vectors, states], dim=-1))
+        return {
+            "pair_logits": logits,
+            "count_logits": self._count(states, logits, distances),
+            "move_logits": self._moves(pairs),
+            "profiles": profiles[..., 1:],
+            "precisions": nn.functional.softplus(profiles[..., 0]),
+        }
+
+    def _moves(self, pairs: Tensor) -> Tensor:
+        back = torch.arange(1, HISTORY_CHANGES + 2, device=pairs.device)
+        picks = (_offsets(pairs)[:, None, :] == -back[:, None]).to(pairs.dtype)
+        logits: Tensor = self.move((picks @ pairs).flatten(2))
+        return logits.reshape(pairs.shape[0], -1, HISTORIES, MOVES)
 
     def _count(self, states: Tensor, pair_logits: Tensor, distances: Tensor) -> Tensor:
         same = (pair_logits.detach().sigmoid() * (distances > 0)).float()
@@ -103,6 +126,12 @@ class _Triangle(nn.Module):
         paths = self.path_norm(paths + paths.transpose(1, 2))
         change: Tensor = self.update(torch.cat([normed, paths], dim=-1))
         return pairs + change
+
+
+def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.LayerNorm(inputs), nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, outputs)
+    )
 
 
 def _offsets(batch: Tensor) -> Tensor:

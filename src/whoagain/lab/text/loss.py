@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, one_hot
 
+from whoagain.cluster.turns import HISTORIES, MOVES, PASS, RETURN, STAY
+from whoagain.lab.metrics import numbered
 from whoagain.lab.recipes import Recipe
 from whoagain.lab.sampling import Window
 from whoagain.lab.text.heads import MAX_COUNT
@@ -14,6 +16,10 @@ from whoagain.lab.text.network import SpeakerNetwork
 from whoagain.signals.words.tokens import PADDING, WindowEncoder
 
 _COUNT_WEIGHT = 0.05
+_MOVE_WEIGHT = 0.3
+_PROFILE_WEIGHT = 0.3
+_PROFILE_PRIOR = 2.0  # the precision with which a speaker is expected to be like the others
+_SHARE_PRIOR_UTTERANCES = 3
 _NO_ACT = -100
 
 
@@ -62,6 +68,65 @@ def speaker_loss(scores: dict[str, Tensor], speakers: Tensor, recipe: Recipe) ->
     if "count_logits" in scores:
         loss = loss + _COUNT_WEIGHT * cross_entropy(scores["count_logits"].float(), classes.amax(1))
     return loss
+
+
+def whole_file_loss(scores: dict[str, Tensor], windows: Sequence[Window]) -> Tensor | float:
+    """What only a conversation longer than one window needs."""
+    if "move_logits" not in scores:
+        return 0.0
+    moves = _move_loss(scores["move_logits"], windows)
+    profiles = _profile_loss(scores["profiles"], scores["precisions"], windows)
+    return _MOVE_WEIGHT * moves + _PROFILE_WEIGHT * profiles
+
+
+def _move_loss(logits: Tensor, windows: Sequence[Window]) -> Tensor:
+    possible = np.zeros((*logits.shape[:2], HISTORIES, MOVES), bool)
+    for rows, window in zip(possible, windows, strict=True):
+        history, current, other = 0, window.utterances[0].speaker, None
+        for row, utterance in zip(rows[1:], window.utterances[1:], strict=True):
+            changes = utterance.speaker != current
+            if not changes:
+                row[history, STAY] = True
+            elif other is None:  # whoever spoke before the window began is unknown
+                row[history, [RETURN, PASS]] = True
+            else:
+                row[history, RETURN if utterance.speaker == other else PASS] = True
+            if changes:
+                current, other = utterance.speaker, current
+            history = (2 * history + changes) % HISTORIES
+    mask = torch.from_numpy(possible).to(logits.device)
+    seen = mask.any(-1)
+    return -logits[seen].log_softmax(-1).masked_fill(~mask[seen], -torch.inf).logsumexp(-1).mean()
+
+
+def _profile_loss(profiles: Tensor, precisions: Tensor, windows: Sequence[Window]) -> Tensor:
+    """Name each utterance's speaker from the other windows of its conversation alone."""
+    total = torch.zeros((), device=profiles.device)
+    for conversation in dict.fromkeys(window.conversation for window in windows):
+        members = [i for i, window in enumerate(windows) if window.conversation == conversation]
+        if len(members) > 1:
+            names = numbered(row.speaker for i in members for row in windows[i].utterances)
+            speakers = torch.from_numpy(names).to(profiles.device).view(len(members), -1)
+            total = total + _naming_loss(profiles[members], precisions[members], speakers)
+    return total / precisions.numel()
+
+
+def _naming_loss(profiles: Tensor, precisions: Tensor, speakers: Tensor) -> Tensor:
+    def elsewhere(by_window: Tensor) -> Tensor:
+        return by_window.sum(0) - by_window
+
+    spoke = one_hot(speakers).float().transpose(1, 2)  # (windows, speakers, utterances)
+    counts = elsewhere(spoke.sum(2))
+    weights = elsewhere(spoke @ precisions[..., None])
+    sums = elsewhere(spoke @ (precisions[..., None] * profiles))
+    everybody = sums.sum(1, keepdim=True) / (weights.sum(1, keepdim=True) + 1e-3)
+    means = (sums + _PROFILE_PRIOR * everybody) / (weights + _PROFILE_PRIOR)
+    distances = (profiles[:, :, None] - means[:, None]).square().sum(-1)
+    logits = (counts[:, None] + _SHARE_PRIOR_UTTERANCES).log()
+    logits = logits - precisions[..., None] * distances / 2
+    logits = logits.masked_fill(counts[:, None] == 0, -torch.inf)
+    nameable = counts.gather(1, speakers) > 0
+    return cross_entropy(logits[nameable], speakers[nameable], reduction="sum")
 
 
 def act_loss(network: SpeakerNetwork, vectors: Tensor, windows: Sequence[Window]) -> Tensor:

@@ -104,9 +104,9 @@ def _fit(
     if state.steps_done:
         _logger.info("resuming after step %d of %d", state.steps_done, steps)
     held_out = [
-        Window(name, piece.utterances)
+        Window(name, number, piece.utterances)
         for name, pieces in validation_segments(corpora, _CHECK_SEGMENTS).items()
-        for piece in pieces
+        for number, piece in enumerate(pieces)
     ]
     check_every = max(-(-steps // _CHECKS), _MIN_STEPS_BETWEEN_CHECKS)
     saved_at = monotonic()

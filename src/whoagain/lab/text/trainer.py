@@ -7,7 +7,13 @@ from torch import Tensor
 
 from whoagain.lab.recipes import Recipe
 from whoagain.lab.sampling import Window
-from whoagain.lab.text.loss import act_loss, network_inputs, speaker_loss, true_speakers
+from whoagain.lab.text.loss import (
+    act_loss,
+    network_inputs,
+    speaker_loss,
+    true_speakers,
+    whole_file_loss,
+)
 from whoagain.lab.text.network import SpeakerNetwork
 from whoagain.lab.text.tensors import under
 from whoagain.signals.words.tokens import WindowEncoder
@@ -48,10 +54,11 @@ class Trainer:
             vectors = self.network.embed(*network_inputs(windows, self.encoder, self.device))
         vectors = vectors.float()
         speakers = true_speakers(windows, self.device)
-        loss = speaker_loss(self.network.head(vectors), speakers, self.recipe)
-        acts = act_loss(self.network, vectors, windows)
+        scores = self.network.head(vectors)
+        loss = speaker_loss(scores, speakers, self.recipe)
+        acts = self.recipe.act_weight * act_loss(self.network, vectors, windows)
         self._optimizer.zero_grad()
-        torch.autograd.backward(loss + self.recipe.act_weight * acts)
+        torch.autograd.backward(loss + acts + whole_file_loss(scores, windows))
         if self.recipe.max_gradient_norm is not None:
             torch.nn.utils.clip_grad_norm_(self._weights, self.recipe.max_gradient_norm)
         self._optimizer.step()

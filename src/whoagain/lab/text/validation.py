@@ -19,7 +19,7 @@ def validate(trainer: Trainer, windows: Sequence[Window]) -> float:
     """What the recipe selects by, signed so that higher is better."""
     network, recipe = trainer.network.eval(), trainer.recipe
     losses, total = [], Score()
-    for batch in batch_by_length(list(windows), recipe, _BATCH_TOKENS):
+    for batch in batch_by_length([[window] for window in windows], recipe, _BATCH_TOKENS):
         with torch.autocast(trainer.device.type, torch.bfloat16, enabled=trainer.bfloat16):
             vectors = network.embed(*network_inputs(batch, trainer.encoder, trainer.device))
         scores, speakers = network.head(vectors.float()), true_speakers(batch, trainer.device)
