@@ -21,6 +21,8 @@ class Recipe:
     augment: bool
     # Fill batches to this many tokens with windows of like length; None batches by corpus weight.
     batch_tokens: int | None
+    # Every so many batches lose their row breaks, which the network learns to find again.
+    run_on_every: int | None
     alternate_token_types: bool
     freeze_word_embeddings: bool
     dropout: bool
@@ -45,6 +47,7 @@ DEFAULT = Recipe(
     max_window_tokens=400,
     augment=True,
     batch_tokens=1500,
+    run_on_every=14,
     alternate_token_types=True,
     freeze_word_embeddings=True,
     dropout=False,
@@ -68,6 +71,7 @@ PAPER = Recipe(
     max_window_tokens=512,
     augment=False,
     batch_tokens=None,
+    run_on_every=None,
     alternate_token_types=False,
     freeze_word_embeddings=False,
     dropout=True,

@@ -27,6 +27,8 @@ class SpeakerNetwork(nn.Module):
         self.acts = {corpus: list(labels) for corpus, labels in acts.items() if labels}
         # Corpora label acts by different schemes, so each gets a classifier of its own.
         self.act_heads = nn.ModuleList(nn.Linear(width, len(each)) for each in self.acts.values())
+        # For each token of run-on text: does an utterance start here, and a new speaker?
+        self.boundary_head = nn.Linear(width // 2, 3) if recipe.run_on_every else None
         has_token_types = getattr(encoder.config, "type_vocab_size", 0) >= 2
         self.alternate_token_types = recipe.alternate_token_types and has_token_types
         if recipe.freeze_word_embeddings:
@@ -37,7 +39,10 @@ class SpeakerNetwork(nn.Module):
                     module.p = 0.0
 
     def forward(self, token_ids: Tensor, owners: Tensor, spans: Tensor) -> dict[str, Tensor]:
-        scores: dict[str, Tensor] = self.head(self.embed(token_ids, owners, spans))
+        states = self.read(token_ids, owners)
+        scores: dict[str, Tensor] = self.head(_pool(states, spans))
+        if self.boundary_head:
+            scores["boundary_logits"] = self.boundary_head(states)
         if "speaker_logits" not in scores:
             return scores
         # The baseline's speakers, put as pairs, so that every model folder is used alike.
@@ -46,20 +51,18 @@ class SpeakerNetwork(nn.Module):
         return {"pair_logits": torch.where(same, _CERTAIN_LOG_ODDS, -_CERTAIN_LOG_ODDS)}
 
     def embed(self, token_ids: Tensor, owners: Tensor, spans: Tensor) -> Tensor:
-        """(batch, utterances, width): the mean and the maximum over each utterance's tokens."""
+        """(batch, utterances, width)."""
+        return _pool(self.read(token_ids, owners), spans)
+
+    def read(self, token_ids: Tensor, owners: Tensor) -> Tensor:
+        """(batch, tokens, width): the encoder's last layer."""
         inputs = {"input_ids": token_ids}
         if not torch.onnx.is_in_onnx_export():  # an exported network takes one unpadded window
             inputs["attention_mask"] = self._attention_mask(owners)
         if self.alternate_token_types:
             inputs["token_type_ids"] = owners.clamp(min=0) % 2
-        states = self.encoder(**inputs).last_hidden_state
-
-        real = spans != PADDING
-        positions = torch.where(real, spans, spans[:, :, :1])  # repeats leave a maximum as it is
-        starts = torch.arange(states.shape[0], device=states.device) * states.shape[1]
-        tokens = nn.functional.embedding(positions + starts[:, None, None], states.flatten(0, 1))
-        weights = real[..., None].to(tokens.dtype)
-        return torch.cat([(tokens * weights).sum(2) / weights.sum(2), tokens.max(2).values], dim=-1)
+        states: Tensor = self.encoder(**inputs).last_hidden_state
+        return states
 
     def _attention_mask(self, owners: Tensor) -> Tensor:
         padding = owners == PADDING
@@ -70,3 +73,13 @@ class SpeakerNetwork(nn.Module):
             # of the training time.
             return padding[:, None, None, :].bfloat16() * -1e4
         return (~padding).long()
+
+
+def _pool(states: Tensor, spans: Tensor) -> Tensor:
+    """The mean and the maximum over each utterance's tokens."""
+    real = spans != PADDING
+    positions = torch.where(real, spans, spans[:, :, :1])  # repeats leave a maximum as it is
+    starts = torch.arange(states.shape[0], device=states.device) * states.shape[1]
+    tokens = nn.functional.embedding(positions + starts[:, None, None], states.flatten(0, 1))
+    weights = real[..., None].to(tokens.dtype)
+    return torch.cat([(tokens * weights).sum(2) / weights.sum(2), tokens.max(2).values], dim=-1)

@@ -15,11 +15,13 @@ from whoagain.lab.text.loss import (
     whole_file_loss,
 )
 from whoagain.lab.text.network import SpeakerNetwork
+from whoagain.lab.text.run_on import run_on_batch, run_on_loss
 from whoagain.lab.text.tensors import under
 from whoagain.signals.words.tokens import WindowEncoder
 
 _MAX_WARMUP_STEPS = 100
 _DECAY_SHARE = 0.6
+_RUN_ON_WEIGHT = 2.0
 
 
 class Trainer:
@@ -35,7 +37,9 @@ class Trainer:
             network.encoder.set_attn_implementation("eager")  # the fused one is slower there
         self._rates = (recipe.encoder_learning_rate, recipe.head_learning_rate)
         pretrained = [weight for weight in network.encoder.parameters() if weight.requires_grad]
-        new = [*network.head.parameters(), *network.act_heads.parameters()]
+        new = [
+            weight for name, weight in network.named_parameters() if not name.startswith("encoder.")
+        ]
         self._weights = pretrained + new
         self._optimizer = torch.optim.AdamW(
             [{"params": pretrained}, {"params": new}],
@@ -45,24 +49,44 @@ class Trainer:
         )
 
     def step(self, windows: Sequence[Window], done: int, total: int) -> float:
-        """Learn from one batch, after `done` of `total` steps, and return its speaker loss."""
+        """Learn from one batch, after `done` of `total` steps, and return its loss."""
         self.network.train()
         scale = rate_scale(done, total) if self.recipe.scheduled else 1.0
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * scale
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            vectors = self.network.embed(*network_inputs(windows, self.encoder, self.device))
-        vectors = vectors.float()
-        speakers = true_speakers(windows, self.device)
-        scores = self.network.head(vectors)
-        loss = speaker_loss(scores, speakers, self.recipe)
-        acts = self.recipe.act_weight * act_loss(self.network, vectors, windows)
+        every = self.recipe.run_on_every
+        is_run_on = every and done % every == every - 1
+        loss = self._run_on_loss(windows) if is_run_on else self._speaker_loss(windows)
         self._optimizer.zero_grad()
-        torch.autograd.backward(loss + acts + whole_file_loss(scores, windows))
+        torch.autograd.backward(loss)
         if self.recipe.max_gradient_norm is not None:
             torch.nn.utils.clip_grad_norm_(self._weights, self.recipe.max_gradient_norm)
         self._optimizer.step()
         return loss.item()
+
+    def embed(self, windows: Sequence[Window]) -> Tensor:
+        with self._low_precision():
+            vectors = self.network.embed(*network_inputs(windows, self.encoder, self.device))
+        return vectors.float()
+
+    def _speaker_loss(self, windows: Sequence[Window]) -> Tensor:
+        vectors = self.embed(windows)
+        scores = self.network.head(vectors)
+        return (
+            speaker_loss(scores, true_speakers(windows, self.device), self.recipe)
+            + self.recipe.act_weight * act_loss(self.network, vectors, windows)
+            + whole_file_loss(scores, windows)
+        )
+
+    def _run_on_loss(self, windows: Sequence[Window]) -> Tensor:
+        assert self.network.boundary_head
+        token_ids, targets = run_on_batch(windows, self.encoder, self.device)
+        with self._low_precision():
+            states = self.network.read(token_ids, torch.zeros_like(token_ids))
+        return _RUN_ON_WEIGHT * run_on_loss(self.network.boundary_head(states.float()), targets)
+
+    def _low_precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
 
     def state(self) -> dict[str, Tensor]:
         """Weights and optimiser moments as plain tensors, so that no pickle is needed."""

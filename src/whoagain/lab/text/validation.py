@@ -8,7 +8,7 @@ import torch
 from whoagain.cluster.spectral import spectral_clusters
 from whoagain.lab.metrics import Score, score
 from whoagain.lab.sampling import Window, batch_by_length
-from whoagain.lab.text.loss import network_inputs, speaker_loss, true_speakers
+from whoagain.lab.text.loss import speaker_loss, true_speakers
 from whoagain.lab.text.trainer import Trainer
 
 _BATCH_TOKENS = 2000
@@ -20,9 +20,7 @@ def validate(trainer: Trainer, windows: Sequence[Window]) -> float:
     network, recipe = trainer.network.eval(), trainer.recipe
     losses, total = [], Score()
     for batch in batch_by_length([[window] for window in windows], recipe, _BATCH_TOKENS):
-        with torch.autocast(trainer.device.type, torch.bfloat16, enabled=trainer.bfloat16):
-            vectors = network.embed(*network_inputs(batch, trainer.encoder, trainer.device))
-        scores, speakers = network.head(vectors.float()), true_speakers(batch, trainer.device)
+        scores, speakers = network.head(trainer.embed(batch)), true_speakers(batch, trainer.device)
         losses += [speaker_loss(scores, speakers, recipe).item()] * len(batch)
         if recipe.select_by == "accuracy":
             for index, truth in enumerate(speakers.cpu().numpy()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from whoagain.records import Integers
 
 PADDING = -1
+RUN_ON_TOKENS = 96  # how much run-on text the network reads at once
+_NOT_HEARD = re.compile(r"[^\w']+")
 _EDGE_CHARACTERS = 4000  # far more than any token limit keeps of either end
 
 
@@ -56,6 +59,16 @@ class WindowEncoder:
         text = text.encode(errors="ignore").decode()  # JSON can hold half of a surrogate pair
         token_ids = self.tokenizer.encode(text, add_special_tokens=False).ids
         return _keep_ends(token_ids, self.layout.max_utterance_tokens)
+
+    def tokenize_run_on(self, words: Sequence[str]) -> list[list[int]]:
+        """The tokens of each word, as a recogniser without case or punctuation would give it."""
+        bare = (_NOT_HEARD.sub(" ", word[:40].replace("\u2019", "'")).strip() for word in words)
+        return [self.tokenize(f" {word.lower()}") if word else [] for word in bare]
+
+    def encode_run_on(self, token_ids: Sequence[int]) -> EncodedWindow:
+        """At most RUN_ON_TOKENS tokens, as a window of one utterance."""
+        ids = np.array([self.layout.cls_id, *token_ids, self.layout.sep_id])
+        return EncodedWindow(ids, np.zeros(len(ids), int), np.arange(len(ids) - 1)[None])
 
     def encode(self, utterances: Sequence[list[int]]) -> EncodedWindow:
         room = self.layout.max_window_tokens - len(utterances) - 1
