@@ -25,13 +25,15 @@ __all__ = [
 
 # Loaded on first use, so that `whoagain --help` imports no numerical library.
 _LAZY = {
-    **dict.fromkeys(("label", "LabelResult"), "whoagain.transcripts.api"),
+    "label": "whoagain.transcripts.api",
+    "LabelResult": "whoagain.transcripts.result",
     **dict.fromkeys(("link", "LinkResult", "LinkedCall"), "whoagain.callers.api"),
 }
 
 if TYPE_CHECKING:
     from whoagain.callers.api import LinkedCall, LinkResult, link
-    from whoagain.transcripts.api import LabelResult, label
+    from whoagain.transcripts.api import label
+    from whoagain.transcripts.result import LabelResult
 else:
 
     def __getattr__(name: str) -> object:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,8 +19,10 @@ class Utterance:
     """One row of a transcript: a line, a cue or a sentence.
 
     `confidence` is the estimated probability that `speaker` is right.
+    `change_probability` is that of a different speaker than the row before had.
     `spoken` is false for a sound description, which has no speaker.
-    `changes_speaker` is true where the file itself marks a new speaker, as a dash in a cue does.
+    `changes_speaker` is what the file's own marks say of that, such as a dash in a cue.
+    `word_times_s` has a start and an end for each word of `text.split()`.
     `act` is a dialogue act, which only training reads.
     """
 
@@ -28,9 +30,12 @@ class Utterance:
     speaker: str | None = None
     start_s: float | None = None
     end_s: float | None = None
+    _: KW_ONLY
     confidence: float | None = None
+    change_probability: float | None = None
     spoken: bool = True
-    changes_speaker: bool = False
+    changes_speaker: bool | None = None
+    word_times_s: tuple[tuple[float, float], ...] | None = field(default=None, repr=False)
     act: str | None = None
 
 

@@ -1,6 +1,5 @@
 """The `whoagain` command. Each subcommand imports its machinery only when it runs."""
 
-import logging
 import os
 import sys
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from whoagain.cli import evaluate, label, link, train
-from whoagain.cli.console import FAILURE, WRONG_USAGE, ReportHandler, report
+from whoagain.cli.console import FAILURE, WRONG_USAGE, report, report_logs
 from whoagain.errors import UsageError, WhoagainError
 
 app = typer.Typer(
@@ -45,9 +44,7 @@ def _options(
 def main() -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # a failed download gets one warning of ours
-    logger = logging.getLogger("whoagain")
-    logger.handlers = [ReportHandler()]
-    logger.setLevel(logging.INFO)
+    report_logs()
     try:
         app(prog_name="whoagain")
     except WhoagainError as error:

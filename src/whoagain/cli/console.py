@@ -42,7 +42,13 @@ def emit(text: str) -> None:
         raise InputError("standard output", error.strerror or str(error)) from error
 
 
-class ReportHandler(logging.Handler):
+def report_logs() -> None:
+    logger = logging.getLogger("whoagain")
+    logger.handlers = [_ReportHandler()]
+    logger.setLevel(logging.INFO)
+
+
+class _ReportHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         kind = "warning: " if record.levelno >= logging.WARNING else ""
         report(kind + record.getMessage())

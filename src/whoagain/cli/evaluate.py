@@ -1,19 +1,34 @@
 """`whoagain evaluate`."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
 from whoagain.cli import options
 from whoagain.cli.console import FAILURE, emit, progress, report
-from whoagain.errors import InputError
+from whoagain.cli.extras import require_train_extra
+from whoagain.errors import InputError, UsageError
+
+if TYPE_CHECKING:
+    from whoagain.lab.evaluation import Measurement
+    from whoagain.lab.scored import Scored
+    from whoagain.signals.words.model import TextModel
 
 Figures = dict[str, Any]
 
-_HEADINGS = {"accuracy": "ACC", "ari": "ARI", "change_f1": "Change F1", "f1": "Pair F1"}
+_HEADINGS = {
+    "conversations": "N",
+    "accuracy": "ACC",
+    "word_accuracy": "By word",
+    "ari": "ARI",
+    "change_f1": "Change F1",
+    "count_within_one": "Count ±1",
+    "calibration_error": "ECE",
+    "change_calibration_error": "Change ECE",
+    "f1": "Pair F1",
+}
 
 
 def evaluate(
@@ -31,49 +46,73 @@ def evaluate(
         int | None,
         Option(metavar="N", min=2, help="Cut into pieces of N utterances; the paper has 10."),
     ] = None,
+    method: Annotated[
+        Literal["default", "paper"] | None, Option(help="Measure one decoder. Default: both.")
+    ] = None,
+    analysis: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write the paper's Tables 5 and 6 and Figure 2 here."),
+    ] = None,
     model: options.Model = None,
     voice_model: options.VoiceModel = None,
     as_json: Annotated[bool, Option("--json", help="Write JSON Lines, not a table.")] = False,
 ) -> None:
     """Measure `label` or `link` against true speakers."""
-    from whoagain.lab.tables import markdown_table
+    from whoagain.formats.calls import is_call_table
+    from whoagain.lab.corpus import corpus_name
+    from whoagain.lab.evaluation import measure_all, pooled
+    from whoagain.signals.words.model import load_model
 
-    rows: list[Figures] = []
+    text_model = load_model(model)
+    if analysis:
+        require_train_extra("--analysis")
+        if not segment or segment > text_model.settings.window_utterances:
+            raise UsageError("--analysis is of short segments; add --segment 10")
+    methods = [method] if method else ["paper", "default"]
+    measured: list[tuple[str, list[Measurement]]] = []
+    linked: list[Figures] = []
     failed = False
     for path in sets:
         try:
-            if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-                rows.append(_link_figures(path, split, voice_model))
-            else:
-                rows.extend(_label_figures(path, split, segment, model))
+            if is_call_table(path):
+                linked.append(_link_figures(path, split, voice_model))
+                continue
+            scored = _scored(path, split, segment, text_model)
+            measured.append(
+                (corpus_name(path), [*measure_all(scored, text_model.settings, methods)])
+            )
+            if analysis:
+                _analyse(path, _scored(path, "valid", segment, text_model), scored, analysis)
         except InputError as error:
             report(f"error: {error}")
             failed = True
-    if as_json:
-        emit("".join(f"{json.dumps(row)}\n" for row in rows))
-    elif rows:
-        emit(markdown_table([_cells(row) for row in rows]))
+    if len(measured) > 1:
+        measured.append(("all", pooled([own for _, own in measured])))
+    labelled = [{"set": name, **each.figures()} for name, own in measured for each in own]
+    _show([rows for rows in (labelled, linked) if rows], as_json)
     if failed:
         raise Exit(FAILURE)
 
 
-def _label_figures(
-    corpus: Path, split: str, segment: int | None, folder: Path | None
-) -> Iterator[Figures]:
+def _scored(corpus: Path, split: str, segment: int | None, model: "TextModel") -> "list[Scored]":
     from whoagain.lab.corpus import corpus_name, read_split, segments
-    from whoagain.lab.evaluation import measure_all
     from whoagain.lab.scored import score_all
-    from whoagain.signals.words.model import SHIPPED_MODEL, TextModel
 
-    model = TextModel(folder or SHIPPED_MODEL)
     whole = read_split(corpus, split)
     transcripts = segments(whole, segment) if segment else whole
     if not transcripts:
         raise InputError(corpus, f"no conversation has {segment} utterances")
     with progress(corpus_name(corpus)) as advance:
-        scored = score_all(transcripts, model, advance)
-    for measurement in measure_all(scored, model.settings):
-        yield {"set": corpus_name(corpus), **measurement.figures()}
+        return score_all(transcripts, model, advance)
+
+
+def _analyse(corpus: Path, valid: "list[Scored]", test: "list[Scored]", folder: Path) -> None:
+    from whoagain.lab.analysis.report import write_analysis
+    from whoagain.lab.corpus import corpus_name
+
+    if len(valid) < 2:
+        raise InputError(corpus, "the analysis needs two validation segments or more")
+    report(f"wrote {write_analysis(folder, corpus_name(corpus), valid, test)}")
 
 
 def _link_figures(table: Path, split: str, voice_model: str | None) -> Figures:
@@ -85,6 +124,15 @@ def _link_figures(table: Path, split: str, voice_model: str | None) -> Figures:
     with progress(name) as advance:
         result = link(calls, voice_model=voice_model, progress=advance)
     return {"set": name, "voice_model": result.voice_model, **link_figures(result.calls, speakers)}
+
+
+def _show(tables: list[list[Figures]], as_json: bool) -> None:
+    from whoagain.lab.tables import markdown_table
+
+    if as_json:
+        emit("".join(f"{json.dumps(row)}\n" for rows in tables for row in rows))
+    else:
+        emit("\n".join(markdown_table([*map(_cells, rows)]) for rows in tables))
 
 
 def _cells(figures: Figures) -> dict[str, str]:

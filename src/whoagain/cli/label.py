@@ -1,122 +1,131 @@
 """`whoagain label`."""
 
-import sys
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from whoagain.cli import options
-from whoagain.cli.console import FAILURE, counted, emit, progress, report
-from whoagain.errors import InputError
-from whoagain.records import Transcript
-
-if TYPE_CHECKING:
-    from whoagain.formats.transcripts import TranscriptFile
-    from whoagain.transcripts.batch import Job
-
-_LOW_CONFIDENCE = 0.65
+from whoagain.cli.console import FAILURE, counted, report
+from whoagain.errors import UsageError
 
 
 def label(
     inputs: Annotated[
         list[Path],
-        Argument(metavar="INPUT...", help="Transcripts or folders of them; - is standard input."),
+        Argument(
+            metavar="INPUT...",
+            help="Transcripts, folders or quoted patterns; - is standard input.",
+        ),
     ],
     output: Annotated[
         str | None,
         Option("-o", "--output", metavar="PATH", help="A file, or a folder for several inputs."),
     ] = None,
     to: Annotated[
-        str | None, Option(metavar="FORMAT", help="srt, vtt, txt or jsonl. Default: as the input.")
+        str | None,
+        Option(
+            metavar="FORMAT",
+            help="srt, vtt, ass, txt, turns, html, csv, tsv, xlsx, jsonl, whisper, stm, rttm, "
+            "seglst, textgrid or convokit. Default: as the input.",
+        ),
     ] = None,
     speakers: Annotated[
         str | None, Option(metavar="N|MIN-MAX", help="How many people speak. Default: estimated.")
     ] = None,
+    review: Annotated[
+        int | None, Option(metavar="N", min=1, help="List the N rows most worth checking.")
+    ] = None,
+    known: Annotated[
+        list[str] | None,
+        Option(metavar="ROW=NAME", help="A row's true speaker, such as 12=Jane. Repeatable."),
+    ] = None,
     relabel: Annotated[
         bool, Option("--relabel", help="Replace the speakers that the input names.")
     ] = False,
+    scope: Annotated[
+        Literal["file", "scene", "turn"],
+        Option(help="How far a name holds. Use scene or turn for long talks among peers."),
+    ] = "file",
+    no_timing: Annotated[bool, Option("--no-timing", help="Go by the words alone.")] = False,
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ROLE=HEADING",
+            help="A table's text, speaker, start, end or conversation column. Repeatable.",
+        ),
+    ] = None,
+    encoding: options.Encoding = None,
     model: options.Model = None,
     method: options.Method = "default",
-    encoding: options.Encoding = None,
+    jobs: Annotated[
+        int | None, Option(metavar="N", min=1, help="Cores to use. Default: all.")
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="In a batch, redo files whose results are already there.")
+    ] = False,
 ) -> None:
-    """Add speakers to SRT, WebVTT, plain text or JSON Lines."""
-    from whoagain.formats.transcripts import format_named
-    from whoagain.signals.words.model import SHIPPED_MODEL, TextModel
+    """Add speakers to subtitles, recogniser output, tables or plain text."""
+    from whoagain.cli.labelling import label_each, label_in_parallel
+    from whoagain.formats.transcripts.registry import output_format
+    from whoagain.signals.words.model import load_model
     from whoagain.transcripts.batch import plan_jobs
     from whoagain.transcripts.labeller import Labeller
     from whoagain.transcripts.speaker_range import SpeakerRange
+    from whoagain.transcripts.workers import Worker
 
-    allowed = SpeakerRange.of(speakers)
-    jobs = plan_jobs(
+    allowed, known_rows = SpeakerRange.of(speakers), _known_rows(known)
+    planned = plan_jobs(
         inputs,
         Path(output) if output else None,
-        format_named(to) if to else None,
+        output_format(to) if to else None,
         into_folder=bool(output and output.endswith(("/", "\\"))),
     )
-    labeller = Labeller(TextModel(model or SHIPPED_MODEL), method, relabel)
-    failures = 0
-    for job in jobs:
-        try:
-            file = _read(job.input, encoding)
-            if job.to:
-                file.render(file.document.transcripts, job.to)  # fail before the slow part
-            with progress(job.input.name) as advance:
-                labelled = labeller.label(file.document.transcripts, allowed, file.source, advance)
-            _deliver(job, file, labelled, is_one_of_many=len(jobs) > 1)
-            report(f"{file.source}: {_summary(file.document.transcripts, labelled, relabel)}")
-        except InputError as error:
-            report(f"error: {error}")
-            failures += 1
+    if (known or review) and len(planned) > 1:
+        raise UsageError("--known and --review go by row numbers, so they take one file")
+    labeller = Labeller(
+        load_model(model),
+        allowed,
+        known=known_rows,
+        relabel=relabel,
+        scope=scope,
+        timing=not no_timing,
+        method=method,
+        threads=jobs,
+    )
+    columns = {role.lower(): heading for role, heading in _pairs("--column", column, "text=Said")}
+    worker = Worker(labeller, to, encoding, columns)
+
+    pending = [job for job in planned if force or known or review or not job.is_finished]
+    if skipped := len(planned) - len(pending):
+        report(f"skipped {counted(skipped, 'file')} already labelled; --force redoes them")
+    if len(pending) > 1 and all(job.output and job.input.name != "-" for job in pending):
+        failures = label_in_parallel(worker, pending)
+    else:
+        failures = label_each(worker, pending, review)
+    for failure in sorted(failures, key=str):
+        report(f"error: {failure}")
+    if len(pending) > 1:
+        report(f"labelled {len(pending) - len(failures):,} of {counted(len(pending), 'file')}")
     if failures:
-        if len(jobs) > 1:
-            report(f"{failures:,} of {counted(len(jobs), 'input')} failed")
         raise Exit(FAILURE)
 
 
-def _read(path: Path, encoding: str | None) -> "TranscriptFile":
-    from whoagain.formats.files import MAX_TEXT_BYTES, decode_text
-    from whoagain.formats.transcripts import parse_transcripts, read_transcripts
-    from whoagain.transcripts.batch import STANDARD_STREAM
-
-    if path.is_dir():
-        raise InputError(path, "it holds no transcripts (.srt, .vtt, .txt or .jsonl)")
-    if path != STANDARD_STREAM:
-        return read_transcripts(path, encoding)
-    content = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
-    return parse_transcripts(decode_text(content, "stdin", encoding), Path("stdin"))
+def _known_rows(values: list[str] | None) -> dict[int, str]:
+    rows: dict[int, str] = {}
+    for number, name in _pairs("--known", values, "12=Jane"):
+        if not number.isdecimal() or len(number) > 9:
+            raise UsageError(f"--known needs a row number before the =, not {number!r}")
+        if rows.setdefault(int(number), name) != name:
+            raise UsageError(f"--known gives row {number} two speakers")
+    return rows
 
 
-def _deliver(
-    job: "Job", file: "TranscriptFile", labelled: tuple[Transcript, ...], is_one_of_many: bool
-) -> None:
-    from whoagain.cli.turns import show_turns
-    from whoagain.formats.files import write_text
-
-    if job.output:
-        write_text(job.output, file.render(labelled, job.to))
-    elif sys.stdout.isatty() and job.to is None:
-        show_turns(labelled, with_titles=is_one_of_many)
-    else:
-        text = file.render(labelled, job.to).text
-        emit(f"{text}\n" if is_one_of_many and not text.endswith("\n") else text)
-
-
-def _summary(read: tuple[Transcript, ...], labelled: tuple[Transcript, ...], relabel: bool) -> str:
-    new = [
-        after.confidence or 0.0
-        for transcripts in zip(read, labelled, strict=True)
-        for before, after in zip(*(each.utterances for each in transcripts), strict=True)
-        if before.spoken and (relabel or before.speaker is None)
-    ]
-    if not new:
-        return "every utterance already has a speaker; use --relabel to replace them"
-    if len(labelled) == 1:
-        among = counted(len(labelled[0].speakers), "speaker")
-    else:
-        among = counted(len(labelled), "conversation")
-    summary = f"labelled {counted(len(new), 'utterance')}, {among}, confidence {fmean(new):.0%}"
-    if fmean(new) < _LOW_CONFIDENCE:
-        summary += " (trust the changes of speaker more than who is who)"
-    return summary
+def _pairs(option: str, values: list[str] | None, example: str) -> list[tuple[str, str]]:
+    pairs = []
+    for value in values or []:
+        key, _, rest = value.partition("=")
+        if not (key.strip() and rest.strip()):
+            raise UsageError(f"{option} needs a value such as {example}, not {value!r}")
+        pairs.append((key.strip(), rest.strip()))
+    return pairs

@@ -2,16 +2,14 @@
 
 import re
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from whoagain.cli.console import progress, report
-from whoagain.errors import UsageError, WhoagainError
-
-_EXTRA_MODULES = ("torch", "transformers", "onnx", "safetensors")
+from whoagain.cli.extras import require_train_extra
+from whoagain.errors import UsageError
 
 
 def train(
@@ -56,8 +54,7 @@ def train(
     device: Annotated[Literal["cpu", "cuda"], Option(help="Where to train.")] = "cpu",
 ) -> None:
     """Train a text model. Run the same command again to resume it."""
-    if not all(map(find_spec, _EXTRA_MODULES)):
-        raise WhoagainError('training needs the train extra: in a checkout, pip install ".[train]"')
+    require_train_extra("training")
     if encoder and start_from:
         raise UsageError("--from brings its own encoder, so leave out --encoder")
     from whoagain.lab.corpus import load_corpora

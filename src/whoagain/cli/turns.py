@@ -1,17 +1,18 @@
 """Show a labelled conversation on a terminal."""
 
 from collections.abc import Sequence
-from itertools import cycle, groupby
+from itertools import cycle
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from whoagain.cli.console import inert
-from whoagain.records import Transcript, Utterance
+from whoagain.formats.transcripts.times import short_clock
+from whoagain.formats.transcripts.turns import DOUBTFUL_CONFIDENCE, is_doubtful, turns
+from whoagain.records import Transcript
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
-_DOUBTFUL = 0.6
 
 
 def show_turns(transcripts: Sequence[Transcript], with_titles: bool) -> None:
@@ -20,8 +21,10 @@ def show_turns(transcripts: Sequence[Transcript], with_titles: bool) -> None:
         if with_titles or len(transcripts) > 1:
             console.rule(Text(inert(transcript.id)), style="dim")
         console.print(_turns(transcript))
-    if any(_is_doubtful(row) for transcript in transcripts for row in transcript.utterances):
-        console.print(f"\n? marks a turn with confidence under {_DOUBTFUL:.0%}.", style="dim")
+    if any(is_doubtful(row) for transcript in transcripts for row in transcript.utterances):
+        console.print(
+            f"\n? marks a turn with confidence under {DOUBTFUL_CONFIDENCE:.0%}.", style="dim"
+        )
 
 
 def _turns(transcript: Transcript) -> Table:
@@ -32,21 +35,10 @@ def _turns(transcript: Transcript) -> Table:
         table.add_column(style="dim", justify="right", no_wrap=True)
     table.add_column(no_wrap=True, max_width=26)
     table.add_column(overflow="fold")
-    for speaker, group in groupby(transcript.utterances, key=lambda row: row.speaker):
-        rows = list(group)
+    for rows in turns(transcript):
+        speaker = rows[0].speaker
         name = Text("") if speaker is None else Text(inert(speaker), f"bold {colours[speaker]}")
-        name.append(" ?" if all(map(_is_doubtful, rows)) else "  ", "dim")
+        name.append(" ?" if all(map(is_doubtful, rows)) else "  ", "dim")
         words = Text(inert(" ".join(row.text for row in rows)), "" if speaker else "dim italic")
-        table.add_row(*([_clock(rows[0].start_s)] if timed else []), name, words)
+        table.add_row(*([short_clock(rows[0].start_s)] if timed else []), name, words)
     return table
-
-
-def _is_doubtful(row: Utterance) -> bool:
-    return row.confidence is not None and row.confidence < _DOUBTFUL
-
-
-def _clock(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    minutes, second = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}".removeprefix("0:")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
 UNKNOWN = -1
+OVERRIDING_WEIGHT = 1000.0
 
 _BEAM_WIDTH = 128
 # Labellings that agree this far back have nearly the same future, so only the best is kept.
@@ -22,16 +23,27 @@ _NEW_LABEL_BONUS = 1e-9
 
 @dataclass(frozen=True)
 class Constraints:
-    """From `fewest` to `most` labels are used. `known` has a label from 0, or UNKNOWN, per item."""
+    """From `fewest` to `most` labels are used.
+
+    known: for each item, a label from 0, or UNKNOWN
+    changes: for each item, 1 if it must differ from the one before, -1 if it must not, or 0.
+        Where they cannot all hold, these give way.
+    """
 
     fewest: int
     most: int
     known: Integers
+    changes: Integers
+
+    @classmethod
+    def on_count(cls, length: int, fewest: int, most: int) -> Constraints:
+        return cls(fewest, most, np.full(length, UNKNOWN), np.zeros(length, int))
 
 
 def partition(weights: Floats, constraints: Constraints) -> Integers:
     """Beam search from first item to last, over a band of weights (see `band`)."""
     length, reach = weights.shape
+    weights = weights - np.outer(OVERRIDING_WEIGHT * constraints.changes, np.arange(reach) == 0)
     known = constraints.known
     labels = np.arange(min(constraints.most, length))
     free_after = np.count_nonzero(known == UNKNOWN) - np.cumsum(known == UNKNOWN)

@@ -7,6 +7,7 @@ from pathlib import Path
 from whoagain.errors import InputError
 from whoagain.formats.audio import AUDIO_SUFFIXES
 from whoagain.formats.files import files_under
+from whoagain.formats.source import Source
 from whoagain.formats.tables import Row, read_table
 from whoagain.records import Call
 
@@ -43,14 +44,24 @@ def shown_path(path: Path, folder: Path) -> str:
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
+def is_call_table(path: Path) -> bool:
+    """A transcript can be a table too, but its rows do not name recordings."""
+    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx") or not path.is_file():
+        return False
+    found = read_table(Source.read(path), _PATH_COLUMNS)
+    listed = [_cell(row, _PATH_COLUMNS) or "" for row in found.rows] if found else []
+    recordings = {name for name in listed if Path(name).suffix.lower() in AUDIO_SUFFIXES}
+    return len(recordings) > len(listed) / 2
+
+
 def calls_in_table(table: Path, encoding: str | None = None) -> list[tuple[Call, Row]]:
     """Each call with its row, whose other columns are the caller's business."""
-    rows = read_table(table, _PATH_COLUMNS, encoding)
-    if rows is None:
+    found = read_table(Source.read(table, encoding), _PATH_COLUMNS)
+    if found is None:
         raise InputError(table, 'not a call table: no column is named "path"')
-    if not rows:
+    if not found.rows:
         raise InputError(table, "the table lists no calls")
-    return [(_call(row, table), row) for row in rows]
+    return [(_call(row, table), row) for row in found.rows]
 
 
 def _call(row: Row, table: Path) -> Call:

@@ -31,6 +31,10 @@ class TextFile:
     text: str
     encoding: str = "utf-8"
 
+    @property
+    def content(self) -> bytes:
+        return self.text.encode(self.encoding, errors="backslashreplace")
+
 
 @contextmanager
 def naming_failures(path: Path) -> Iterator[None]:
@@ -42,20 +46,23 @@ def naming_failures(path: Path) -> Iterator[None]:
         raise InputError(path, cause[:1].lower() + cause[1:]) from error
 
 
-def read_text(path: Path, encoding: str | None = None) -> TextFile:
-    """Read a text file, through gzip if its name ends in `.gz`."""
+def read_bytes(path: Path) -> bytes:
+    """Read a transcript or a table, through gzip if its name ends in `.gz`."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with naming_failures(path), opener(path, "rb") as file:
-            content = file.read(MAX_TEXT_BYTES + 1)
+            return within_limit(file.read(MAX_TEXT_BYTES + 1), path)
     except (EOFError, zlib.error) as error:
         raise InputError(path, "the gzip data is truncated or damaged") from error
-    return decode_text(content, path, encoding)
 
 
-def decode_text(content: bytes, source: Path | str, encoding: str | None = None) -> TextFile:
+def within_limit(content: bytes, source: Path) -> bytes:
     if len(content) > MAX_TEXT_BYTES:
         raise InputError(source, f"larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+    return content
+
+
+def decode_text(content: bytes, source: Path, encoding: str | None = None) -> TextFile:
     if encoding is None:
         match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.6).best()
         if match is None:
@@ -75,7 +82,7 @@ def decode_text(content: bytes, source: Path | str, encoding: str | None = None)
 
 
 def write_text(path: Path, file: TextFile) -> None:
-    content = file.text.encode(file.encoding, errors="backslashreplace")
+    content = file.content
     write_bytes(path, gzip.compress(content, mtime=0) if path.suffix.lower() == ".gz" else content)
 
 

@@ -3,15 +3,17 @@
 import csv
 import io
 import re
-import warnings
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from whoagain.errors import InputError
-from whoagain.formats.files import MAX_TEXT_BYTES, naming_failures, read_text
+from whoagain.formats.source import Source
+from whoagain.formats.workbooks import read_sheets, with_cells
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
@@ -26,66 +28,111 @@ class Row:
     cells: dict[str, str]
 
 
+@dataclass(frozen=True)
+class Table:
+    """`place` is the name of a workbook's sheet, or the separator of a text file."""
+
+    source: Source
+    place: str
+    header_number: int
+    header: list[str]
+    rows: list[Row]
+    width: int
+
+    def first_of(self, keys: Iterable[str]) -> str | None:
+        return next((key for key in keys if key in self.header), None)
+
+    def with_column(self, heading: str, values: dict[int, str]) -> str | bytes:
+        """The file with `values`, by row number, in that column, which is added if need be."""
+        if column_key(heading) in self.header:
+            column = self.header.index(column_key(heading))
+        else:
+            column, values = self.width, {self.header_number: heading, **values}
+        if self.source.is_zip:
+            return with_cells(self.source, self.place, column, values)
+        return "".join(_with_cells(self.source.text, self.place, column, values))
+
+
 def column_key(heading: str) -> str:
     """`Call ID`, `call_id` and `CallId` are one column."""
     return re.sub(r"[\W_]+", "", heading).casefold()
 
 
-def read_table(
-    path: Path, wanted: Collection[str], encoding: str | None = None
-) -> list[Row] | None:
-    """The rows under the first header that has one of the `wanted` keys; None if there is none."""
-    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    readings = _sheets(path) if is_workbook else _separations(path, encoding)
-    found = []
+def read_table(source: Source, wanted: Collection[str]) -> Table | None:
+    """The rows under the header that has one of the `wanted` keys; None if there is none."""
+    readings: dict[str, Iterable[list[str]]] = {}
+    if source.is_zip:
+        readings.update(read_sheets(source))
+    else:
+        for separator in _SEPARATORS:
+            readings[separator] = _reader(source.text.lstrip("\ufeff"), separator)
     try:
-        for reading in readings:
-            rows = enumerate(reading, 1)
-            for _, cells in islice(rows, _ROWS_ABOVE_HEADER):
-                header = [column_key(cell) for cell in cells]
-                if any(key in wanted for key in header):
-                    found.append((header, rows))
-                    break
+        found = [
+            (place, *each) for place, rows in readings.items() if (each := _head(rows, wanted))
+        ]
         if not found:
             return None
-        header, rows = found[0] if is_workbook else max(found, key=lambda each: len(each[0]))
-        return [_row(number, header, cells) for number, cells in rows if "".join(cells).strip()]
+        # The true separator is the one that splits the header most.
+        place, number, header, rest = (
+            found[0] if source.is_zip else max(found, key=lambda each: len(each[2]))
+        )
+        filled = [(number, cells) for number, cells in rest if "".join(cells).strip()]
     except csv.Error as error:
-        raise InputError(path, f"not a readable table: {error}") from error
+        raise InputError(source.path, f"not a readable table: {error}") from error
+    width = max([len(header), *(len(cells) for _, cells in filled)])
+    return Table(source, place, number, header, [_row(header, *each) for each in filled], width)
 
 
-def _row(number: int, header: list[str], cells: Sequence[str]) -> Row:
+def _head(
+    rows: Iterable[list[str]], wanted: Collection[str]
+) -> tuple[int, list[str], Iterator[tuple[int, list[str]]]] | None:
+    """A wanted word alone on a row may be a title, so a fuller row below it is preferred."""
+    numbered = enumerate(rows, 1)
+    top = list(islice(numbered, _ROWS_ABOVE_HEADER))
+    keyed = [(number, [column_key(cell) for cell in cells]) for number, cells in top]
+    headers = [(number, keys) for number, keys in keyed if any(key in wanted for key in keys)]
+    if not headers:
+        return None
+    number, header = max(headers, key=lambda each: sum(map(bool, each[1])) > 1)
+    return number, header, chain(top[number:], numbered)
+
+
+def _row(header: list[str], number: int, cells: Sequence[str]) -> Row:
     padded = [*cells, *[""] * (len(header) - len(cells))]
-    return Row(number, {key: cell.strip() for key, cell in zip(header, padded, strict=False)})
+    pairs = reversed(list(zip(header, padded, strict=False)))  # the first of two alike wins
+    return Row(number, {key: cell.strip() for key, cell in pairs})
 
 
-def _separations(path: Path, encoding: str | None) -> Iterator[Iterable[Sequence[str]]]:
-    text = read_text(path, encoding).text.lstrip("\ufeff")
-    for separator in _SEPARATORS:
-        yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _reader(text: str, separator: str) -> "Reader":
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
-def _sheets(path: Path) -> list[list[list[str]]]:
-    import openpyxl  # slow to import
+def _with_cells(text: str, separator: str, column: int, values: dict[int, str]) -> Iterator[str]:
+    body = text.lstrip("\ufeff")
+    yield text[: len(text) - len(body)]
+    lines, reader, done = io.StringIO(body, newline="").readlines(), _reader(body, separator), 0
+    for number, cells in enumerate(reader, 1):
+        raw, done = "".join(lines[done : reader.line_num]), reader.line_num
+        record = raw.rstrip("\r\n")
+        if number in values:
+            value = _as_text(values[number])
+            if len(cells) <= column:  # appending leaves the user's own quoting as it is
+                record += separator * (column + 1 - len(cells)) + _record([value], separator)
+            else:
+                record = _record([*cells[:column], value, *cells[column + 1 :]], separator)
+        yield record + raw[len(raw.rstrip("\r\n")) :]
 
-    with naming_failures(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        try:
-            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_TEXT_BYTES:
-                raise InputError(path, f"it unpacks to over {MAX_TEXT_BYTES >> 20} MiB")
-            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            return [
-                [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-                for sheet in workbook.worksheets
-            ]
-        except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-            raise InputError(path, "not an Excel workbook, or damaged") from error
+
+def render_csv(header: Sequence[str], rows: Iterable[Sequence[str]], separator: str = ",") -> str:
+    return "".join(f"{_record(map(_as_text, row), separator)}\n" for row in chain([header], rows))
 
 
-def render_csv(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+def _record(cells: Iterable[str], separator: str) -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    for row in rows:
-        writer.writerow(f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell for cell in row)
-    return text.getvalue()
+    csv.writer(text, delimiter=separator).writerow(cells)
+    return text.getvalue().removesuffix("\r\n")
+
+
+def _as_text(cell: str) -> str:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from whoagain.formats.files import write_bytes
 from whoagain.lab.corpus import Corpus
-from whoagain.lab.evaluation import measure_decoder
+from whoagain.lab.metrics import Score
 from whoagain.lab.scored import Scored
 from whoagain.lab.tables import markdown_table
 
@@ -34,7 +34,9 @@ def write_card(
     total_weight = sum(corpus.weight for corpus in corpora)
     rows = []
     for corpus in corpora:
-        measured = measure_decoder(valid[corpus.name], count_given=True).total
+        measured = sum(
+            (each.judge(each.decoded(True).labels) for each in valid[corpus.name]), Score()
+        )
         rows.append(
             {
                 "Corpus": corpus.name,

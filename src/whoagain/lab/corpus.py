@@ -6,7 +6,9 @@ from pathlib import Path
 
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.files import files_under
-from whoagain.formats.transcripts import format_of, read_transcripts
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.formats.transcripts.registry import is_transcript
 from whoagain.records import Transcript
 
 _SPLIT_NAMES = {
@@ -66,13 +68,13 @@ def read_split(path: Path, split: str) -> tuple[Transcript, ...]:
         file
         for root in roots or [path]
         for file in (
-            [each for each in files_under(root) if format_of(each)] if root.is_dir() else [root]
+            [each for each in files_under(root) if is_transcript(each)] if root.is_dir() else [root]
         )
     ]
     talks = [
         replace(talk, utterances=tuple(row for row in talk.utterances if row.speaker is not None))
         for file in files
-        for talk in read_transcripts(file).document.transcripts
+        for talk in TranscriptFile.parse(Source.read(file)).document.transcripts
     ]
     usable = tuple(talk for talk in talks if len(talk.utterances) >= 2)
     if not usable:

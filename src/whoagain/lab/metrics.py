@@ -45,12 +45,15 @@ class Score:
     conversations: int = 0
     utterances: int = 0
     right_utterances: int = 0
+    words: int = 0
+    right_words: int = 0
     ari_sum: float = 0.0
     true_changes: int = 0
     predicted_changes: int = 0
     found_changes: int = 0
     exact_counts: int = 0
     near_counts: int = 0
+    miscounted_speakers: int = 0
 
     def __add__(self, other: Score) -> Score:
         return Score(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
@@ -59,6 +62,10 @@ class Score:
     def accuracy(self) -> float:
         """ACC of the text paper: over all utterances, under each conversation's best mapping."""
         return self.right_utterances / self.utterances
+
+    @property
+    def word_accuracy(self) -> float:
+        return self.right_words / max(self.words, 1)
 
     @property
     def ari(self) -> float:
@@ -77,6 +84,11 @@ class Score:
     def count_within_one(self) -> float:
         return self.near_counts / self.conversations
 
+    @property
+    def count_error(self) -> float:
+        """By how many speakers the count is off, on average."""
+        return self.miscounted_speakers / self.conversations
+
 
 def numbered(labels: Iterable[Hashable]) -> Integers:
     """Labels as numbers from 0, in order of appearance."""
@@ -84,26 +96,31 @@ def numbered(labels: Iterable[Hashable]) -> Integers:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
-def score(true: Integers, predicted: Integers) -> Score:
+def score(true: Integers, predicted: Integers, words: Integers | None = None) -> Score:
+    """`words` has each utterance's number of words."""
+    words = np.ones(len(true), int) if words is None else words
     true_changes, predicted_changes = np.diff(true) != 0, np.diff(predicted) != 0
     count_error = abs(len(np.unique(true)) - len(np.unique(predicted)))
     return Score(
         conversations=1,
         utterances=len(true),
         right_utterances=int(is_right(true, predicted).sum()),
+        words=int(words.sum()),
+        right_words=int(words @ is_right(true, predicted, words)),
         ari_sum=adjusted_rand_index(true, predicted),
         true_changes=int(true_changes.sum()),
         predicted_changes=int(predicted_changes.sum()),
         found_changes=int((true_changes & predicted_changes).sum()),
         exact_counts=int(count_error == 0),
         near_counts=int(count_error <= 1),
+        miscounted_speakers=count_error,
     )
 
 
-def is_right(true: Integers, predicted: Integers) -> NDArray[np.bool_]:
+def is_right(true: Integers, predicted: Integers, weights: Integers | int = 1) -> NDArray[np.bool_]:
     """Which items are right under the best one-to-one mapping of predicted to true labels."""
     table = np.zeros((predicted.max() + 1, true.max() + 1), int)
-    np.add.at(table, (predicted, true), 1)
+    np.add.at(table, (predicted, true), weights)
     mapping = np.full(len(table), -1)
     rows, columns = linear_sum_assignment(table, maximize=True)
     mapping[rows] = columns

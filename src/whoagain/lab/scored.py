@@ -8,18 +8,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whoagain.cluster.partition import UNKNOWN, Constraints
-from whoagain.lab.metrics import numbered
+from whoagain.cluster.partition import Constraints
+from whoagain.lab.metrics import Score, numbered, score
 from whoagain.signals.words.model import TextModel
+from whoagain.transcripts.decoded import Decoded
+from whoagain.transcripts.decoding import decode
+from whoagain.transcripts.evidence import Evidence
 from whoagain.transcripts.scoring import ConversationScores, Progress, score_conversations
+from whoagain.transcripts.speaker_range import MAX_SPEAKERS
 
 if TYPE_CHECKING:
-    from whoagain.records import Integers, Transcript
+    from whoagain.records import Integers, Transcript, Utterance
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    texts: list[str]
+    rows: Sequence[Utterance]
     truth: Integers
     scores: ConversationScores
 
@@ -28,14 +32,25 @@ class Scored:
         return int(self.truth.max()) + 1
 
     def constraints(self, count_given: bool) -> Constraints:
-        fewest, most = (self.count, self.count) if count_given else (1, len(self.truth))
-        return Constraints(fewest, most, np.full(len(self.truth), UNKNOWN))
+        length = len(self.truth)
+        fewest, most = (self.count, self.count) if count_given else (1, min(length, MAX_SPEAKERS))
+        return Constraints.on_count(length, fewest, most)
+
+    def decoded(self, count_given: bool, timing: bool = False) -> Decoded:
+        evidence = Evidence.gather(self.rows, self.scores, timing)
+        return decode(evidence, self.constraints(count_given))
+
+    def judge(self, labels: Integers) -> Score:
+        return score(self.truth, labels, np.array([len(row.text.split()) for row in self.rows]))
 
 
 def score_all(
     transcripts: Sequence[Transcript], model: TextModel, progress: Progress | None = None
 ) -> list[Scored]:
     texts = [[row.text for row in talk.utterances] for talk in transcripts]
-    truths = [numbered(row.speaker for row in talk.utterances) for talk in transcripts]
-    scores = score_conversations(texts, model, progress)
-    return [Scored(*fields) for fields in zip(texts, truths, scores, strict=True)]
+    return [
+        Scored(talk.utterances, numbered(row.speaker for row in talk.utterances), scores)
+        for talk, scores in zip(
+            transcripts, score_conversations(texts, model, progress), strict=True
+        )
+    ]

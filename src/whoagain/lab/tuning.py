@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -14,8 +16,12 @@ from whoagain.lab.metrics import is_right
 from whoagain.lab.scored import Scored
 from whoagain.records import Transcript
 from whoagain.signals.words.model import ModelSettings
-from whoagain.transcripts.confidence import confidence_features
-from whoagain.transcripts.decoding import decode
+from whoagain.transcripts.decoded import CERTAIN
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from whoagain.records import Floats
 
 SEGMENT_UTTERANCES = 10
 
@@ -60,21 +66,24 @@ def best_eigenvalue_threshold(scored: Sequence[Scored]) -> float:
     return round(float(best[len(best) // 2]), 3)
 
 
-def _confidence_weights(scored: Sequence[Scored]) -> tuple[float, ...]:
-    features, right = [], []
+def _confidence_weights(scored: Sequence[Scored]) -> dict[str, list[float]]:
+    examples = defaultdict(list)
     for each in scored:
-        log_odds = each.scores.log_odds()
-        # With one speaker given there is nothing to be wrong about.
-        for count_given in (True, False) if each.count > 1 else (False,):
-            labels = decode(each.scores, log_odds, each.constraints(count_given))
-            features.append(confidence_features(log_odds, labels))
-            right.append(is_right(each.truth, labels))
+        for count_given in (True, False):
+            decoded = each.decoded(count_given)
+            examples[decoded.decoder].append((decoded.clues, is_right(each.truth, decoded.labels)))
+    examples.pop(CERTAIN, None)
+    return {
+        decoder: _logistic_weights(*map(np.concatenate, zip(*own, strict=True)))
+        for decoder, own in examples.items()
+    }
+
+
+def _logistic_weights(clues: Floats, right: NDArray[np.bool_]) -> list[float]:
     # One right and one wrong copy of a row keep the fit defined when every label is right.
-    features.append(features[0][[0, 0]])
-    right.append(np.array([True, False]))
     fit = LogisticRegression(fit_intercept=False, max_iter=1000)
-    fit.fit(np.concatenate(features), np.concatenate(right))
-    return tuple(round(float(weight), 3) for weight in fit.coef_[0])
+    fit.fit(np.concatenate([clues, clues[[0, 0]]]), np.append(right, [True, False]))
+    return [round(float(weight), 3) for weight in fit.coef_[0]]
 
 
 def _pieces(corpus: Corpus, size: int) -> list[Transcript]:

@@ -1,72 +1,107 @@
 """Decide where each input's result goes, before any work is done."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from whoagain.errors import UsageError
 from whoagain.formats.files import files_under, refuse_to_overwrite
-from whoagain.formats.transcripts import format_of
 from whoagain.formats.transcripts.document import Format
+from whoagain.formats.transcripts.registry import format_of, is_transcript
 
 STANDARD_STREAM = Path("-")
+
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 @dataclass(frozen=True)
 class Job:
-    """No `output` means standard output, and no `to` means the input's format."""
+    """No `output` means standard output. A `mirrored` one is named after the input."""
 
     input: Path
-    output: Path | None
-    to: Format | None
+    output: Path | None = None
+    mirrored: bool = False
+
+    @property
+    def is_finished(self) -> bool:
+        """Outputs appear whole or not at all, so one that is newer than its input is complete."""
+        if not (self.mirrored and self.output and self.output.is_file() and self.input.is_file()):
+            return False
+        return self.output.stat().st_mtime_ns >= self.input.stat().st_mtime_ns
 
 
 def plan_jobs(
     inputs: Sequence[Path], output: Path | None, to: Format | None, into_folder: bool = False
 ) -> list[Job]:
-    """With several inputs or a folder, `output` is a folder that mirrors them."""
-    found = [pair for path in dict.fromkeys(inputs) for pair in _expand(path, output)]
+    """With several inputs, a folder or a pattern, `output` is a folder that mirrors them."""
+    names = {file: name for path in inputs for file, name in _expand(path, output)}
     if output is None or output == STANDARD_STREAM:
-        return [Job(path, None, to) for path, _ in found]
+        return [Job(file) for file in names]
 
-    if into_folder or output.is_dir() or len(inputs) > 1 or inputs[0].is_dir():
-        if output.is_file() or (format_of(output) and not output.is_dir()):
-            raise UsageError(f"for several inputs, -o must name a folder, not the file {output}")
-        jobs = [Job(path, output / _renamed(name, to), to) for path, name in found]
-    else:
-        if (
-            to is None
-            and output.suffix
-            and not format_of(output)
-            and output.suffix != inputs[0].suffix
-        ):
+    is_own_folder = to is not None and to.is_folder
+    if (
+        list(names) == list(inputs[:1])
+        and not inputs[0].is_dir()
+        and (is_own_folder or not (into_folder or output.is_dir()))
+    ):
+        if not (to or format_of(output)) and output.suffix not in ("", inputs[0].suffix):
             raise UsageError(f"cannot tell a format from the name {output}; choose one with --to")
-        same_suffix = output.suffixes[-2:] == inputs[0].suffixes[-2:]
-        jobs = [Job(inputs[0], output, to or (None if same_suffix else format_of(output)))]
+        jobs = [Job(inputs[0], output)]
+    elif output.is_file() or (format_of(output) and not output.is_dir()):
+        raise UsageError(f"for several inputs, -o must name a folder, not the file {output}")
+    else:
+        outputs = _output_names(list(names.values()), to)
+        jobs = [Job(file, output / name, True) for file, name in zip(names, outputs, strict=True)]
     _check_outputs(jobs)
     return jobs
 
 
 def _expand(path: Path, output: Path | None) -> list[tuple[Path, Path]]:
-    """Each transcript under `path`, with its name from there."""
-    if not path.is_dir():
-        return [(path, Path("stdin.txt" if path == STANDARD_STREAM else path.name))]
-    files = [file for file in files_under(path) if format_of(file)]
-    if output is not None and path.resolve() in output.resolve().parents:
+    """Each transcript that `path` stands for, with its name from there."""
+    if path.is_dir():
+        root, files = path, [file for file in files_under(path) if is_transcript(file)]
+    elif _WILDCARD.search(str(path)) and not path.exists():
+        root = Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
+        files = sorted(file for file in _matches(root, path.relative_to(root)) if file.is_file())
+    else:
+        return [(path, Path("stdin" if path == STANDARD_STREAM else path.name))]
+    if output is not None and root.resolve() in output.resolve().parents:
         # The results of an earlier run are not inputs.
         files = [file for file in files if output.resolve() not in file.resolve().parents]
-    return [(file, file.relative_to(path)) for file in files] or [(path, Path(path.name))]
+    return [(file, file.relative_to(root)) for file in files] or [(path, Path(path.name))]
 
 
-def _renamed(name: Path, to: Format | None) -> Path:
-    if to is None:
-        return name
-    return name.with_name(name.name.removesuffix(".gz")).with_suffix(to.suffixes[0])
+def _matches(root: Path, pattern: Path) -> list[Path]:
+    try:
+        return list(root.glob(str(pattern)))
+    except ValueError as error:
+        raise UsageError(f"{root / pattern}: ** must stand alone between slashes") from error
+
+
+def _output_names(names: Sequence[Path], to: Format | None) -> list[Path]:
+    """A converted file loses its old suffix, unless `talk.srt` and `talk.vtt` would then clash."""
+
+    def renamed(name: Path, keep_suffix: bool) -> Path:
+        own = format_of(name)
+        new = to or (own and own.answers_in)
+        if not new or new is own:
+            return name
+        plain = Path(name.name.removesuffix(".gz"))
+        return name.with_name((plain.name if keep_suffix else plain.stem) + new.suffixes[0])
+
+    uses = Counter(renamed(name, False) for name in names)
+    return [renamed(name, uses[renamed(name, False)] > 1) for name in names]
 
 
 def _check_outputs(jobs: list[Job]) -> None:
     sources: dict[Path, Path] = {}
     for job in jobs:
         if job.output and sources.setdefault(job.output, job.input) != job.input:
-            raise UsageError(f"{sources[job.output]} and {job.input} would both go to {job.output}")
+            raise UsageError(
+                f"{sources[job.output]} and {job.input} would both go to {job.output}; "
+                "give the folder that holds both"
+            )
     refuse_to_overwrite(sources.values(), sources)

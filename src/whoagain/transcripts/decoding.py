@@ -1,43 +1,33 @@
-"""From pair scores to a speaker number for each utterance."""
-
-from __future__ import annotations
+"""From evidence to speakers: settle their number, then choose the decoder."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit
 
-from whoagain.cluster.band import earlier_items
-from whoagain.cluster.expected_ari import best_expected_ari
-from whoagain.cluster.partition import Constraints, partition
-from whoagain.transcripts.scoring import ConversationScores
+from whoagain.cluster.partition import Constraints
+from whoagain.transcripts.counting import estimate_count
+from whoagain.transcripts.decoded import Decoded
+from whoagain.transcripts.evidence import Evidence
+from whoagain.transcripts.pairs import decode_pairs
+from whoagain.transcripts.whole_file import decode_whole_file
 
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
-
-# A far pair's score mostly repeats the scores of the pairs between, so it counts for less.
-_DISTANCE_DISCOUNT = 1.0
-_COUNT_QUANTILE = 0.5
+# The whole-file decoder holds every pair of speakers for every utterance.
+_MAX_PROFILES = 32
+_MAX_STATES = 10_000_000
 
 
-def decode(scores: ConversationScores, log_odds: Floats, constraints: Constraints) -> Integers:
-    constraints = _with_estimated_count(scores, constraints)
-    if len(scores.windows) == 1:
-        same = expit(log_odds) * (earlier_items(*log_odds.shape) >= 0)
-        return best_expected_ari(same, constraints)
-    return partition(pair_weights(log_odds), constraints)
-
-
-def pair_weights(log_odds: Floats) -> Floats:
-    weights: Floats = log_odds / np.arange(1, log_odds.shape[1] + 1) ** _DISTANCE_DISCOUNT
-    return weights
-
-
-def _with_estimated_count(scores: ConversationScores, constraints: Constraints) -> Constraints:
-    counts = [window.counts for window in scores.windows.values() if window.counts is not None]
-    if not counts:
-        return constraints
-    median = 1 + int(np.searchsorted(np.mean(counts, axis=0).cumsum(), _COUNT_QUANTILE))
-    count = min(max(median, constraints.fewest), constraints.most)
-    return replace(constraints, fewest=count, most=count)
+def decode(evidence: Evidence, constraints: Constraints) -> Decoded:
+    length = evidence.scores.length
+    if constraints.most == 1:
+        return Decoded.certain(np.zeros(length, int))
+    if not evidence.scores.reaches_far:
+        return decode_pairs(evidence, constraints)
+    count = constraints.fewest
+    if count < constraints.most:
+        fewest = max(count, 1 + int((constraints.changes > 0).any()))
+        count = min(max(estimate_count(evidence.scores), fewest), constraints.most)
+    settled = replace(constraints, fewest=count, most=count)
+    is_long = len(evidence.scores.windows) > 1
+    if is_long and 1 < count <= _MAX_PROFILES and length * count**2 <= _MAX_STATES:
+        return decode_whole_file(evidence, settled)
+    return decode_pairs(evidence, settled)

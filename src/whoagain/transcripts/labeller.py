@@ -1,138 +1,158 @@
-"""Give each utterance of a conversation a speaker."""
+"""Give each row of a file's conversations a speaker."""
 
-from __future__ import annotations
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
+from typing import Literal, get_args
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import count
-from typing import TYPE_CHECKING, Literal, get_args
-
-import numpy as np
-
-from whoagain.cluster.partition import UNKNOWN, Constraints
 from whoagain.errors import InputError, UsageError
+from whoagain.formats.transcripts.document import Document
+from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.records import Transcript, Utterance
+from whoagain.signals.words.language import looks_foreign
 from whoagain.signals.words.model import TextModel
-from whoagain.transcripts.confidence import confidences
 from whoagain.transcripts.decoding import decode
+from whoagain.transcripts.evidence import Evidence
+from whoagain.transcripts.pairs import judged_by_pairs
 from whoagain.transcripts.paper import decode_as_paper
+from whoagain.transcripts.result import LabelResult
+from whoagain.transcripts.scopes import as_turns, scenes
 from whoagain.transcripts.scoring import ConversationScores, Progress, score_conversations
-from whoagain.transcripts.speaker_range import MAX_SPEAKERS, SpeakerRange
-
-if TYPE_CHECKING:
-    from whoagain.records import Integers
+from whoagain.transcripts.segmenting import Segmentation
+from whoagain.transcripts.speaker_range import SpeakerRange
+from whoagain.transcripts.speakers import (
+    as_stated,
+    constraints_of,
+    restated,
+    stated_names,
+    with_speakers,
+)
 
 Method = Literal["default", "paper"]
+Scope = Literal["file", "scene", "turn"]
+Rows = list[Utterance]
 
-_MARKED_CHANGE_LOG_ODDS = -20.0  # outweighs anything that the words can say
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Labeller:
-    """A model and the choices that go with it. Stated speakers are kept unless `relabel`."""
+    """A model and the choices of `whoagain.label`. No `threads` means one for each core."""
 
     model: TextModel
-    method: Method = "default"
+    speakers: SpeakerRange = field(default_factory=SpeakerRange)
+    _: KW_ONLY
+    known: Mapping[int, str] = field(default_factory=dict)
     relabel: bool = False
+    scope: Scope = "file"
+    timing: bool = True
+    method: Method = "default"
+    threads: int | None = None
 
     def __post_init__(self) -> None:
-        if self.method not in get_args(Method):
-            raise UsageError(f"the method must be default or paper, not {self.method!r}")
+        for name, value, kind in (("method", self.method, Method), ("scope", self.scope, Scope)):
+            if value not in get_args(kind):
+                raise UsageError(f"the {name} must be {' or '.join(get_args(kind))}, not {value!r}")
+
+    def label_file(self, file: TranscriptFile, progress: Progress | None = None) -> LabelResult:
+        return replace(self.label(file.document, str(file.source.path), progress), _file=file)
 
     def label(
-        self,
-        transcripts: Sequence[Transcript],
-        speakers: SpeakerRange,
-        source: str,
-        progress: Progress | None = None,
-    ) -> tuple[Transcript, ...]:
-        """`source` names the conversations in errors."""
-        rows = [self._spoken(transcript) for transcript in transcripts]
-        for transcript, spoken in zip(transcripts, rows, strict=True):
-            if spoken and (problem := self._problem(spoken, speakers)):
+        self, document: Document, source: str, progress: Progress | None = None
+    ) -> LabelResult:
+        """`source` names the document in errors."""
+        document = restated(document, self.known, self.relabel, source)
+        segment = Segmentation.row_for_row
+        if document.loose_rows:
+            segment = partial(Segmentation.by_sentence, model=self.model)
+        segmentations = [segment(transcript.utterances) for transcript in document.transcripts]
+        talks = [each.utterances for each in segmentations]
+        self._check(document.transcripts, talks, source)
+
+        labelled: Iterator[Rows] = (
+            self._decoded(rows, scores, self.speakers, document.speaker_name)
+            for rows, scores in zip(talks, self._scored(talks, progress), strict=True)
+        )
+        if self.scope != "file":
+            labelled = map(self._narrowed, talks, labelled)
+        transcripts = tuple(
+            replace(transcript, utterances=each.hand_back(rows))
+            for transcript, each, rows in zip(
+                document.transcripts, segmentations, labelled, strict=True
+            )
+        )
+        return LabelResult(transcripts, document)
+
+    def _check(self, transcripts: Sequence[Transcript], talks: list[Rows], source: str) -> None:
+        if not any(talks):
+            raise InputError(source, "it holds no speech to label")
+        for transcript, rows in zip(transcripts, talks, strict=True):
+            if rows and (problem := self._problem(rows)):
                 where = f"conversation {transcript.id}: " if len(transcripts) > 1 else ""
                 raise InputError(source, where + problem)
-        if not any(rows):
-            raise InputError(source, "it holds no speech to label")
+        texts = [row.text for rows in talks if _has_gaps(rows) for row in rows]
+        if texts and not any(texts):
+            raise InputError(source, "it has no words to go by")
+        if self.model.settings.english and looks_foreign(texts):
+            _logger.warning(
+                "%s: this does not look like English, so do not trust the labels", source
+            )
 
-        # A conversation with nothing left to decide needs no scores.
-        texts = [[row.text for row in spoken] if _has_gaps(spoken) else [] for spoken in rows]
-        scored = score_conversations(texts, self.model, progress)
-        return tuple(
-            _with_spoken(transcript, self._label(spoken, scores, speakers))
-            for transcript, spoken, scores in zip(transcripts, rows, scored, strict=True)
-        )
-
-    def _spoken(self, transcript: Transcript) -> list[Utterance]:
-        rows = [row for row in transcript.utterances if row.spoken]
-        return [replace(row, speaker=None) for row in rows] if self.relabel else rows
-
-    def _problem(self, rows: list[Utterance], speakers: SpeakerRange) -> str | None:
-        named = len(_names(rows))
+    def _problem(self, rows: Rows) -> str | None:
+        named = len(stated_names(rows))
         unnamed = sum(row.speaker is None for row in rows)
-        if speakers.fewest > len(rows):
-            return f"{speakers.fewest} speakers cannot share {len(rows)} utterance(s)"
-        if named > speakers.most or named + unnamed < speakers.fewest:
+        fewest, most = self.speakers.fewest, self.speakers.most
+        if fewest > len(rows):
+            return f"{fewest} speakers cannot share {len(rows)} utterance(s)"
+        if (named > most and self.speakers != SpeakerRange()) or named + unnamed < fewest:
             return f"it already names {named} speaker(s); allow that many, or use --relabel"
         if named and unnamed and self.method == "paper":
             return "the paper's method cannot keep the speakers that it names; use --relabel"
         return None
 
-    def _label(
-        self, rows: list[Utterance], scores: ConversationScores, speakers: SpeakerRange
-    ) -> list[Utterance]:
+    def _scored(
+        self, talks: Sequence[Rows], progress: Progress | None = None
+    ) -> Iterator[ConversationScores]:
+        # A conversation with nothing left to decide needs no scores.
+        texts = [[row.text for row in rows] if _has_gaps(rows) else [] for rows in talks]
+        return score_conversations(texts, self.model, progress, self.threads)
+
+    def _decoded(
+        self,
+        rows: Rows,
+        scores: ConversationScores,
+        speakers: SpeakerRange,
+        name: Callable[[int], str],
+    ) -> Rows:
         if not _has_gaps(rows):
-            return [_as_stated(row) for row in rows]
-        log_odds = scores.log_odds()
-        marked = [index for index, row in enumerate(rows) if index and row.changes_speaker]
-        log_odds[marked, 0] = _MARKED_CHANGE_LOG_ODDS
-        constraints = _constraints(rows, speakers)
-        settings = self.model.settings
+            return [as_stated(row) for row in rows]
+        settings, constraints = self.model.settings, constraints_of(rows, speakers)
+        evidence = Evidence.gather(rows, scores, self.timing and self.method != "paper")
         if self.method == "paper":
             labels = decode_as_paper(scores, constraints, settings.eigenvalue_threshold)
+            decoded = judged_by_pairs(labels, evidence.log_odds, constraints)
         else:
-            labels = decode(scores, log_odds, constraints)
-        chances = confidences(log_odds, labels, constraints, settings.confidence_weights)
-        names = _name_labels(labels, _names(rows))
+            decoded = decode(evidence, constraints)
+        return with_speakers(rows, decoded, decoded.confidences(settings.confidence_weights), name)
+
+    def _narrowed(self, rows: Rows, labelled: Rows) -> Rows:
+        if not _has_gaps(rows):
+            return labelled
+        if self.scope == "turn":
+            return list(as_turns(rows, labelled))
+        parts = [rows[scene] for scene in scenes(labelled)]
+        at_most = SpeakerRange(1, self.speakers.most)
+        by_scene = (
+            row
+            for number, (part, scores) in enumerate(zip(parts, self._scored(parts), strict=True), 1)
+            for row in self._decoded(part, scores, at_most, f"Scene {number} Speaker {{}}".format)
+        )
         return [
-            _as_stated(row)
-            if row.speaker is not None
-            else replace(row, speaker=names[label], confidence=round(float(chance), 3))
-            for row, label, chance in zip(rows, labels, chances, strict=True)
+            replace(row, change_probability=whole.change_probability)
+            for row, whole in zip(by_scene, labelled, strict=True)
         ]
 
 
-def _constraints(rows: Sequence[Utterance], speakers: SpeakerRange) -> Constraints:
-    numbers: dict[str | None, int] = {name: number for number, name in enumerate(_names(rows))}
-    known = np.array([numbers.get(row.speaker, UNKNOWN) for row in rows])
-    possible = min(len(numbers) + int((known == UNKNOWN).sum()), MAX_SPEAKERS)
-    return Constraints(max(speakers.fewest, len(numbers)), min(speakers.most, possible), known)
-
-
-def _names(rows: Sequence[Utterance]) -> tuple[str, ...]:
-    return Transcript(tuple(rows)).speakers
-
-
-def _has_gaps(rows: list[Utterance]) -> bool:
+def _has_gaps(rows: Rows) -> bool:
     return any(row.speaker is None for row in rows)
-
-
-def _as_stated(row: Utterance) -> Utterance:
-    return row if row.confidence is not None else replace(row, confidence=1.0)
-
-
-def _name_labels(labels: Integers, stated: tuple[str, ...]) -> dict[int, str]:
-    """Stated names come first; the other speakers are numbered as they appear."""
-    names = dict(enumerate(stated))
-    taken = {name.casefold() for name in stated}
-    unused = (f"Speaker {number}" for number in count(1) if f"speaker {number}" not in taken)
-    for label in labels.tolist():
-        if label not in names:
-            names[label] = next(unused)
-    return names
-
-
-def _with_spoken(transcript: Transcript, spoken: list[Utterance]) -> Transcript:
-    labelled = iter(spoken)
-    rows = (next(labelled) if row.spoken else row for row in transcript.utterances)
-    return replace(transcript, utterances=tuple(rows))

@@ -9,11 +9,12 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, softmax
 
 from whoagain.cluster.band import to_band
 from whoagain.signals.runtime import usable_cores
 from whoagain.signals.words.model import TextModel, WindowScores
+from whoagain.signals.words.profiles import Profiles
 
 if TYPE_CHECKING:
     from whoagain.records import Floats
@@ -34,15 +35,40 @@ class ConversationScores:
 
     def log_odds(self) -> Floats:
         """The band (see `cluster.band`) for "same speaker"; zero for pairs that share no window."""
-        size = len(self.windows[0].same)
-        # An utterance at the edge of a window was scored with context on one side only.
-        context = np.minimum(np.minimum(np.arange(size), np.arange(size)[::-1]), _USEFUL_CONTEXT)
-        trust = to_band(1.0 + np.minimum.outer(context, context))
-        total, weight = np.zeros((2, self.length, trust.shape[1]))
-        for start, window in self.windows.items():
-            same = window.same.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
-            total[start : start + size] += trust * to_band(logit(same))
-            weight[start : start + size] += trust
+        trust = self._trust()
+        bands = (
+            to_band(logit(window.same.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)))
+            for window in self.windows.values()
+        )
+        return self._averaged(list(bands), to_band(np.minimum.outer(trust, trust)))
+
+    @property
+    def reaches_far(self) -> bool:
+        """Whether the model gives `moves` and `profiles`."""
+        return self.windows[0].moves is not None
+
+    def moves(self) -> Floats:
+        """(utterances, HISTORIES, MOVES), as probabilities."""
+        logs = [each.moves for each in self.windows.values() if each.moves is not None]
+        moves: Floats = softmax(self._averaged(logs, self._trust()[:, None, None] ** 2), axis=2)
+        return moves
+
+    def profiles(self) -> Profiles:
+        parts = [each.profiles for each in self.windows.values() if each.profiles is not None]
+        averaged = self._averaged(parts, self._trust()[:, None])
+        return Profiles(averaged[:, 1:], averaged[:, 0])
+
+    def _trust(self) -> Floats:
+        """An utterance at the edge of a window was scored with context on one side only."""
+        positions = np.arange(len(self.windows[0].same))
+        return 1.0 + np.minimum(np.minimum(positions, positions[::-1]), _USEFUL_CONTEXT)
+
+    def _averaged(self, by_window: Sequence[Floats], trust: Floats) -> Floats:
+        total = np.zeros((self.length, *by_window[0].shape[1:]))
+        weight = np.zeros((self.length, *trust.shape[1:]))
+        for start, values in zip(self.windows, by_window, strict=True):
+            total[start : start + len(values)] += trust * values
+            weight[start : start + len(values)] += trust
         averaged: Floats = total / np.maximum(weight, 1)
         return averaged
 
@@ -53,9 +79,12 @@ def window_starts(length: int, size: int) -> list[int]:
 
 
 def score_conversations(
-    conversations: Sequence[Sequence[str]], model: TextModel, progress: Progress | None = None
+    conversations: Sequence[Sequence[str]],
+    model: TextModel,
+    progress: Progress | None = None,
+    threads: int | None = None,
 ) -> Iterator[ConversationScores]:
-    """Score every window of every conversation, on all cores."""
+    """Score every window of every conversation, by default on all cores."""
     size = model.settings.window_utterances
     starts = [window_starts(len(texts), size) for texts in conversations]
     windows = [
@@ -63,7 +92,7 @@ def score_conversations(
         for texts, own_starts in zip(conversations, starts, strict=True)
         for start in own_starts
     ]
-    pool = ThreadPoolExecutor(usable_cores())
+    pool = ThreadPoolExecutor(threads or usable_cores())
     try:
         results = enumerate(pool.map(model.score, windows), 1)
         for texts, own_starts in zip(conversations, starts, strict=True):

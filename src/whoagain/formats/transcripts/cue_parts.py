@@ -1,122 +1,130 @@
-"""Split cues into what one speaker says, and read the labels that they already carry."""
+"""Split cues where the file marks a new speaker, and read what its marks and names mean."""
 
-import html
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from whoagain.formats.transcripts.cue_lines import (
+    CueLine,
+    Label,
+    Word,
+    has_word_times,
+    plain,
+    read_lines,
+    split_at_marks,
+)
 from whoagain.formats.transcripts.cues import Cue
-from whoagain.formats.transcripts.lines import Line, one_line
-from whoagain.formats.transcripts.names import find_names
-from whoagain.formats.transcripts.sounds import is_spoken
+from whoagain.formats.transcripts.lines import Line
+from whoagain.formats.transcripts.sounds import spoken_row
+from whoagain.formats.transcripts.timed_words import TimedWord, with_word_times
 from whoagain.records import Utterance
 
-_STYLE = r"<(?!v[ .])/?[a-zA-Z\d][^<>]*>|\{\\[^{}]*\}"
-_MARKUP = re.compile(rf"{_STYLE}|<v[ .][^<>]*>")
-_LEAD = re.compile(
-    rf"(?:\s|{_STYLE})*(?:(?P<dash>[-\u2013\u2014](?![-\d]))|(?P<arrows>(?:>|&gt;){{2}}))?\s*"
-)
-_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?[ \t]([^<>]*)>")
-_INLINE_TIME = re.compile(r"<\d[\d:.]+><c")
 _MIN_LABELS_TO_CARRY = 4
-
-
-@dataclass(frozen=True, slots=True)
-class Label:
-    """Where a speaker's name stands, or would stand: a whole prefix, or a voice tag's name."""
-
-    start: int
-    end: int
-    name: str | None = None
-    is_voice_tag: bool = False
+_DASHES = ("-", "\u2010", "\u2013", "\u2014")
+_MAX_WORD_S = 0.6  # inline times give only starts, so a longer wait is a pause
 
 
 @dataclass(frozen=True, slots=True)
 class CuePart:
-    """One speaker's lines of a cue, from offset `start` to `end` of the file."""
+    """What stands in cue number `cue` from one mark to the next: offsets `start` to `end`."""
 
     utterance: Utterance
+    cue: int
     label: Label
+    words: tuple[Word, ...]
     start: int
     end: int
     fills_cue: bool
-
-
-@dataclass(frozen=True, slots=True)
-class _ReadLine:
-    line: Line
-    words: str
-    label: Label
     has_dash: bool
-    has_arrows: bool
 
 
 def cue_parts(cues: Sequence[Cue]) -> list[CuePart]:
-    fresh = list(_without_rolling_repeats(cues))
-    read = iter(_read_lines([line for lines in fresh for line in lines]))
+    fresh = [
+        [piece for line in lines for piece in split_at_marks(line)]
+        for lines in _without_rolling_repeats(cues)
+    ]
+    read = read_lines([line for lines in fresh for line in lines])
     parts = [
         part
-        for cue, lines in zip(cues, fresh, strict=True)
-        for part in _split(cue, [next(read) for _ in lines])
+        for number, (cue, lines) in enumerate(zip(cues, fresh, strict=True))
+        for part in _split(number, cue, [next(read) for _ in lines])
     ]
-    return _carry_names_forward(parts)
+    return _carry_names_forward(_read_dashes(parts))
 
 
 def _without_rolling_repeats(cues: Sequence[Cue]) -> Iterator[tuple[Line, ...]]:
     """YouTube's automatic captions show each line again, on top, in the two cues that follow."""
-    rolling = any(_INLINE_TIME.search(line.text) for cue in cues for line in cue.lines)
+    rolling = any(has_word_times(line) for cue in cues for line in cue.lines)
     shown = None
     for cue in cues:
-        first = cue.lines[0].text if cue.lines else ""
-        repeated = rolling and _plain(first) == shown and not _INLINE_TIME.search(first)
+        repeated = rolling and any(
+            plain(line.text) == shown and not has_word_times(line) for line in cue.lines[:1]
+        )
         yield cue.lines[1:] if repeated else cue.lines
-        shown = _plain(cue.lines[-1].text) if cue.lines else shown
+        shown = plain(cue.lines[-1].text) if cue.lines else shown
 
 
-def _read_lines(lines: list[Line]) -> Iterator[_ReadLine]:
-    leads = [lead for line in lines if (lead := _LEAD.match(line.text))]  # it matches any line
-    prefixes = find_names([lead.string[lead.end() :] for lead in leads])
-    for line, lead, prefix in zip(lines, leads, prefixes, strict=True):
-        skipped = lead.end()
-        label = Label(line.start + skipped, line.start + skipped)
-        if voice := _VOICE.match(line.text, skipped):
-            name = one_line(html.unescape(voice[1])) or None
-            label = Label(line.start + voice.start(1), line.start + voice.end(1), name, True)
-        elif prefix:
-            label = Label(label.start, label.start + prefix.length, prefix.name)
-            skipped += prefix.length
-        words = _plain(line.text[skipped:])
-        has_dash = bool(lead["dash"]) or bool(voice and words.startswith("- "))
-        yield _ReadLine(line, words, label, has_dash, bool(lead["arrows"]))
-
-
-def _split(cue: Cue, lines: list[_ReadLine]) -> Iterator[CuePart]:
+def _split(number: int, cue: Cue, lines: list[CueLine]) -> Iterator[CuePart]:
     opens = [
         index
         for index, line in enumerate(lines)
         if index == 0 or line.has_dash or line.has_arrows or line.label.name
     ]
     # The parts of a cue share its time by their length.
-    lengths = [len(line.words) + 1 for line in lines]
+    lengths = [sum(len(word.text) + 1 for word in line.words) for line in lines]
     seconds_per_character = (cue.end_s - cue.start_s) / max(sum(lengths), 1)
     start_s = cue.start_s
     for first, after in pairwise([*opens, len(lines)]):
         head = lines[first]
-        words = one_line(" ".join(line.words for line in lines[first:after]))
+        words = tuple(word for line in lines[first:after] for word in line.words)
         end_s = round(start_s + sum(lengths[first:after]) * seconds_per_character, 3)
-        utterance = Utterance(
-            words,
-            head.label.name,
-            start_s,
-            cue.end_s if after == len(lines) else end_s,
-            spoken=head.label.name is not None or is_spoken(words),
-            changes_speaker=head.has_arrows or (first > 0 and head.has_dash),
-        )
-        yield CuePart(
-            utterance, head.label, head.line.start, lines[after - 1].line.end, len(opens) == 1
-        )
+        end_s = cue.end_s if after == len(lines) else end_s
+        row = spoken_row(" ".join(word.text for word in words), head.label.name, start_s, end_s)
+        marked = head.has_arrows or (first > 0 and head.has_dash)
+        row = _with_inline_times(replace(row, changes_speaker=marked or None), words)
+        span = head.line.start, lines[after - 1].line.end
+        yield CuePart(row, number, head.label, words, *span, len(opens) == 1, head.has_dash)
         start_s = end_s
+
+
+def _with_inline_times(row: Utterance, words: Sequence[Word]) -> Utterance:
+    if all(word.start_s is None for word in words):
+        return row
+    starts = [words[0].start_s or row.start_s, *(word.start_s for word in words[1:]), row.end_s]
+    timed = []
+    for word, (start_s, next_s) in zip(words, pairwise(starts), strict=True):
+        end_s = None if start_s is None or next_s is None else min(next_s, start_s + _MAX_WORD_S)
+        timed.append(TimedWord(word.text, start_s, end_s))
+    return with_word_times(row, timed)
+
+
+def _read_dashes(parts: list[CuePart]) -> list[CuePart]:
+    """What a dash means at the start of a cue that has one speaker depends on the file.
+
+    After a cue that ends in a dash, the same speaker goes on (Scandinavian style). Otherwise, in
+    a file with several such cues, every change of speaker has a dash (Russian style). The first
+    dash of a cue with two speakers says nothing about the cue before, unless in that style.
+    """
+
+    def continues(before: CuePart, part: CuePart) -> bool:
+        text = part.utterance.text
+        dangling = before.utterance.text.endswith(_DASHES) and before.cue != part.cue
+        return part.has_dash and dangling and not text[:1].isupper()
+
+    pairs = list(pairwise(parts))
+    lone = sum(part.has_dash and part.fills_cue and not continues(b, part) for b, part in pairs)
+    marks_every_change = lone >= max(2, len(parts) / 10)
+    read = parts[:1]
+    for before, part in pairs:
+        mark = part.utterance.changes_speaker
+        if continues(before, part):
+            mark = False
+        elif part.has_dash and (marks_every_change or part.fills_cue):
+            mark = True
+        if mark and part.cue == before.cue and not before.utterance.spoken:
+            mark = None  # it is set against a sound, not against a speaker
+        read.append(replace(part, utterance=replace(part.utterance, changes_speaker=mark)))
+    return read
 
 
 def _carry_names_forward(parts: list[CuePart]) -> list[CuePart]:
@@ -138,7 +146,3 @@ def _carry_names_forward(parts: list[CuePart]) -> list[CuePart]:
         named = replace(part, utterance=replace(part.utterance, speaker=speaker))
         carried.append(named if part.utterance.spoken else part)
     return carried
-
-
-def _plain(text: str) -> str:
-    return one_line(html.unescape(_MARKUP.sub("", text)))

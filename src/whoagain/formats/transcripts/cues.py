@@ -8,7 +8,8 @@ import re
 from dataclasses import dataclass
 
 from whoagain.formats.transcripts.document import MalformedError
-from whoagain.formats.transcripts.lines import Line, split_lines
+from whoagain.formats.transcripts.lines import Line, first_lines, split_lines
+from whoagain.formats.transcripts.times import seconds
 
 _TIME = r"(?:\d{1,4}:){0,2}\d{1,6}(?:[.,]\d{1,9})?"
 _TIMING = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})(?:\s.*)?")
@@ -26,7 +27,7 @@ class Cue:
 
 
 def has_cues(text: str) -> bool:
-    lines = split_lines(text.lstrip()[:4096])[:_LINES_TO_SNIFF]
+    lines = first_lines(text)[:_LINES_TO_SNIFF]
     return any(":" in line.text and _TIMING.fullmatch(line.text) for line in lines)
 
 
@@ -46,7 +47,7 @@ def find_cues(text: str, *, has_cue_ids: bool) -> list[Cue]:
         raise MalformedError("it holds no subtitle cues")
     _check_ending(blocks[-1][1])
     return [
-        Cue(_seconds(timing[1]), _seconds(timing[2]), _payload(lines, has_cue_ids))
+        Cue(seconds(timing[1]) or 0.0, seconds(timing[2]) or 0.0, _payload(lines, has_cue_ids))
         for timing, lines in blocks
     ]
 
@@ -77,16 +78,3 @@ def _payload(lines: list[Line], has_blocks: bool) -> tuple[Line, ...]:
         if not after_gap:
             kept.append(line)
     return tuple(kept)
-
-
-def _seconds(time: str) -> float:
-    parts = reversed(time.replace(",", ".").split(":"))
-    return round(sum(float(part) * 60.0**power for power, part in enumerate(parts)), 3)
-
-
-def timing_line(start_s: float | None, end_s: float | None, decimal_mark: str) -> str:
-    def clock(seconds: float | None) -> str:
-        whole, ms = divmod(round(max(seconds or 0, 0) * 1000), 1000)
-        return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{decimal_mark}{ms:03}"
-
-    return f"{clock(start_s)} --> {clock(end_s)}"

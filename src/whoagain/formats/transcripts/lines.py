@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 _LINE = re.compile(r"\ufeff?([^\r\n]*)(?:\r*\n|\r|$)")
+_NEWLINE = re.compile(r"\r\n|\n|\r")
+_HEAD_CHARACTERS = 16_384
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,3 +46,15 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def first_lines(text: str) -> list[Line]:
+    """Enough whole lines to tell a format by."""
+    head = text.lstrip()[:_HEAD_CHARACTERS]
+    lines = split_lines(head)
+    return lines[:-1] if len(head) == _HEAD_CHARACTERS else lines
+
+
+def newline_of(text: str) -> str:
+    found = _NEWLINE.search(text)
+    return found[0] if found else "\n"

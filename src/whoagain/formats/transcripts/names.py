@@ -60,7 +60,12 @@ def _candidate(line: str) -> re.Match[str] | None:
 
 
 def name_prefix(speaker: str | None) -> str:
-    return "" if speaker is None else f"{one_line(speaker)}: "
+    """In brackets, if the bare name would not be read back as one."""
+    if speaker is None:
+        return ""
+    name = one_line(speaker).replace("[", "(").replace("]", ")")
+    match = _candidate(f"{name}: ")
+    return f"{name}: " if match and match["bare"] == name else f"[{name[:60]}]: "
 
 
 def named_line(utterance: Utterance) -> str:

@@ -1,124 +1,88 @@
 """The native JSON Lines: one conversation a line, as `{"id": ..., "utterances": [...]}`."""
 
-import json
-import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from whoagain.formats.transcripts.document import Document, Format, MalformedError
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.document import Document, Format, MalformedError, Parts
+from whoagain.formats.transcripts.json_files import Json, dumped, first_with, stated
+from whoagain.formats.transcripts.times import seconds
 from whoagain.records import Transcript, Utterance
 
-Json = dict[str, Any]
 
-_OPENS_AS_JSON = re.compile(r'[\ufeff\s]*(\[\s*)?\{\s*["}]')
-_SPACE = re.compile(r"[\ufeff\s]*")
-_SHAPE = 'expected {"utterances": [{"text": ...}, ...]}; other kinds of JSON are not supported'
-
-
-def _parse(text: str) -> Document:
+def _parse(source: Source) -> Document:
     conversations, transcripts = [], []
-    for line_number, conversation in _values(text):
-        try:
-            transcripts.append(_transcript(conversation))
-        except MalformedError as error:
-            raise MalformedError(f"line {line_number}: {error}") from None
-        conversations.append(conversation)
+    for line_number, value in source.json_values:
+        for conversation in value if isinstance(value, list) else [value]:
+            try:
+                transcripts.append(_transcript(conversation))
+            except MalformedError as error:
+                raise MalformedError(f"line {line_number}: {error}") from None
+            conversations.append(conversation)
 
-    def with_speakers(labelled: Sequence[Transcript]) -> str:
-        return _dump(map(_with_speakers, conversations, labelled))
+    def with_speakers(labelled: Sequence[Parts]) -> str:
+        new = (parts[0] for parts in labelled)
+        return "".join(
+            dumped(each | {"utterances": [_labelled(row, next(new)) for row in each["utterances"]]})
+            for each in conversations
+        )
 
     return Document(tuple(transcripts), with_speakers)
-
-
-def _values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each conversation and the line that it starts on, be the JSON indented or in one list."""
-    decoder = json.JSONDecoder()
-    line_number, counted, position = 1, 0, 0
-    while (space := _SPACE.match(text, position)) and space.end() < len(text):
-        line_number += text.count("\n", counted, space.end())
-        counted = space.end()
-        try:
-            value, position = decoder.raw_decode(text, counted)
-        except (ValueError, RecursionError) as error:
-            cause = (
-                "nested too deeply" if isinstance(error, RecursionError) else "cut off or invalid"
-            )
-            raise MalformedError(f"line {line_number}: the JSON is {cause}") from None
-        for conversation in value if isinstance(value, list) else [value]:
-            yield line_number, conversation
 
 
 def _transcript(conversation: Any) -> Transcript:
     rows = conversation.get("utterances") if isinstance(conversation, dict) else None
     if not isinstance(rows, list):
-        raise MalformedError(_SHAPE)
+        raise MalformedError('expected {"utterances": [{"text": ...}, ...]}')
     utterances = tuple(_utterance(row, number) for number, row in enumerate(rows, 1))
-    return Transcript(utterances, _name(conversation.get("id")) or "")
+    return Transcript(utterances, stated(conversation.get("id")) or "")
 
 
 def _utterance(row: Any, number: int) -> Utterance:
     if not isinstance(row, dict) or not isinstance(row.get("text"), str):
         raise MalformedError(f'utterance {number} has no "text" string')
     try:
-        start_s, end_s, confidence = (
-            _number(row.get(key)) for key in ("start", "end", "confidence")
-        )
-    except (TypeError, ValueError, OverflowError):
-        raise MalformedError(
-            f'utterance {number}: "start", "end" and "confidence" must be numbers'
-        ) from None
-    speaker, act = _name(row.get("speaker")), _name(row.get("act"))
-    return Utterance(row["text"], speaker, start_s, end_s, confidence, act=act)
-
-
-def _name(value: Any) -> str | None:
-    """0 is a name. Null, a blank and the NaN that a data frame writes for a gap are not."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return None
-    return str(value).strip() or None
-
-
-def _number(value: Any) -> float | None:
-    if value is None or value == "":
-        return None
-    number = float(value)
-    return number if math.isfinite(number) else None
-
-
-def _with_speakers(conversation: Json, transcript: Transcript) -> Json:
-    rows = []
-    for row, utterance in zip(conversation["utterances"], transcript.utterances, strict=True):
-        kept = _name(row.get("speaker")) == utterance.speaker
-        speaker = row.get("speaker") if kept else utterance.speaker
-        rows.append(row | {"speaker": speaker, "confidence": utterance.confidence})
-    return conversation | {"utterances": rows}
-
-
-def _write(transcripts: Sequence[Transcript]) -> str:
-    def row(utterance: Utterance) -> Json:
-        optional = {"start": utterance.start_s, "end": utterance.end_s, "act": utterance.act}
-        return {
-            "speaker": utterance.speaker,
-            "text": utterance.text,
-            **{key: value for key, value in optional.items() if value is not None},
-            "confidence": utterance.confidence,
-        }
-
-    return _dump(
-        {"id": each.id, "utterances": [*map(row, each.utterances)]} for each in transcripts
+        start_s, end_s = seconds(row.get("start")), seconds(row.get("end"))
+    except ValueError as error:
+        raise MalformedError(f"utterance {number}: {error}") from None
+    return Utterance(
+        row["text"],
+        stated(row.get("speaker")),
+        start_s,
+        end_s,
+        confidence=_probability(row.get("confidence")),
+        change_probability=_probability(row.get("change_probability")),
+        spoken=row.get("spoken") is not False,
+        act=stated(row.get("act")),
     )
 
 
-def _dump(conversations: Iterable[Json]) -> str:
-    return "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in conversations)
+def _probability(value: Any) -> float | None:
+    return value if isinstance(value, int | float) and 0 <= value <= 1 else None
 
 
-NATIVE = Format(
-    "jsonl",
-    (".jsonl", ".ndjson", ".json"),
-    lambda text: bool(_OPENS_AS_JSON.match(text)),
-    _parse,
-    _write,
-    holds_many=True,
-)
+def _labelled(row: Json, new: Utterance) -> Json:
+    kept = new.speaker is not None and stated(row.get("speaker")) == new.speaker
+    labelled = {"speaker": row["speaker"] if kept else new.speaker, "confidence": new.confidence}
+    if new.change_probability is not None:
+        labelled["change_probability"] = new.change_probability
+    return row | labelled
+
+
+def _write(transcripts: Sequence[Transcript]) -> str:
+    def row(each: Utterance) -> Json:
+        optional = {"start": each.start_s, "end": each.end_s, "act": each.act}
+        present = {key: value for key, value in optional.items() if value is not None}
+        silent = {} if each.spoken else {"spoken": False}
+        return _labelled({"speaker": None, "text": each.text, **present, **silent}, each)
+
+    return "".join(
+        dumped({"id": each.id, "utterances": [*map(row, each.utterances)]}) for each in transcripts
+    )
+
+
+def _recognises(source: Source) -> bool:
+    return any(first_with(value, "utterances") for _, value in source.json_values[:1])
+
+
+NATIVE = Format("jsonl", (".jsonl", ".ndjson"), _recognises, _parse, _write, holds_many=True)

@@ -1,42 +1,103 @@
-"""Plain text: one utterance a line, each with or without `Name: ` in front."""
+"""Plain text: one utterance a line or a paragraph, each with or without `Name: ` in front."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
 
-from whoagain.formats.transcripts.document import Document, Format
-from whoagain.formats.transcripts.lines import Edit, Line, apply_edits, split_lines
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.document import Document, Format, Parts, later_parts
+from whoagain.formats.transcripts.lines import (
+    Edit,
+    Line,
+    apply_edits,
+    newline_of,
+    one_line,
+    split_lines,
+)
 from whoagain.formats.transcripts.names import find_names, name_prefix, named_line
-from whoagain.formats.transcripts.sounds import is_spoken
+from whoagain.formats.transcripts.sounds import spoken_row
+from whoagain.formats.transcripts.times import seconds
 from whoagain.records import Transcript, Utterance
 
+_CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?"
+# `[0:12]`, or `[00:00.000 --> 00:04.000]` as Whisper prints it.
+_LEAD = re.compile(rf"\s*(?:[\[(]({_CLOCK})(?: ?-+>? ?({_CLOCK}))?[\])]\s*)?")
+_MIN_WRAP_WIDTH = 50
+_MAX_UTTERANCE_WORDS = 100
 
-def _parse(text: str) -> Document:
-    rows = list(_rows([line for line in split_lines(text) if line.text.strip()]))
 
-    def with_speakers(transcripts: Sequence[Transcript]) -> str:
-        labelled = zip(rows, transcripts[0].utterances, strict=True)
-        edits = (
-            Edit(start, end, name_prefix(new.speaker))
-            for (old, start, end), new in labelled
-            if new.speaker != old.speaker
+@dataclass(frozen=True, slots=True)
+class _Row:
+    """The name stands from `name_start` to `start`, and the words from there to `end`."""
+
+    utterance: Utterance
+    name_start: int
+    start: int
+    end: int
+
+
+def _parse(source: Source) -> Document:
+    text = source.text
+    rows = list(_rows(text, [line for line in split_lines(text) if line.text.strip()]))
+
+    def edits(labelled: Sequence[Parts]) -> Iterator[Edit]:
+        for row, parts in zip(rows, labelled, strict=True):
+            if parts[0].speaker not in (None, row.utterance.speaker):
+                yield Edit(row.name_start, row.start, name_prefix(parts[0].speaker))
+            gaps = list(re.compile(r"\s+").finditer(text, row.start, row.end)) if parts[1:] else []
+            for index, part in later_parts(parts):
+                yield Edit(*gaps[index - 1].span(), newline_of(text) + name_prefix(part.speaker))
+
+    # A recogniser's text may come as one block, whose lines are no utterances.
+    sizes = [len(row.utterance.text.split()) for row in rows]
+    is_block = len(rows) == 1 or median(sizes or [0]) > _MAX_UTTERANCE_WORDS
+    transcript = Transcript(tuple(row.utterance for row in rows))
+    return Document((transcript,), lambda new: apply_edits(text, edits(new)), is_block)
+
+
+def _rows(text: str, lines: list[Line]) -> Iterator[_Row]:
+    leads = [lead for line in lines if (lead := _LEAD.match(line.text))]  # it matches any line
+    prefixes = find_names([lead.string[lead.end() :].rstrip() for lead in leads])
+    wrapped = _is_wrapped(lines)
+    opens = [
+        index
+        for index, line in enumerate(lines)
+        if index == 0
+        or prefixes[index]
+        or leads[index][1]
+        or not (wrapped and line.number == lines[index - 1].number + 1)
+    ]
+    heading = None
+    for first, after in pairwise([*opens, len(lines)]):
+        lead, prefix, last = leads[first], prefixes[first], lines[after - 1]
+        name_start = lines[first].start + lead.end()
+        start, end = (
+            name_start + (prefix.length if prefix else 0),
+            last.start + len(last.text.rstrip()),
         )
-        return apply_edits(text, edits)
+        words = text[start:end]
+        start += len(words) - len(words.lstrip())
+        named = (prefix.name, name_start) if prefix else heading
+        heading = None if words.strip() else named  # a name alone belongs to the next line
+        if words.strip():
+            speaker, name_start = named or (None, name_start)
+            row = spoken_row(one_line(words), speaker, seconds(lead[1]), seconds(lead[2]))
+            yield _Row(row, name_start, start, end)
 
-    return Document((Transcript(tuple(utterance for utterance, _, _ in rows)),), with_speakers)
 
-
-def _rows(lines: list[Line]) -> Iterator[tuple[Utterance, int, int]]:
-    """Each utterance, with where its name starts and ends."""
-    heading: tuple[str, int] | None = None
-    for line, prefix in zip(lines, find_names([line.text.strip() for line in lines]), strict=True):
-        start = line.end - len(line.text.lstrip())
-        length = prefix.length if prefix else 0
-        words = line.text.strip()[length:]
-        named = (prefix.name, start) if prefix else heading
-        heading = None if words else named  # a name alone on a line belongs to the next line
-        if words:
-            speaker, name_start = named or (None, start)
-            spoken = speaker is not None or is_spoken(words)
-            yield Utterance(words, speaker, spoken=spoken), name_start, start + length
+def _is_wrapped(lines: list[Line]) -> bool:
+    """Whether the lines of paragraphs were broken only because the next word did not fit."""
+    inner = [pair for pair in pairwise(lines) if pair[1].number == pair[0].number + 1]
+    width = max((len(line.text) for line in lines), default=0)
+    full = sum(
+        len(line.text) + 1 + len(below.text.split()[0]) > 0.9 * width
+        and not line.text.rstrip().endswith((".", "?", "!"))
+        for line, below in inner
+    )
+    has_paragraphs = len(inner) < len(lines) - 1
+    return has_paragraphs and width >= _MIN_WRAP_WIDTH and full > 0.6 * len(inner)
 
 
 def _write(transcripts: Sequence[Transcript]) -> str:
@@ -46,4 +107,4 @@ def _write(transcripts: Sequence[Transcript]) -> str:
     )
 
 
-PLAIN = Format("txt", (".txt", ".text"), lambda _: True, _parse, _write, holds_many=True)
+PLAIN = Format("txt", (".txt", ".text"), parse=_parse, write=_write, holds_many=True)

@@ -31,6 +31,8 @@ def export_onnx(
     outputs = list(network(*example))
     axes = _INPUT_AXES | {name: {1: "utterances"} for name in outputs if name != "count_logits"}
     axes["pair_logits"] = {1: "utterances", 2: "utterances"}
+    if "boundary_logits" in axes:
+        axes["boundary_logits"] = {1: "tokens"}
 
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         exported = Path(scratch, "network.onnx")

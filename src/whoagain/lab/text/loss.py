@@ -13,14 +13,15 @@ from whoagain.lab.recipes import Recipe
 from whoagain.lab.sampling import Window
 from whoagain.lab.text.heads import MAX_COUNT
 from whoagain.lab.text.network import SpeakerNetwork
+from whoagain.signals.words.profiles import PROFILE_PRIOR
 from whoagain.signals.words.tokens import PADDING, WindowEncoder
 
 _COUNT_WEIGHT = 0.05
 _MOVE_WEIGHT = 0.3
 _PROFILE_WEIGHT = 0.3
-_PROFILE_PRIOR = 2.0  # the precision with which a speaker is expected to be like the others
 _SHARE_PRIOR_UTTERANCES = 3
 _NO_ACT = -100
+_LENGTH_STEP = 4  # a processor compiles its kernels anew for each shape of batch
 
 
 def network_inputs(
@@ -33,7 +34,8 @@ def network_inputs(
     ]
 
     def stacked(arrays: list[np.ndarray], fill: int) -> Tensor:
-        batch = np.full((len(arrays), *np.max([array.shape for array in arrays], axis=0)), fill)
+        *shape, longest = np.max([array.shape for array in arrays], axis=0)
+        batch = np.full((len(arrays), *shape, longest + -longest % _LENGTH_STEP), fill)
         for slot, array in zip(batch, arrays, strict=True):
             slot[..., : array.shape[-1]] = array
         return torch.from_numpy(batch).to(device)
@@ -120,7 +122,7 @@ def _naming_loss(profiles: Tensor, precisions: Tensor, speakers: Tensor) -> Tens
     weights = elsewhere(spoke @ precisions[..., None])
     sums = elsewhere(spoke @ (precisions[..., None] * profiles))
     everybody = sums.sum(1, keepdim=True) / (weights.sum(1, keepdim=True) + 1e-3)
-    means = (sums + _PROFILE_PRIOR * everybody) / (weights + _PROFILE_PRIOR)
+    means = (sums + PROFILE_PRIOR * everybody) / (weights + PROFILE_PRIOR)
     distances = (profiles[:, :, None] - means[:, None]).square().sum(-1)
     logits = (counts[:, None] + _SHARE_PRIOR_UTTERANCES).log()
     logits = logits - precisions[..., None] * distances / 2

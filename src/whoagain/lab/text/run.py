@@ -23,8 +23,8 @@ from whoagain.lab.text.export import export_onnx
 from whoagain.lab.text.trainer import Trainer
 from whoagain.lab.text.validation import validate
 from whoagain.lab.tuning import longer_pieces, tuned, validation_segments
+from whoagain.signals.words.language import looks_foreign
 from whoagain.signals.words.model import NETWORK_FILE, TOKENIZER_FILE, ModelSettings, TextModel
-from whoagain.transcripts.confidence import FEATURES
 from whoagain.transcripts.scoring import Progress
 
 _CHECKS = 6
@@ -140,7 +140,11 @@ def _write_model(
     export_onnx(trainer.network, trainer.encoder, folder / NETWORK_FILE)
     write_bytes(folder / TOKENIZER_FILE, trainer.encoder.tokenizer.to_str().encode())
     window = max(plan.recipe.window_sizes)
-    untuned = ModelSettings(trainer.encoder.layout, window, 0.0, (0.0,) * len(FEATURES))
+    english = not any(
+        looks_foreign(row.text for talk in corpus.train for row in talk.utterances)
+        for corpus in corpora
+    )
+    untuned = ModelSettings(trainer.encoder.layout, window, english)
     model = TextModel(folder, untuned)
     short = {
         name: score_all(pieces, model)

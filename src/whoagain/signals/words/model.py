@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import expit, log_softmax, softmax
 from tokenizers import Tokenizer
 
 from whoagain.errors import InputError
 from whoagain.formats.files import naming_failures, write_bytes
 from whoagain.signals.runtime import open_session
-from whoagain.signals.words.tokens import Layout, WindowEncoder
+from whoagain.signals.words.tokens import RUN_ON_TOKENS, EncodedWindow, Layout, WindowEncoder
 
 if TYPE_CHECKING:
     from whoagain.records import Floats
@@ -25,6 +28,9 @@ NETWORK_FILE = "model.onnx"
 TOKENIZER_FILE = "tokenizer.json"
 SETTINGS_FILE = "whoagain.json"
 
+_MARGIN_TOKENS = 12  # of context on each side of a word in run-on text
+_RUN_ON_STRIDE = RUN_ON_TOKENS - 2 * _MARGIN_TOKENS
+
 
 @dataclass(frozen=True)
 class ModelSettings:
@@ -32,8 +38,9 @@ class ModelSettings:
 
     layout: Layout
     window_utterances: int
-    eigenvalue_threshold: float
-    confidence_weights: tuple[float, ...]
+    english: bool  # whether it learnt from English alone
+    eigenvalue_threshold: float = 0.0
+    confidence_weights: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by decoder
 
     def save(self, folder: Path) -> None:
         settings = {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -52,47 +59,89 @@ class ModelSettings:
             return cls(
                 Layout(**saved["layout"]),
                 int(saved["window_utterances"]),
+                bool(saved["english"]),
                 float(saved["eigenvalue_threshold"]),
-                tuple(map(float, saved["confidence_weights"])),
+                {name: [*map(float, each)] for name, each in saved["confidence_weights"].items()},
             )
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(path, "the settings are damaged") from error
 
 
 @dataclass(frozen=True)
 class WindowScores:
-    """What the words of one window say.
+    """What the words of one window say. The paper's networks give only `same`.
 
     same: (utterances, utterances), the probability that two have one speaker
-    counts: the probability of one speaker, two, and so on; None if the model does not count
+    counts: the probability of one speaker, two, and so on
+    moves: (utterances, HISTORIES, MOVES), the log probability of each (see `cluster.turns`)
+    profiles: (utterances, 1 + width), a precision and a vector (see `profiles`)
     """
 
     same: Floats
-    counts: Floats | None
+    counts: Floats | None = None
+    moves: Floats | None = None
+    profiles: Floats | None = None
 
 
 class TextModel:
-    """Safe to share between threads."""
+    """Safe to share between threads. Another process that is sent one loads it once."""
 
-    def __init__(self, folder: Path = SHIPPED_MODEL, settings: ModelSettings | None = None) -> None:
+    def __init__(self, folder: Path, settings: ModelSettings | None = None) -> None:
+        self.folder = folder
         self.settings = settings or ModelSettings.load(folder)
         self._encoder = WindowEncoder(load_tokenizer(folder), self.settings.layout)
         self._session = open_session(folder / NETWORK_FILE)
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
+        self.finds_boundaries = "boundary_logits" in self._outputs
+
+    def __reduce__(self) -> tuple[object, tuple[Path]]:
+        return _load_once, (self.folder,)
 
     def score(self, texts: Sequence[str]) -> WindowScores:
+        outputs = self._run(self._encoder.encode([self._encoder.tokenize(text) for text in texts]))
+        same = expit(outputs["pair_logits"])
+        np.fill_diagonal(same, 1.0)
+        if "move_logits" not in outputs:
+            return WindowScores(same)
+        return WindowScores(
+            same,
+            softmax(outputs["count_logits"]),
+            log_softmax(outputs["move_logits"], axis=-1),
+            np.column_stack([outputs["precisions"], outputs["profiles"]]),
+        )
+
+    def boundaries(self, words: Sequence[str]) -> Floats:
+        """For each word of run-on text, the probability that an utterance starts with it."""
+        by_word = self._encoder.tokenize_run_on(words)
+        tokens = [token for word in by_word for token in word]
+        chances = np.zeros((len(tokens) + 1, 3))
+        for start in range(0, max(len(tokens) - 2 * _MARGIN_TOKENS, 1), _RUN_ON_STRIDE):
+            piece = tokens[start : start + RUN_ON_TOKENS]
+            logits = self._run(self._encoder.encode_run_on(piece))["boundary_logits"][1:-1]
+            skipped = _MARGIN_TOKENS if start else 0
+            chances[start + skipped : start + len(piece)] = softmax(logits[skipped:], axis=1)
+        lengths = np.array([len(word) for word in by_word])
+        firsts = chances[np.where(lengths > 0, lengths.cumsum() - lengths, len(tokens))]
+        starts: Floats = firsts[:, 1:].sum(axis=1)
+        return starts
+
+    def _run(self, window: EncodedWindow) -> dict[str, Floats]:
         # One window a run: int8 scales are set per run, so a batch would let windows affect
         # one another.
-        window = self._encoder.encode([self._encoder.tokenize(text) for text in texts])
         inputs = {name: getattr(window, name)[None] for name in self._inputs}
-        outputs = dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
-        same = (1 + np.tanh(outputs["pair_logits"][0] / 2)) / 2
-        np.fill_diagonal(same, 1.0)
-        if "count_logits" not in outputs:
-            return WindowScores(same, None)
-        odds = np.exp(outputs["count_logits"][0] - outputs["count_logits"].max())
-        return WindowScores(same, odds / odds.sum())
+        outputs = self._session.run(None, inputs)
+        return {name: batch[0] for name, batch in zip(self._outputs, outputs, strict=True)}
+
+
+def load_model(folder: str | PathLike[str] | None = None) -> TextModel:
+    """A user's folder may change between calls, so only the shipped model is kept loaded."""
+    return _load_once(SHIPPED_MODEL) if folder is None else TextModel(Path(folder))
+
+
+@cache
+def _load_once(folder: Path) -> TextModel:
+    return TextModel(folder)
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:

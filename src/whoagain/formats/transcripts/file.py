@@ -1,0 +1,104 @@
+"""A transcript file as it was read, and what it becomes with speakers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from whoagain.errors import InputError
+from whoagain.formats.files import TextFile, refuse_to_overwrite, write_bytes, write_text
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.document import Document, Format, MalformedError, Output, all_rows
+from whoagain.formats.transcripts.registry import format_of, recognise
+from whoagain.formats.transcripts.whisper import WHISPER
+from whoagain.records import Transcript
+
+
+@dataclass(frozen=True)
+class TranscriptFile:
+    source: Source
+    format: Format
+    document: Document
+
+    @classmethod
+    def parse(cls, source: Source) -> "TranscriptFile":
+        found = recognise(source)
+        assert found.parse
+        with _naming_damage(source, found):
+            document = found.parse(source)
+        if not document.rows:
+            raise InputError(source.path, "it holds no utterances")
+        name = Path(source.path.name.removesuffix(".gz")).stem
+        named = tuple(replace(each, id=each.id or name) for each in document.transcripts)
+        return cls(source, found, replace(document, transcripts=named))
+
+    def render(self, labelled: Sequence[Transcript], to: Format | None = None) -> Output:
+        """This file with the speakers of `labelled`, or those conversations in another format."""
+        if to in (None, self.format) and self.document.with_speakers:
+            with _naming_damage(self.source, self.format):
+                return self.document.with_speakers(list(self.document.parts(labelled)))
+        return convert(labelled, to or self.format.answers_in or self.format, str(self.source.path))
+
+    def check_conversion(self, to: Format | None) -> None:
+        if to and to is not self.format:
+            _check_fits(self.document.transcripts, to, str(self.source.path))
+
+    def format_for(self, path: Path) -> Format | None:
+        """What an output's name asks for. `.json` asks for nothing if the input is any JSON."""
+        named = format_of(path)
+        is_alike = named is format_of(self.source.path) or (
+            named is WHISPER and not self.source.is_zip and self.source.json is not None
+        )
+        return None if is_alike else named
+
+    def save(self, labelled: Sequence[Transcript], path: Path, to: Format | None = None) -> None:
+        to = to or self.format_for(path)
+        output = self.render(labelled, to)
+        keeps_encoding = isinstance(output, str) and to in (None, self.format)
+        encoding = self.source.decoded.encoding if keeps_encoding else "utf-8"
+        write_output(path, output, encoding, inputs=[self.source.path])
+
+
+def convert(transcripts: Sequence[Transcript], to: Format, source: str) -> Output:
+    _check_fits(transcripts, to, source)
+    assert to.write
+    return to.write(transcripts)
+
+
+def _check_fits(transcripts: Sequence[Transcript], to: Format, source: str) -> None:
+    if to.write is None:
+        raise InputError(source, f"{to.name} has no place for speakers; choose another format")
+    if len(transcripts) > 1 and not to.holds_many:
+        raise InputError(source, f"it has {len(transcripts)} conversations; {to.name} holds one")
+    if to.needs_times and any(None in (row.start_s, row.end_s) for row in all_rows(transcripts)):
+        raise InputError(source, f"{to.name} needs a start and an end time on every utterance")
+
+
+def write_output(
+    path: Path, output: Output, encoding: str = "utf-8", inputs: Sequence[Path] = ()
+) -> None:
+    files = (
+        {path / name: each for name, each in output.items()}
+        if isinstance(output, dict)
+        else {path: output}
+    )
+    refuse_to_overwrite(inputs, files)
+    for target, content in files.items():
+        if isinstance(content, bytes):
+            write_bytes(target, content)
+        else:
+            write_text(target, TextFile(content, encoding))
+
+
+@contextmanager
+def _naming_damage(source: Source, format: Format) -> Iterator[None]:
+    try:
+        yield
+    except MalformedError as error:
+        raise InputError(source.path, str(error)) from None
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        # JSON can hold any type at any place, and checking each would bury the readers.
+        if source.is_zip or not source.json_values:
+            raise
+        detail = f": {error}" if isinstance(error, ValueError) else ""
+        raise InputError(source.path, f"damaged {format.name} JSON{detail}") from error

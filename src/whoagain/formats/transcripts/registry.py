@@ -1,0 +1,81 @@
+"""Every transcript format. A new one is a file beside this one, and an entry in `FORMATS`."""
+
+from pathlib import Path
+
+from whoagain.errors import InputError, UsageError
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.amazon import AMAZON
+from whoagain.formats.transcripts.ass import ASS
+from whoagain.formats.transcripts.assemblyai import ASSEMBLYAI
+from whoagain.formats.transcripts.call_analytics import CALL_ANALYTICS
+from whoagain.formats.transcripts.convokit import CONVOKIT
+from whoagain.formats.transcripts.ctm import CTM
+from whoagain.formats.transcripts.deepgram import DEEPGRAM
+from whoagain.formats.transcripts.document import Format
+from whoagain.formats.transcripts.native import NATIVE
+from whoagain.formats.transcripts.page import HTML
+from whoagain.formats.transcripts.plain import PLAIN
+from whoagain.formats.transcripts.rttm import RTTM
+from whoagain.formats.transcripts.seglst import SEGLST
+from whoagain.formats.transcripts.stm import STM
+from whoagain.formats.transcripts.subtitles import SRT, VTT
+from whoagain.formats.transcripts.table import CSV, TSV, XLSX
+from whoagain.formats.transcripts.textgrid import TEXTGRID
+from whoagain.formats.transcripts.turns import TURNS
+from whoagain.formats.transcripts.whisper import WHISPER
+from whoagain.formats.transcripts.whisper_cpp import WHISPER_CPP
+from whoagain.formats.transcripts.whisper_tsv import WHISPER_TSV
+
+# In the order in which they are asked whether a file is theirs.
+FORMATS = (
+    *(XLSX, VTT, ASS, TEXTGRID),
+    *(ASSEMBLYAI, NATIVE, SEGLST, WHISPER_CPP, AMAZON, CALL_ANALYTICS, DEEPGRAM, WHISPER),
+    *(SRT, WHISPER_TSV, CSV, TSV, RTTM, CTM, STM, PLAIN),
+    *(TURNS, HTML, CONVOKIT),
+)
+
+# Read as plain text, these would get speakers on their markup.
+_UNSUPPORTED_SUFFIXES = {
+    *(".sbv", ".sub", ".smi", ".ttml", ".dfxp", ".xml", ".eaf", ".html", ".htm"),
+    *(".rtf", ".pdf", ".doc", ".docx", ".odt", ".xls", ".ods", ".zip"),
+}
+
+
+def recognise(source: Source) -> Format:
+    """By content. The name decides only if no format claims it: a damaged SRT is no plain text."""
+    if (suffix := Path(_name(source.path)).suffix) in _UNSUPPORTED_SUFFIXES:
+        raise InputError(source.path, f"{suffix} is not supported; save it as text, SRT or CSV")
+    for each in FORMATS:
+        if each.recognises(source):
+            return each
+    named = format_of(source.path)
+    if source.json_values or named in (NATIVE, SEGLST, WHISPER):
+        raise InputError(source.path, "not the JSON of any known kind of transcript")
+    if named is XLSX:
+        raise InputError(source.path, "not an Excel workbook, or damaged")
+    return named if named and named.parse else CSV if source.columns else PLAIN
+
+
+def format_of(path: Path) -> Format | None:
+    """The format that a file's name promises."""
+    fitting = [(len(s), each) for each in FORMATS for s in each.suffixes if _name(path).endswith(s)]
+    return max(fitting, key=lambda pair: pair[0])[1] if fitting else None
+
+
+def is_transcript(path: Path) -> bool:
+    found = format_of(path)
+    return found is not None and found.parse is not None
+
+
+def output_format(name: str) -> Format:
+    """The format that `--to` names, by its name or its suffix."""
+    key = name.strip().lstrip(".").lower()
+    for each in FORMATS:
+        if each.write and (key == each.name or f".{key}" in each.suffixes):
+            return each
+    names = ", ".join(sorted(each.name for each in FORMATS if each.write))
+    raise UsageError(f"cannot write {name!r}; the formats are {names}")
+
+
+def _name(path: Path) -> str:
+    return path.name.lower().removesuffix(".gz")

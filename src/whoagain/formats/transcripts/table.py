@@ -1,0 +1,147 @@
+"""CSV, TSV and XLSX tables with one utterance a row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from statistics import median
+
+from whoagain.errors import UsageError
+from whoagain.formats.source import Source
+from whoagain.formats.tables import Table, column_key, read_table, render_csv
+from whoagain.formats.transcripts.document import (
+    Document,
+    Format,
+    MalformedError,
+    Output,
+    Parts,
+    by_conversation,
+    new_speaker,
+)
+from whoagain.formats.transcripts.json_files import stated
+from whoagain.formats.transcripts.lines import first_lines
+from whoagain.formats.transcripts.sounds import spoken_row
+from whoagain.formats.transcripts.times import seconds
+from whoagain.formats.workbooks import new_workbook
+from whoagain.records import Transcript
+
+_UNITS = ("", "time", "s", "sec", "seconds", "times", "timestamp", "timecode", "ms", "timems")
+# The usual headings of each role, in order of preference, as `column_key` spells them.
+_HEADINGS = {
+    "text": (
+        *("text", "utterance", "transcript", "transcription", "content", "message", "sentence"),
+        *("words", "speech", "caption", "subtitle", "dialogue", "dialog", "line"),
+    ),
+    "speaker": (
+        *("speaker", "speakerid", "speakername", "speakerlabel", "spk", "who", "participant"),
+        *("character", "role", "name"),
+    ),
+    "start": (*(word + unit for word in ("start", "begin") for unit in _UNITS), "onset", "from"),
+    "end": (*(word + unit for word in ("end", "stop") for unit in _UNITS), "offset", "to"),
+    "conversation": (
+        *(word + "id" for word in ("conversation", "conv", "dialogue", "dialog", "session")),
+        *("callid", "meetingid", "conversation", "session", "file", "filename", "recording"),
+    ),
+    "act": ("act", "dialogueact", "dialogact", "acttag"),
+}
+_COLUMNS = ("conversation", "start", "end", "speaker", "confidence", "text")
+_MAX_SECONDS_PER_WORD = 20  # slower than this, the numbers are milliseconds
+
+
+def _parse(source: Source) -> Document:
+    table = read_table(source, _headings(source)["text"])
+    if table is None:
+        wanted = source.columns.get("text", "text")
+        raise MalformedError(f'no column is named "{wanted}"; name the one with --column text=NAME')
+    keys = {role: table.first_of(headings) for role, headings in _headings(source).items()}
+    for role, heading in source.columns.items():
+        if keys[role] is None and role != "speaker":
+            raise MalformedError(f'no column is named "{heading}"')
+    column = {
+        role: [row.cells[key] if key else "" for row in table.rows] for role, key in keys.items()
+    }
+    starts, ends = _times(table, keys["start"], keys["end"], column["text"])
+    rows, name = [], ""
+    for index, text in enumerate(column["text"]):
+        name = column["conversation"][index] or name  # often filled in on the first row only
+        row = spoken_row(text, stated(column["speaker"][index]), starts[index], ends[index])
+        rows.append((name, replace(row, act=column["act"][index] or None)))
+    transcripts, places = by_conversation(rows)
+
+    def with_speakers(labelled: Sequence[Parts]) -> Output:
+        speakers = {
+            table.rows[place].number: speaker
+            for place, parts in zip(places, labelled, strict=True)
+            if (speaker := new_speaker(rows[place][1], parts))
+        }
+        return table.with_column(
+            keys["speaker"] or source.columns.get("speaker", "speaker"), speakers
+        )
+
+    return Document(transcripts, with_speakers)
+
+
+def _headings(source: Source) -> dict[str, tuple[str, ...]]:
+    if unknown := set(source.columns) - set(_HEADINGS):
+        raise UsageError(f"{unknown.pop()!r} is not one of the columns {', '.join(_HEADINGS)}")
+    return _HEADINGS | {role: (column_key(name),) for role, name in source.columns.items()}
+
+
+def _times(
+    table: Table, start: str | None, end: str | None, texts: list[str]
+) -> tuple[list[float | None], list[float | None]]:
+    def read(key: str | None, unit_s: float) -> list[float | None]:
+        try:
+            return [seconds(row.cells[key] if key else None, unit_s) for row in table.rows]
+        except ValueError:  # dates, or people in a "from" column: not times within a recording
+            return [None] * len(texts)
+
+    paces = [
+        (end_s - start_s) / max(len(text.split()), 1)
+        for start_s, end_s, text in zip(read(start, 1), read(end, 1), texts, strict=True)
+        if start_s is not None and end_s is not None
+    ]
+    in_ms = (start or "").endswith("ms") or median(paces or [0]) > _MAX_SECONDS_PER_WORD
+    return read(start, 0.001 if in_ms else 1), read(end, 0.001 if in_ms else 1)
+
+
+def _cells(transcripts: Sequence[Transcript]) -> Iterator[list[str | float | None]]:
+    for transcript in transcripts:
+        for row in transcript.utterances:
+            yield [transcript.id, row.start_s, row.end_s, row.speaker, row.confidence, row.text]
+
+
+def _write_text(transcripts: Sequence[Transcript], separator: str) -> str:
+    rows = (["" if cell is None else str(cell) for cell in row] for row in _cells(transcripts))
+    return render_csv(_COLUMNS, rows, separator)
+
+
+def _has_header(source: Source, separators: str) -> bool:
+    """Whatever its name, a file is a table if its first line has two of the usual headings."""
+    lines = [line.text for line in first_lines(source.text) if line.text.strip()]
+    roles = _headings(source)
+    for separator in separators:
+        keys = {column_key(cell) for line in lines[:1] for cell in line.split(separator)}
+        if keys & set(roles["text"]) and sum(bool(keys & set(each)) for each in roles.values()) > 1:
+            return True
+    return False
+
+
+CSV, TSV = (
+    Format(
+        name,
+        (f".{name}",),
+        partial(_has_header, separators=separators),
+        _parse,
+        partial(_write_text, separator=separators[0]),
+        holds_many=True,
+    )
+    for name, separators in (("csv", ",;|"), ("tsv", "\t"))
+)
+XLSX = Format(
+    "xlsx",
+    (".xlsx",),
+    lambda source: source.is_zip,
+    _parse,
+    lambda transcripts: new_workbook([_COLUMNS, *_cells(transcripts)]),
+    holds_many=True,
+)

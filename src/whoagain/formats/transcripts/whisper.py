@@ -1,0 +1,164 @@
+"""The JSON of Whisper and its kin: whisperX, whisper-timestamped, the hosted API, Transformers.
+
+Speakers go on segments and on words, as whisperX has them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.document import Document, Format, Parts
+from whoagain.formats.transcripts.json_files import (
+    Json,
+    copy_of,
+    dumped,
+    dumped_like,
+    first_with,
+    objects,
+    stated,
+    string,
+)
+from whoagain.formats.transcripts.sounds import spoken_row
+from whoagain.formats.transcripts.timed_words import TimedWord, share_out, with_word_times
+from whoagain.formats.transcripts.times import seconds
+from whoagain.records import Transcript, Utterance
+
+_SEGMENT_LISTS = ("segments", "chunks", "words")
+_WORD_LISTS = ("word_segments", "words")  # at the top, beside the segments
+
+
+def speaker_name(number: int) -> str:
+    return f"SPEAKER_{number - 1:02}"
+
+
+def _parse(source: Source) -> Document:
+    segments = _segments(source.json)
+    words = _words_by_segment(source.json, segments)
+    rows = tuple(map(_row, segments, words))
+
+    def with_speakers(labelled: Sequence[Parts]) -> str:
+        root = copy_of(source)
+        old = _segments(root)
+        for top_list in _top_word_lists(root):
+            for each in zip(_shared_by_time(top_list, old), rows, labelled, strict=True):
+                _label_words(*each)
+        new = [part for each in zip(old, rows, labelled, strict=True) for part in _split(*each)]
+        if len(new) > len(old) and all(type(each.get("id")) is int for each in old):
+            for number, segment in enumerate(new, old[0]["id"]):
+                segment["id"] = number
+        old[:] = new
+        return dumped_like(source, root)
+
+    return Document((Transcript(rows),), with_speakers, True, speaker_name)
+
+
+def _segments(root: Any) -> list[Json]:
+    if isinstance(root, list):
+        return objects(root, "segments")
+    key = next((key for key in _SEGMENT_LISTS if root.get(key)), "segments")
+    return objects(root.get(key), key)
+
+
+def _top_word_lists(root: Any) -> list[list[Json]]:
+    lists = [objects(root.get(key), key) for key in _WORD_LISTS] if isinstance(root, dict) else []
+    return [each for each in lists if each and each is not _segments(root)]
+
+
+def _words_by_segment(root: Any, segments: list[Json]) -> list[list[Json]]:
+    own = [objects(segment.get("words"), "words") for segment in segments]
+    shared = [_shared_by_time(each, segments) for each in _top_word_lists(root)]
+    return shared[0] if shared and not any(own) else own
+
+
+def _shared_by_time(words: list[Json], segments: list[Json]) -> list[list[Json]]:
+    """Deal a list of all the words out to the segments."""
+    counts = [len(objects(segment.get("words"), "words")) for segment in segments]
+    shared: list[list[Json]] = [[] for _ in segments]
+    index, by_count = 0, sum(counts) == len(words)
+    for word in words if segments else []:
+        timed = _timed(word)
+        middle_s = ((timed.start_s or 0) + (timed.end_s or 0)) / 2
+        while index + 1 < len(segments) and (
+            len(shared[index]) == counts[index]
+            if by_count
+            else middle_s >= (_times(segments[index + 1])[0] or float("inf"))
+        ):
+            index += 1
+        shared[index].append(word)
+    return shared
+
+
+def _row(segment: Json, words: list[Json]) -> Utterance:
+    timed = [*map(_timed, words)]
+    votes = Counter(word.speaker for word in timed if word.speaker)
+    speaker = stated(segment.get("speaker")) or max(votes, key=votes.__getitem__, default=None)
+    return with_word_times(
+        spoken_row(string(segment, "text", "word"), speaker, *_times(segment)), timed
+    )
+
+
+def _timed(word: Json) -> TimedWord:
+    return TimedWord(string(word, "word", "text"), *_times(word), stated(word.get("speaker")))
+
+
+def _times(entry: Json) -> tuple[float | None, float | None]:
+    start, end = entry.get("timestamp") or (entry.get("start"), entry.get("end"))
+    return seconds(start), seconds(end)
+
+
+def _split(segment: Json, row: Utterance, parts: Parts) -> Iterator[Json]:
+    words = objects(segment.get("words"), "words")
+    shared = _label_words(words, row, parts)
+    for index, (part, own) in enumerate(zip(parts, shared, strict=True)):
+        new = dict(segment)
+        if len(parts) > 1:
+            new["text"] = " " * string(segment, "text", "word").startswith(" ") + part.text
+            if "timestamp" in segment:
+                new["timestamp"] = [part.start_s, part.end_s]
+            elif part.start_s is not None and part.end_s is not None:
+                new |= {"start": part.start_s, "end": part.end_s}
+            if words:
+                new["words"] = own
+            if index and isinstance(segment.get("tokens"), list):
+                new["tokens"] = []  # bare ids cannot be shared out, so the first part keeps them
+        if part.speaker not in (None, stated(segment.get("speaker"))):
+            new["speaker"] = part.speaker
+        yield new
+
+
+def _label_words(words: list[Json], row: Utterance, parts: Parts) -> list[list[Json]]:
+    """A word may disagree with its segment, which is left so unless the segment is relabelled."""
+    overwrite = any(part.speaker != row.speaker for part in parts)
+    shared = share_out(parts, [*map(_timed, words)], words)
+    for part, own in zip(parts, shared, strict=True):
+        for word in own:
+            if part.speaker is not None and (overwrite or stated(word.get("speaker")) is None):
+                word["speaker"] = part.speaker
+    return shared
+
+
+def _write(transcripts: Sequence[Transcript]) -> str:
+    def segment(number: int, row: Utterance) -> Json:
+        written: Json = {"id": number, "start": row.start_s, "end": row.end_s}
+        written["text"] = f" {row.text}"
+        speaker = {} if row.speaker is None else {"speaker": row.speaker}
+        if row.word_times_s:
+            written["words"] = [
+                {"word": f" {word}", "start": start_s, "end": end_s} | speaker
+                for word, (start_s, end_s) in zip(row.text.split(), row.word_times_s, strict=True)
+            ]
+        return written | speaker
+
+    rows = transcripts[0].utterances
+    text = "".join(f" {row.text}" for row in rows)
+    return dumped({"text": text, "segments": [segment(*each) for each in enumerate(rows)]}, 2)
+
+
+def _recognises(source: Source) -> bool:
+    if isinstance(source.json, list):
+        return first_with(source.json, "text")
+    return any(first_with(source.json, key) for key in _SEGMENT_LISTS)
+
+
+WHISPER = Format("whisper", (".json",), _recognises, _parse, _write)

@@ -1,0 +1,39 @@
+"""Evidence of a change of speaker from the gap before an utterance."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from whoagain.evidence.self_taught import self_taught_log_ratios
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats, Utterance
+
+_GAP_EDGES_S = (-1.1, -0.45, -0.005, 0.005, 0.25, 0.6, 1.5)
+# Only a long overlap means the same in every file: nobody talks over themselves.
+_EXPECTED_LOG_RATIOS = (2.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+_SPREAD = 0.8
+_WEIGHT = 1.0
+
+
+def timing_log_ratios(rows: Sequence[Utterance], changes: Floats) -> Floats:
+    """(utterances,). `changes` has the probability of a change by the words alone."""
+    gaps = np.array([np.nan, *(gap_s(*pair) for pair in pairwise(rows))])
+    timed = np.isfinite(gaps)
+    ratios = np.zeros(len(rows))
+    if timed.any():
+        kinds = np.digitize(gaps[timed], _GAP_EDGES_S)
+        chances = changes[timed].clip(0.01, 0.99)
+        ratios[timed] = self_taught_log_ratios(chances, kinds, _EXPECTED_LOG_RATIOS, _SPREAD)
+    return _WEIGHT * ratios
+
+
+def gap_s(earlier: Utterance, later: Utterance) -> float:
+    """Negative where they overlap, and NaN where a time is missing."""
+    if earlier.end_s is None or later.start_s is None:
+        return np.nan
+    return later.start_s - earlier.end_s

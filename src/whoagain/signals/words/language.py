@@ -1,0 +1,24 @@
+"""Notice text that an English model cannot read."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+# Frequent in any English talk, and rare in its neighbours' spelling.
+_ENGLISH = frozenset(
+    "the and you that it this what have with for not are but they be there your would can "  # noqa: SIM905
+    "just yeah yes okay right how about know think if or from thank thanks my well to of i "
+    "it's that's i'm don't he she his her at up out".split()
+)
+_WORD = re.compile(r"[a-z\u00c0-\u024f']+|[^\W\d_]")  # other scripts count letter by letter
+_MIN_WORDS = 20
+_MAX_WORDS = 5000
+_MIN_SHARE = 0.11
+
+
+def looks_foreign(texts: Iterable[str]) -> bool:
+    words = (word for text in texts for word in _WORD.findall(text.casefold()))
+    sample = list(islice(words, _MAX_WORDS))
+    return len(sample) >= _MIN_WORDS and sum(w in _ENGLISH for w in sample) < _MIN_SHARE * len(
+        sample
+    )

@@ -1,0 +1,48 @@
+"""A decoder's answer, and how likely each of its labels is to be right."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import expit
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats, Integers
+
+CERTAIN = "certain"
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """A speaker number for each utterance.
+
+    changes: (utterances,), the probability that the speaker is not the one before
+    clues: (utterances, clues), which a model's weights for `decoder` turn into confidence. The
+        first is the decoder's own log odds, which are too sure of themselves.
+    """
+
+    decoder: str
+    labels: Integers
+    changes: Floats
+    clues: Floats
+
+    @classmethod
+    def certain(cls, labels: Integers) -> Decoded:
+        """The only answer that the constraints allow."""
+        changes = np.diff(labels, prepend=labels[0]) != 0
+        return cls(CERTAIN, labels, changes.astype(float), np.zeros((len(labels), 1)))
+
+    def confidences(self, weights: Mapping[str, Sequence[float]]) -> Floats:
+        """The probability of each label, once speakers are matched with the true ones."""
+        if self.decoder == CERTAIN:
+            return np.ones(len(self.labels))
+        own = weights.get(self.decoder)  # absent if the validation data never called for it
+        chances: Floats = expit(self.clues @ own if own else self.clues[:, 0] / 3)
+        return chances
+
+
+def clue_table(*columns: Floats | float) -> Floats:
+    return np.column_stack(np.broadcast_arrays(*columns, 1.0))

@@ -1,0 +1,43 @@
+"""What the words and the timing of one conversation say together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import expit
+
+from whoagain.cluster.turns import STAY
+from whoagain.signals.timing import timing_log_ratios
+from whoagain.transcripts.scoring import ConversationScores
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats, Utterance
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """log_odds: the band for "same speaker"; timing: each gap's log ratio for a change."""
+
+    texts: list[str]
+    scores: ConversationScores
+    log_odds: Floats
+    timing: Floats
+
+    @classmethod
+    def gather(
+        cls, rows: Sequence[Utterance], scores: ConversationScores, use_timing: bool
+    ) -> Evidence:
+        log_odds = scores.log_odds()
+        timing: Floats = np.zeros(len(rows))
+        if use_timing:
+            timing = timing_log_ratios(rows, expit(-log_odds[:, 0]))
+        log_odds[:, 0] -= timing
+        return cls([row.text for row in rows], scores, log_odds, timing)
+
+    def moves(self) -> Floats:
+        moves = self.scores.moves()
+        moves[:, :, STAY] *= np.exp(-self.timing)[:, None]
+        return moves

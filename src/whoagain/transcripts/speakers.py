@@ -1,0 +1,89 @@
+"""Between the names that people use and the numbers that decoders use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count, islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from whoagain.cluster.partition import UNKNOWN, Constraints
+from whoagain.errors import InputError, UsageError
+from whoagain.formats.transcripts.document import Document
+from whoagain.records import Transcript, Utterance
+from whoagain.transcripts.decoded import Decoded
+from whoagain.transcripts.speaker_range import MAX_SPEAKERS, SpeakerRange
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats, Integers
+
+_MARKS = {True: 1, False: -1, None: 0}
+
+
+def stated_names(rows: Sequence[Utterance]) -> tuple[str, ...]:
+    return Transcript(tuple(rows)).speakers
+
+
+def restated(document: Document, known: Mapping[int, str], relabel: bool, source: str) -> Document:
+    """The document with the speakers to keep: `known` ones, and its own unless `relabel`."""
+    rows = document.rows
+    if relabel:
+        rows = [replace(row, speaker=None, confidence=None) for row in rows]
+    spellings = {name.casefold(): name for name in stated_names(rows)}
+    for number, given in known.items():
+        if not isinstance(number, int) or not (name := str(given or "").strip()):
+            raise UsageError(f"known needs a row number and a name, not {number!r}: {given!r}")
+        if not 1 <= number <= len(rows):
+            raise InputError(source, f"it has no row {number}; its rows are 1 to {len(rows)}")
+        name = spellings.setdefault(name.casefold(), name)
+        rows[number - 1] = replace(rows[number - 1], speaker=name, confidence=None, spoken=True)
+    remaining = iter(rows)
+    transcripts = (
+        replace(each, utterances=tuple(islice(remaining, len(each.utterances))))
+        for each in document.transcripts
+    )
+    return replace(document, transcripts=tuple(transcripts))
+
+
+def constraints_of(rows: Sequence[Utterance], speakers: SpeakerRange) -> Constraints:
+    numbers: dict[str | None, int] = {name: n for n, name in enumerate(stated_names(rows))}
+    known = np.array([numbers.get(row.speaker, UNKNOWN) for row in rows])
+    possible = min(len(numbers) + int((known == UNKNOWN).sum()), max(MAX_SPEAKERS, len(numbers)))
+    return Constraints(
+        max(speakers.fewest, len(numbers)),
+        max(min(speakers.most, possible), len(numbers)),
+        known,
+        np.array([0, *(_MARKS[row.changes_speaker] for row in rows[1:])]),
+    )
+
+
+def with_speakers(
+    rows: Sequence[Utterance], decoded: Decoded, confidences: Floats, name: Callable[[int], str]
+) -> list[Utterance]:
+    """`name` makes the name of the first new speaker, the second, and so on."""
+    names = _names(decoded.labels, stated_names(rows), name)
+    labelled = []
+    for index, row in enumerate(rows):
+        change = round(min(float(decoded.changes[index]), 1.0), 3) if index else None
+        if row.speaker is None:
+            confidence = round(float(confidences[index]), 3)
+            row = replace(row, speaker=names[decoded.labels[index]], confidence=confidence)
+        labelled.append(replace(as_stated(row), change_probability=change))
+    return labelled
+
+
+def as_stated(row: Utterance) -> Utterance:
+    return row if row.confidence is not None else replace(row, confidence=1.0)
+
+
+def _names(labels: Integers, stated: tuple[str, ...], name: Callable[[int], str]) -> dict[int, str]:
+    """Stated names come first; the other speakers are numbered as they appear."""
+    names = dict(enumerate(stated))
+    taken = {each.casefold() for each in stated}
+    unused = (each for each in map(name, count(1)) if each.casefold() not in taken)
+    for label in labels.tolist():
+        if label not in names:
+            names[label] = next(unused)
+    return names
