@@ -63,7 +63,8 @@ def _voice(row: Utterance) -> str:
 
 
 def _escape(text: str) -> str:
-    return html.escape(one_line(text), quote=False)
+    # Players take `{\an8}` for a style, in WebVTT too.
+    return html.escape(one_line(text), quote=False).replace("{\\", "&#123;\\")
 
 
 def _times(row: Utterance, decimal_mark: str) -> str:

@@ -31,8 +31,9 @@ def heatmap(errors: Floats, title: str) -> bytes:
     figure = Figure((5.6, 4.6), dpi=110, layout="constrained")
     axes = figure.subplots()
     image = axes.imshow(shown, cmap="Blues", extent=(0.5, size + 0.5, size + 0.5, 0.5))
+    dark = 0.4 * np.nanmin(shown) + 0.6 * np.nanmax(shown)
     for row, column in np.argwhere(~np.isnan(shown)):
-        colour = "white" if image.norm(shown[row, column]) > 0.6 else "black"
+        colour = "white" if shown[row, column] > dark else "black"
         text = f"{shown[row, column]:.2f}".removeprefix("0")
         axes.text(column + 1, row + 1, text, color=colour, ha="center", va="center", size=8)
     ticks = range(1, size + 1)

@@ -1,0 +1,41 @@
+import io
+import logging
+import os
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from whoagain.cli import main
+
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+_UNTIMED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=40, derandomize=True, **_UNTIMED)
+settings.register_profile("long", max_examples=2000, **_UNTIMED)  # --hypothesis-profile=long
+settings.load_profile("quick")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(capfd, monkeypatch):
+    """Run the command in this process, as the shell would."""
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["whoagain", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return Outcome(stopped.value.code, *capfd.readouterr())
+
+    monkeypatch.delenv("WHOAGAIN_VOICE_MODEL", raising=False)
+    yield run
+    logging.getLogger("whoagain").handlers.clear()

@@ -1,0 +1,63 @@
+import io
+
+import openpyxl
+import pytest
+from support import parse, rows_of, said, with_names
+
+from whoagain import InputError
+
+CLEAN = "start,end,text\n0.5,2,Where do you live?\n2.5,3.25,In Leeds.\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "Start;End;Text\n0,5;2;Where do you live?\n2,5;3,25;In Leeds.\n",
+        'Interview, 3 May\n\nSTART TIME,END TIME,Utterance\n0.5,2,"Where do you live?"\n,,\n'
+        "2.5,3.25,In Leeds.\n\n",
+        "text\tstart_ms\tend_ms\nWhere do you live?\t500\t2000\nIn Leeds.\t2500\t3250\n",
+        "begin, stop, words\n0:00:00.5, 0:00:02, Where do you live?\n0:02.5, 0:03.25, In Leeds.",
+        "start,end,text\n2.5,3.25,In Leeds.\n0.5,2,Where do you live?\n",
+    ],
+)
+def test_tables_as_people_save_them_read_alike(saved):
+    assert rows_of(saved, "talk.csv") == rows_of(CLEAN, "talk.csv")
+
+
+def test_a_column_is_added_and_nothing_else_changes():
+    file = parse('Title\r\nText;Note\r\n"Where?";"a;b"\r\n\r\nLeeds.\r\n', "talk.csv")
+
+    output = file.render(with_names(file, "=Jane", "Andy"))
+
+    assert output == 'Title\r\nText;Note;speaker\r\n"Where?";"a;b";\'=Jane\r\n\r\nLeeds.;;Andy\r\n'
+
+
+def test_conversations_are_told_apart_by_their_column():
+    talks = parse("call_id,text\n7,Hello.\n,Hi.\n8,Yes?\n", "calls.csv").document.transcripts
+
+    assert [(talk.id, len(talk.utterances)) for talk in talks] == [("7", 2), ("8", 1)]
+
+
+def test_unusual_headings_are_named_by_option():
+    table = "Wer,Was\nAnna,Hallo\n"
+    with pytest.raises(InputError, match="--column text=NAME"):
+        rows_of(table, "talk.csv")
+
+    rows = rows_of(table, "talk.csv", columns={"text": "was", "speaker": "Wer"})
+
+    assert said(rows) == [("Anna", "Hallo")]
+
+
+def test_a_workbook_keeps_its_other_sheets_and_formulas():
+    workbook, saved = openpyxl.Workbook(), io.BytesIO()
+    workbook.active["A1"] = "=1+1"
+    sheet = workbook.create_sheet("Talk")
+    for row in (["Interview"], [], ["Speaker", "Text"], ["Jane", "Where?"], [None, "Leeds."]):
+        sheet.append(row)
+    workbook.save(saved)
+    file = parse(saved.getvalue(), "talk.xlsx")
+
+    output = openpyxl.load_workbook(io.BytesIO(file.render(with_names(file, "Andy"))))
+
+    assert output.worksheets[0]["A1"].value == "=1+1"
+    assert list(output["Talk"].values)[3:] == [("Jane", "Where?"), ("Andy", "Leeds.")]
