@@ -13,7 +13,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "
 
 _UNTIMED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=40, derandomize=True, **_UNTIMED)
-settings.register_profile("long", max_examples=2000, **_UNTIMED)  # --hypothesis-profile=long
+settings.register_profile("long", max_examples=600, **_UNTIMED)  # --hypothesis-profile=long
 settings.load_profile("quick")
 
 

@@ -71,6 +71,14 @@ def test_stated_speakers_stay_unless_relabelled():
     assert speakers(whoagain.label(rows, relabel=True)) == INTERVIEW_SPEAKERS
 
 
+def test_a_name_in_another_case_is_the_same_speaker():
+    rows = [Utterance(LINES[0], "Jane"), Utterance(LINES[1]), Utterance(LINES[3], "JANE")]
+
+    labelled = whoagain.label(rows, speakers=2).utterances
+
+    assert [row.speaker for row in labelled] == ["Jane", "Speaker 1", "JANE"]
+
+
 def test_rows_offered_for_review_are_open_and_numbered_for_known():
     result = whoagain.label(LINES * 3, known={1: "Jane"})
 

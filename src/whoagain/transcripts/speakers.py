@@ -23,7 +23,11 @@ _MARKS = {True: 1, False: -1, None: 0}
 
 
 def stated_names(rows: Sequence[Utterance]) -> tuple[str, ...]:
-    return Transcript(tuple(rows)).speakers
+    """`JANE` and `Jane` are one speaker, under the spelling that comes first."""
+    names: dict[str, str] = {}
+    for name in Transcript(tuple(rows)).speakers:
+        names.setdefault(name.casefold(), name)
+    return tuple(names.values())
 
 
 def restated(document: Document, known: Mapping[int, str], relabel: bool, source: str) -> Document:
@@ -48,8 +52,10 @@ def restated(document: Document, known: Mapping[int, str], relabel: bool, source
 
 
 def constraints_of(rows: Sequence[Utterance], speakers: SpeakerRange) -> Constraints:
-    numbers: dict[str | None, int] = {name: n for n, name in enumerate(stated_names(rows))}
-    known = np.array([numbers.get(row.speaker, UNKNOWN) for row in rows])
+    numbers = {name.casefold(): number for number, name in enumerate(stated_names(rows))}
+    known = np.array(
+        [UNKNOWN if row.speaker is None else numbers[row.speaker.casefold()] for row in rows]
+    )
     possible = min(len(numbers) + int((known == UNKNOWN).sum()), max(MAX_SPEAKERS, len(numbers)))
     return Constraints(
         max(speakers.fewest, len(numbers)),

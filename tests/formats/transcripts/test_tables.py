@@ -24,6 +24,12 @@ def test_tables_as_people_save_them_read_alike(saved):
     assert rows_of(saved, "talk.csv") == rows_of(CLEAN, "talk.csv")
 
 
+def test_a_cell_that_is_no_time_costs_only_that_time():
+    rows = rows_of(CLEAN.replace("0.5", "#REF!"), "talk.csv")
+
+    assert [row.start_s for row in rows] == [None, 2.5]
+
+
 def test_a_column_is_added_and_nothing_else_changes():
     file = parse('Title\r\nText;Note\r\n"Where?";"a;b"\r\n\r\nLeeds.\r\n', "talk.csv")
 

@@ -90,10 +90,7 @@ def _times(
     table: Table, start: str | None, end: str | None, texts: list[str]
 ) -> tuple[list[float | None], list[float | None]]:
     def read(key: str | None, unit_s: float) -> list[float | None]:
-        try:
-            return [seconds(row.cells[key] if key else None, unit_s) for row in table.rows]
-        except ValueError:  # dates, or people in a "from" column: not times within a recording
-            return [None] * len(texts)
+        return [_time(row.cells[key], unit_s) if key else None for row in table.rows]
 
     paces = [
         (end_s - start_s) / max(len(text.split()), 1)
@@ -102,6 +99,13 @@ def _times(
     ]
     in_ms = (start or "").endswith("ms") or median(paces or [0]) > _MAX_SECONDS_PER_WORD
     return read(start, 0.001 if in_ms else 1), read(end, 0.001 if in_ms else 1)
+
+
+def _time(cell: str, unit_s: float) -> float | None:
+    try:
+        return seconds(cell, unit_s)
+    except ValueError:  # a date, a unit or a person in a "from" column; the cell itself is kept
+        return None
 
 
 def _cells(transcripts: Sequence[Transcript]) -> Iterator[list[str | float | None]]:

@@ -2,9 +2,11 @@
 
 import math
 import re
+from unicodedata import normalize
 
 _CLOCK = re.compile(r"(?:\d{1,6}:){0,2}-?\d{1,12}(?:\.\d*)?(?:[eE][-+]?\d\d?)?|\.\d+")
-_GROUPING = re.compile(r"[ '\u00a0\u202f]|[.,](?=.*[.,])")
+_GROUPING = re.compile(r"[ ']|[.,](?=.*[.,])")
+_BLANKS = ("", "na", "n/a", "nan", "none", "null")
 _MAX_SECONDS = 1e12
 
 
@@ -12,8 +14,8 @@ def seconds(value: object, unit_s: float = 1.0) -> float | None:
     """From a number, `1,5` or `0:01:02.500`. None for a blank; ValueError for anything else."""
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return None
-    text = _GROUPING.sub("", str(value)[:50].strip()).replace(",", ".")
-    if not text:
+    text = _GROUPING.sub("", normalize("NFKC", str(value)[:50]).strip()).replace(",", ".")
+    if text.casefold() in _BLANKS:
         return None
     if not _CLOCK.fullmatch(text):
         raise ValueError(f"{str(value)[:30]!r} is not a time")
