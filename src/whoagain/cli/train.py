@@ -25,7 +25,7 @@ def train(
         Path, Option("-o", "--output", metavar="DIR", help="The model folder to make.")
     ],
     preset: Annotated[
-        Literal["default", "paper", "paper-baseline"], Option(help="The recipe.")
+        Literal["default", "ten-turn", "paper", "paper-baseline"], Option(help="The recipe.")
     ] = "default",
     encoder: Annotated[
         str | None,

@@ -17,8 +17,10 @@ class Recipe:
     window_sizes: tuple[int, ...]
     max_utterance_tokens: int
     max_window_tokens: int
-    # Cut anew on each pass, in the styles that real files have; otherwise fixed segments.
-    augment: bool
+    # Cut windows anew on each pass; otherwise they are fixed segments.
+    recut: bool
+    # Rewrite some rows in the styles that real files have.
+    restyle: bool
     # Fill batches to this many tokens with windows of like length; None batches by corpus weight.
     batch_tokens: int | None
     # Every so many batches lose their row breaks, which the network learns to find again.
@@ -45,7 +47,8 @@ DEFAULT = Recipe(
     window_sizes=(4, 7, 10, 10, 10, 10, 10, 13, 16, 20, 24, 24),
     max_utterance_tokens=26,
     max_window_tokens=400,
-    augment=True,
+    recut=True,
+    restyle=True,
     batch_tokens=1500,
     run_on_every=14,
     alternate_token_types=True,
@@ -61,6 +64,9 @@ DEFAULT = Recipe(
     select_by="loss",
 )
 
+# Our method on the paper's task, which has only clean segments of ten turns.
+TEN_TURN = replace(DEFAULT, name="ten-turn", window_sizes=(10,), restyle=False, run_on_every=None)
+
 # Sections 3 and 4.3 of the paper, with the act weight that it chose for MRDA.
 PAPER = Recipe(
     name="paper",
@@ -69,7 +75,8 @@ PAPER = Recipe(
     window_sizes=(10,),
     max_utterance_tokens=512,
     max_window_tokens=512,
-    augment=False,
+    recut=False,
+    restyle=False,
     batch_tokens=None,
     run_on_every=None,
     alternate_token_types=False,
@@ -88,4 +95,4 @@ PAPER = Recipe(
 # Section 4.4: a softmax over speakers in order of appearance replaces the pair scores.
 PAPER_BASELINE = replace(PAPER, name="paper-baseline", head="sequence")
 
-RECIPES = {recipe.name: recipe for recipe in (DEFAULT, PAPER, PAPER_BASELINE)}
+RECIPES = {recipe.name: recipe for recipe in (DEFAULT, TEN_TURN, PAPER, PAPER_BASELINE)}

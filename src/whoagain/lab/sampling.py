@@ -11,7 +11,8 @@ from whoagain.lab.recipes import Recipe
 from whoagain.lab.restyle import restyle
 from whoagain.records import Utterance
 
-_STRETCH_UTTERANCES = 120  # rows that share one style
+# Rows that share one style. The nine that ten-turn windows leave over let their cuts move.
+_STRETCH_UTTERANCES = 129
 _GROUP_TOKENS = 700
 # How many are sorted together to find ones of like length.
 _POOL_GROUPS = 600
@@ -116,7 +117,7 @@ def _groups(corpus: Corpus, recipe: Recipe, random: Random) -> Iterator[Group]:
     while True:
         groups: list[Group] = []
         for number, talk in enumerate(corpus.train):
-            if recipe.augment:
+            if recipe.recut:
                 cuts = _recut(talk.utterances, recipe, random)
                 # Far-apart windows of a conversation meet in a batch, to be told apart by speaker.
                 alone = [[Window(corpus.name, number, cut)] for cut in cuts]
@@ -132,7 +133,9 @@ def _recut(
     utterances: Sequence[Utterance], recipe: Recipe, random: Random
 ) -> Iterator[tuple[Utterance, ...]]:
     for start in range(0, len(utterances), _STRETCH_UTTERANCES):
-        rows = restyle(utterances[start : start + _STRETCH_UTTERANCES], random)
+        rows = utterances[start : start + _STRETCH_UTTERANCES]
+        if recipe.restyle:
+            rows = restyle(rows, random)
         if 2 <= len(rows) < min(recipe.window_sizes):
             yield tuple(rows)
         sizes = []

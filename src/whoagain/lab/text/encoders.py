@@ -73,8 +73,8 @@ def from_earlier_run(
     network = SpeakerNetwork(model, recipe, acts)
     network.encoder.load_state_dict(under("encoder", tensors))
     network.head.load_state_dict(under("head", tensors))
-    if network.boundary_head:
-        network.boundary_head.load_state_dict(under("boundary_head", tensors))
+    if network.boundary_head and (boundaries := under("boundary_head", tensors)):
+        network.boundary_head.load_state_dict(boundaries)
     earlier = list(json.loads(about["acts"]).values())
     for labels, head in zip(network.acts.values(), network.act_heads, strict=True):
         if labels in earlier:

@@ -83,7 +83,7 @@ def _check(corpora: Sequence[Corpus], plan: Plan, folder: Path) -> None:
         raise UsageError("--device cuda: this PyTorch finds no CUDA device")
     size = plan.recipe.window_sizes[0]
     for corpus in corpora:
-        if not plan.recipe.augment and not segments(corpus.train, size):
+        if not plan.recipe.recut and not segments(corpus.train, size):
             raise InputError(corpus.name, f"this preset needs conversations of {size} utterances")
     visible = folder.is_dir() and any(not each.name.startswith(".") for each in folder.iterdir())
     if visible and not (folder / CHECKPOINT_FILE).exists():
