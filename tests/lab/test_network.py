@@ -10,10 +10,10 @@ from whoagain import Utterance
 from whoagain.lab.corpus import load_corpora
 from whoagain.lab.recipes import DEFAULT, PAPER
 from whoagain.lab.sampling import Window, batches
-from whoagain.lab.text.encoders import from_pretrained
+from whoagain.lab.text.encoders import from_pretrained, from_shipped
 from whoagain.lab.text.export import export_onnx
 from whoagain.lab.text.loss import act_loss, network_inputs, speaker_loss
-from whoagain.signals.words.model import ModelSettings, TextModel
+from whoagain.signals.words.model import ModelSettings, TextModel, load_model
 
 CPU = torch.device("cpu")
 TEXTS = ["Where do you live?", "In Leeds, near the old station.", "Oh.", "", "Since when?"] * 5
@@ -94,3 +94,16 @@ def test_the_papers_batches_hold_three_and_one_and_one(corpus):
     names = [each.name for each in corpora]
     assert [each.corpus for each in batch] == [names[0]] * 3 + names[1:]
     assert {len(each.utterances) for each in batch} == {10}
+
+
+def test_fine_tuning_the_shipped_model_starts_from_its_scores():
+    texts = ["Where do you live?", "In Leeds.", "It's near the station.", "Oh.", "Since when?"]
+    network, encoder = from_shipped(replace(DEFAULT, encoder=from_hub(DEFAULT.encoder)), {})
+
+    with torch.no_grad():
+        scores = network.eval()(*network_inputs([window(texts)], encoder, CPU))
+
+    pairs = np.triu_indices(len(texts), 1)
+    shipped = load_model().score(texts).same[pairs]
+    assert expit(scores["pair_logits"][0].numpy())[pairs] == pytest.approx(shipped, abs=0.05)
+    assert shipped.std() > 0.15

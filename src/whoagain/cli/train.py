@@ -32,7 +32,8 @@ def train(
         Option(metavar="NAME|DIR", help="A BERT-style encoder. Default: the preset's."),
     ] = None,
     start_from: Annotated[
-        Path | None, Option("--from", metavar="DIR", help="Fine-tune the model of an earlier run.")
+        str | None,
+        Option("--from", metavar="DIR|shipped", help="Fine-tune an earlier run's model, or ours."),
     ] = None,
     epochs: Annotated[float, Option(metavar="N", min=0, help="Passes over the data.")] = 3,
     steps: Annotated[
@@ -59,6 +60,7 @@ def train(
         raise UsageError("--from brings its own encoder, so leave out --encoder")
     from whoagain.lab.corpus import load_corpora
     from whoagain.lab.recipes import RECIPES
+    from whoagain.signals.words.model import SHIPPED_MODEL
 
     recipe = RECIPES[preset]
     scale = 1 if learning_rate is None else learning_rate / recipe.encoder_learning_rate
@@ -73,10 +75,9 @@ def train(
 
     from whoagain.lab.text import run
 
+    origin = SHIPPED_MODEL if start_from == "shipped" else Path(start_from) if start_from else None
     with progress("steps") as advance:
-        run.train(
-            loaded, run.Plan(recipe, epochs, steps, seed, start_from, device), output, advance
-        )
+        run.train(loaded, run.Plan(recipe, epochs, steps, seed, origin, device), output, advance)
     report(f"wrote {output}; use it with: whoagain label --model {output} INPUT")
 
 

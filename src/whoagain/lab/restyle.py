@@ -1,6 +1,7 @@
 """Rewrite clean corpus rows in the styles that real transcripts have."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -10,10 +11,15 @@ from whoagain.records import Utterance
 
 _WHOLE_TURNS_SHARE = 0.12
 _FRAGMENTS_SHARE = 0.10
-_UNPUNCTUATED_SHARE = 0.15
+_UNPUNCTUATED_SHARE = 0.22
 _NO_FILLERS_SHARE = 0.15
 _MISHEARD_SHARE = 0.08
 _MAX_WORD_ERROR_RATE = 0.25
+# Recognisers miss listeners' short remarks, and no corpus of ours is two people talking aloud.
+_ONE_HEARD_SHARE = 0.08
+_TWO_HEARD_SHARE = 0.25
+_REMARK_WORDS = 4
+_FLOOR_UTTERANCES = 26
 
 _PUNCTUATION = re.compile(r"[^\w\s'’]+")  # noqa: RUF001
 _FILLER = re.compile(r"(?<![\w-])(?:u+h+|u+m+|erm?)(?![\w-]),?\s*", re.IGNORECASE)
@@ -22,6 +28,9 @@ _FILLER = re.compile(r"(?<![\w-])(?:u+h+|u+m+|erm?)(?![\w-]),?\s*", re.IGNORECAS
 def restyle(utterances: Sequence[Utterance], random: Random) -> list[Utterance]:
     """The same stretch of talk as some other transcriber or recogniser might have given it."""
     rows = list(utterances)
+    draw = random.random()
+    if draw < _ONE_HEARD_SHARE + _TWO_HEARD_SHARE:
+        rows = list(_without_listeners(rows, heard=1 if draw < _ONE_HEARD_SHARE else 2))
     if random.random() < _NO_FILLERS_SHARE:
         rows = _without(_FILLER, rows)
     draw = random.random()
@@ -48,6 +57,15 @@ def misheard(rows: list[Utterance], rate: float, random: Random) -> list[Utteran
 
     texts = (" ".join(each for word in row.text.split() for each in heard(word)) for row in rows)
     return [replace(row, text=text or row.text) for row, text in zip(rows, texts, strict=True)]
+
+
+def _without_listeners(rows: list[Utterance], heard: int) -> Iterator[Utterance]:
+    """Drop the short remarks of all but the `heard` speakers who say the most nearby."""
+    for start in range(0, len(rows), _FLOOR_UTTERANCES):
+        near = rows[start : start + _FLOOR_UTTERANCES]
+        words = Counter(row.speaker for row in near for _ in row.text.split())
+        main = dict(words.most_common(heard))
+        yield from (r for r in near if r.speaker in main or len(r.text.split()) > _REMARK_WORDS)
 
 
 def _without(pattern: re.Pattern[str], rows: list[Utterance]) -> list[Utterance]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.special import logit, logsumexp
+from scipy.special import logit, logsumexp, softmax
 
 from whoagain.cluster.partition import OVERRIDING_WEIGHT, UNKNOWN, Constraints
 from whoagain.cluster.path import best_path
@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 
 _PROFILE_WEIGHT = 0.6
 _VOCABULARY_WEIGHT = 0.5
-_SHARE_WEIGHT = 0.0
+_SHARE_WEIGHT = 0.15
+_GUESSES = 2
 _TRIAL_ROUNDS = 2
-_ROUNDS = 4
-_SHARPNESS = 1.0
+_ROUNDS = 5
 _NEARBY_UTTERANCES = 61
 _NEARBY_SHARE = 0.5
-_CHANGE_WEIGHT = 2.0
+_CHANGE_WEIGHT = 4.0
 _CHANGE_THRESHOLD = 0.45
 _MARK_RATIO = 1e6
 _MAX_LOG_RATIO = 20.0
@@ -43,9 +43,11 @@ def decode_whole_file(evidence: Evidence, constraints: Constraints) -> Decoded:
     search = _Search(evidence, constraints)
     trials = (search.refined(shares, _TRIAL_ROUNDS) for shares in search.first_guesses())
     best = max(trials, key=lambda posterior: posterior.log_likelihood)
-    posterior = search.refined(best.speakers, _ROUNDS)
-    labels = _labels(posterior, constraints)
-    return Decoded("whole_file", labels, posterior.changes, search.clues(posterior, labels))
+    speakers = search.refined(best.speakers, _ROUNDS).speakers
+    # Profiles also sort utterances by their kind, which would show changes where there are none.
+    changes = search.by_moves.changes
+    labels = _labels(speakers, changes, constraints)
+    return Decoded("whole_file", labels, changes, search.clues(speakers, labels))
 
 
 class _Search:
@@ -59,43 +61,43 @@ class _Search:
         self.moves[:, :, STAY] *= _MARK_RATIO ** -constraints.changes[:, None]
         self.known = constraints.known
         self.allowed = _allowed(constraints)
+        self.by_moves = turn_posterior(self.moves, self.allowed, np.ones(self.allowed.shape))
 
     def first_guesses(self) -> Iterator[Floats]:
-        even = self.allowed / self.allowed.sum(axis=1, keepdims=True)
         if (self.known != UNKNOWN).any():
-            yield turn_posterior(self.moves, even, np.ones(even.shape)).speakers
+            yield self.by_moves.speakers
         random = np.random.default_rng(0)
-        for _ in range(3):
+        for _ in range(_GUESSES):
             yield np.eye(self.count)[self.profiles.clusters(self.count, random)]
 
     def refined(self, shares: Floats, rounds: int) -> TurnPosterior:
+        taught = shares
         for _ in range(rounds):
-            shares = shares**_SHARPNESS
-            shares = shares / shares.sum(axis=1, keepdims=True)
-            fits = np.exp(self.log_ratios(shares)) * self.allowed
+            ratios, overall = self.log_ratios(taught), shares.mean(axis=0) + 0.01
+            fits = softmax(ratios + _SHARE_WEIGHT * np.log(overall), axis=1) * self.count + 1e-12
             nearby = uniform_filter1d(shares, _NEARBY_UTTERANCES, axis=0).clip(0)
-            presence = _NEARBY_SHARE * nearby + (1 - _NEARBY_SHARE) * shares.mean(axis=0) + 0.01
-            posterior = turn_posterior(self.moves, fits, presence)
+            presence = _NEARBY_SHARE * nearby + (1 - _NEARBY_SHARE) * overall
+            posterior = turn_posterior(self.moves, fits * self.allowed, presence)
             shares = posterior.speakers
+            # An utterance teaches the profiles only what its neighbours say of it. Otherwise a
+            # profile confirms itself, until one speaker has every "yeah".
+            taught = softmax(np.log(shares + 1e-30) - ratios, axis=1)
         return posterior
 
     def log_ratios(self, shares: Floats) -> Floats:
-        ratios = (
-            _PROFILE_WEIGHT * self.profiles.log_ratios(shares)
-            + _VOCABULARY_WEIGHT * self.vocabulary.log_ratios(shares)
-            + _SHARE_WEIGHT * np.log(self.count * shares.mean(axis=0) + 0.01)
-        )
+        by_profile, by_words = self.profiles.log_ratios(shares), self.vocabulary.log_ratios(shares)
+        ratios = _PROFILE_WEIGHT * by_profile + _VOCABULARY_WEIGHT * by_words
         return ratios.clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
 
-    def clues(self, posterior: TurnPosterior, labels: Integers) -> Floats:
+    def clues(self, shares: Floats, labels: Integers) -> Floats:
         rows = np.arange(len(labels))
-        shares = posterior.speakers.mean(axis=0) + 1e-6
-        own = logit(posterior.speakers[rows, labels].clip(0.02, 0.999))
-        ratios = self.log_ratios(posterior.speakers)
-        ratios -= logsumexp(ratios, axis=1, b=shares, keepdims=True)
+        overall = shares.mean(axis=0) + 1e-6
+        own = logit(shares[rows, labels].clip(0.02, 0.999))
+        ratios = self.log_ratios(shares)
+        ratios -= logsumexp(ratios, axis=1, b=overall, keepdims=True)
         # How far the profiles tell these speakers apart: well for roles, hardly for peers.
-        distinct = float(np.tanh(max((ratios * posterior.speakers).sum(axis=1).mean(), 0) * 2))
-        wrong_turns = np.minimum(posterior.changes, 1 - posterior.changes).clip(0)
+        distinct = float(np.tanh(max((ratios * shares).sum(axis=1).mean(), 0) * 2))
+        wrong_turns = np.minimum(self.by_moves.changes, 1 - self.by_moves.changes).clip(0)
         known = np.sqrt(np.mean(self.known != UNKNOWN))
         return clue_table(
             own,
@@ -105,7 +107,7 @@ class _Search:
             np.tanh(ratios[rows, labels]),
             wrong_turns.mean(),
             1 / (1 + wrong_turns.sum() / 4),
-            np.log(shares[labels]),
+            np.log(overall[labels]),
             np.log(self.count),
         )
 
@@ -116,16 +118,15 @@ def _allowed(constraints: Constraints) -> Floats:
     return allowed
 
 
-def _labels(posterior: TurnPosterior, constraints: Constraints) -> Integers:
+def _labels(shares: Floats, changes: Floats, constraints: Constraints) -> Integers:
     """The labels with the most right speakers and right changes to be expected.
 
     The likeliest speaker of each utterance alone would, where speakers are hard to tell apart,
     give everything to one of them and lose changes that are plain to see.
     """
-    gains = posterior.speakers - 10 * OVERRIDING_WEIGHT * (1 - _allowed(constraints))
-    changes = _CHANGE_WEIGHT * (posterior.changes - _CHANGE_THRESHOLD)
-    changes = changes + OVERRIDING_WEIGHT * constraints.changes
-    labels = best_path(gains, changes)
+    gains = shares - 10 * OVERRIDING_WEIGHT * (1 - _allowed(constraints))
+    change_gains = _CHANGE_WEIGHT * (changes - _CHANGE_THRESHOLD)
+    labels = best_path(gains, change_gains + OVERRIDING_WEIGHT * constraints.changes)
     tied = (constraints.changes < 0) | (np.roll(constraints.changes, -1) < 0)
     for unused in np.setdiff1d(np.arange(constraints.most), labels):
         spare = np.flatnonzero((np.bincount(labels)[labels] > 1) & (constraints.known == UNKNOWN))

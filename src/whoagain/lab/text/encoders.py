@@ -1,4 +1,4 @@
-"""Load a pretrained encoder, or the network of an earlier run. Neither ever unpickles."""
+"""Load a pretrained encoder, the shipped network or an earlier run's. None is ever unpickled."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -15,10 +15,11 @@ from transformers import (
 )
 
 from whoagain.errors import InputError, UsageError
-from whoagain.lab.recipes import Recipe
+from whoagain.lab.recipes import DEFAULT, Recipe
 from whoagain.lab.text.network import SpeakerNetwork
+from whoagain.lab.text.recovery import exported_weights
 from whoagain.lab.text.tensors import read_tensors, under, write_tensors
-from whoagain.signals.words.model import ModelSettings, load_tokenizer
+from whoagain.signals.words.model import NETWORK_FILE, SHIPPED_MODEL, ModelSettings, load_tokenizer
 from whoagain.signals.words.tokens import Layout, WindowEncoder
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -56,6 +57,22 @@ def from_pretrained(recipe: Recipe, acts: Acts) -> tuple[SpeakerNetwork, WindowE
     )
     own_copy = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     return SpeakerNetwork(model, recipe, acts), WindowEncoder(own_copy, layout)
+
+
+def from_shipped(recipe: Recipe, acts: Acts) -> tuple[SpeakerNetwork, WindowEncoder]:
+    """The package has room for the exported network alone, so its weights are read from that."""
+    if recipe.head != DEFAULT.head:
+        raise UsageError(f"the shipped model was trained with another preset than {recipe.name}")
+    network, encoder = from_pretrained(recipe, acts)
+    shipped = exported_weights(SHIPPED_MODEL / NETWORK_FILE)
+    # Word embeddings never learn, so the encoder's own are the same ones, unrounded.
+    learnt = {
+        name: shipped[name]
+        for name, weight in network.named_parameters()
+        if weight.requires_grad and not name.startswith(("act_heads.", "encoder.pooler."))
+    }
+    network.load_state_dict(learnt, strict=False)
+    return network, encoder
 
 
 def from_earlier_run(

@@ -16,9 +16,9 @@ from whoagain.lab.text.network import SpeakerNetwork
 from whoagain.signals.words.profiles import PROFILE_PRIOR
 from whoagain.signals.words.tokens import PADDING, WindowEncoder
 
-_COUNT_WEIGHT = 0.05
+_COUNT_WEIGHT = 0.08
 _MOVE_WEIGHT = 0.3
-_PROFILE_WEIGHT = 0.3
+_PROFILE_WEIGHT = 0.5
 _SHARE_PRIOR_UTTERANCES = 3
 _NO_ACT = -100
 _LENGTH_STEP = 4  # a processor compiles its kernels anew for each shape of batch

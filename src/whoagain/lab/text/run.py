@@ -18,13 +18,19 @@ from whoagain.lab.recipes import Recipe
 from whoagain.lab.sampling import Window, batches, steps_per_epoch
 from whoagain.lab.scored import score_all
 from whoagain.lab.text.checkpoint import CHECKPOINT_FILE, resume_or_start, save_checkpoint
-from whoagain.lab.text.encoders import from_earlier_run, from_pretrained, save_weights
+from whoagain.lab.text.encoders import from_earlier_run, from_pretrained, from_shipped, save_weights
 from whoagain.lab.text.export import export_onnx
 from whoagain.lab.text.trainer import Trainer
 from whoagain.lab.text.validation import validate
 from whoagain.lab.tuning import longer_pieces, tuned, validation_segments
 from whoagain.signals.words.language import looks_foreign
-from whoagain.signals.words.model import NETWORK_FILE, TOKENIZER_FILE, ModelSettings, TextModel
+from whoagain.signals.words.model import (
+    NETWORK_FILE,
+    SHIPPED_MODEL,
+    TOKENIZER_FILE,
+    ModelSettings,
+    TextModel,
+)
 from whoagain.transcripts.scoring import Progress
 
 _CHECKS = 6
@@ -56,7 +62,9 @@ def train(
     _check(corpora, plan, folder)
     torch.manual_seed(plan.seed)
     acts = {corpus.name: corpus.acts for corpus in corpora}
-    if plan.start_from:
+    if plan.start_from == SHIPPED_MODEL:
+        network, encoder = from_shipped(plan.recipe, acts)
+    elif plan.start_from:
         network, encoder = from_earlier_run(plan.start_from, plan.recipe, acts)
     else:
         network, encoder = from_pretrained(plan.recipe, acts)
