@@ -138,11 +138,13 @@ def _recut(
             rows = restyle(rows, random)
         if 2 <= len(rows) < min(recipe.window_sizes):
             yield tuple(rows)
-        sizes = []
-        spare = len(rows)
-        while fitting := [size for size in recipe.window_sizes if size <= spare]:
+        sizes: list[int] = []
+        spare, choices = len(rows), recipe.window_sizes
+        while fitting := [size for size in choices if size <= spare]:
             sizes.append(random.choice(fitting))
             spare -= sizes[-1]
+            if len(utterances) <= _STRETCH_UTTERANCES:
+                choices = (sizes[0],)  # or its few windows would never meet in a batch
         random.shuffle(sizes)
         position = random.randint(0, spare)
         for size in sizes:
