@@ -1,6 +1,6 @@
 #!/bin/sh
 # Every model behind docs/paper.md. Usage: paper.sh CORPORA OUTPUT [bert|small|ours]...
-# CORPORA holds mrda, swda, ubuntu_irc and ami. A rerun goes on where it stopped.
+# CORPORA holds mrda, swda and ubuntu_irc. A rerun goes on where it stopped.
 set -eu
 corpora=$1 output=$2
 shift 2

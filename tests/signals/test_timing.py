@@ -41,3 +41,11 @@ def test_random_gaps_say_little(talk):
 
 def test_rows_without_times_say_nothing(talk):
     assert not timing_log_ratios([Utterance("words")] * 600, talk[1]).any()
+
+
+def test_two_sentences_of_one_cue_suggest_one_speaker():
+    rows = [Utterance("Hello.", None, 0, None), Utterance("Come in.", None, None, 2)]
+
+    ratios = timing_log_ratios([*rows, Utterance("Thanks.", None, 2, 3)], np.full(3, 0.5))
+
+    assert ratios[1] < 0 < ratios[2]

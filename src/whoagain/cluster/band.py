@@ -33,9 +33,14 @@ def together(labels: Integers, reach: int) -> Floats:
 
 def sums_by_label(band: Floats, labels: Integers) -> Floats:
     """(items, labels): each item's pair values, summed by the label of the pair's other item."""
-    sums = np.zeros((len(labels), labels.max() + 1))
-    for distance in range(1, min(band.shape[1] + 1, len(labels))):
-        later = np.arange(distance, len(labels))
-        sums[later, labels[later - distance]] += band[later, distance - 1]
-        sums[later - distance, labels[later]] += band[later, distance - 1]
+    return sums_by_share(band, labels[:, None] == np.arange(labels.max() + 1.0))
+
+
+def sums_by_share(band: Floats, shares: Floats) -> Floats:
+    """The same, where each item is shared out among the labels: `shares` is (items, labels)."""
+    sums = np.zeros(shares.shape)
+    for distance in range(1, min(band.shape[1] + 1, len(shares))):
+        values = band[distance:, distance - 1, None]
+        sums[distance:] += values * shares[:-distance]
+        sums[:-distance] += values * shares[distance:]
     return sums

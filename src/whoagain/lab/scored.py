@@ -18,6 +18,8 @@ from whoagain.transcripts.scoring import ConversationScores, Progress, score_con
 from whoagain.transcripts.speaker_range import MAX_SPEAKERS
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from whoagain.records import Integers, Transcript, Utterance
 
 
@@ -39,6 +41,12 @@ class Scored:
     def decoded(self, count_given: bool, timing: bool = False) -> Decoded:
         evidence = Evidence.gather(self.rows, self.scores, timing)
         return decode(evidence, self.constraints(count_given))
+
+    def decoded_with_names(self, named: NDArray[np.bool_]) -> Decoded:
+        """With the count given, and the true speakers of the `named` rows."""
+        constraints = self.constraints(count_given=True)
+        constraints.known[named] = numbered(self.truth[named].tolist())
+        return decode(Evidence.gather(self.rows, self.scores, use_timing=False), constraints)
 
     def judge(self, labels: Integers) -> Score:
         return score(self.truth, labels, np.array([len(row.text.split()) for row in self.rows]))

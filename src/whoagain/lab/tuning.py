@@ -27,6 +27,7 @@ SEGMENT_UTTERANCES = 10
 
 # Confidence must hold for a short scene and for an hour, so it is fitted on pieces of each size.
 _LONGER_SIZES = (24, 60, 300)
+_NAMED_SHARE = 0.05
 _THRESHOLDS = np.linspace(0, 1.2, 241)
 
 
@@ -67,11 +68,13 @@ def best_eigenvalue_threshold(scored: Sequence[Scored]) -> float:
 
 
 def _confidence_weights(scored: Sequence[Scored]) -> dict[str, list[float]]:
-    examples = defaultdict(list)
+    examples, random = defaultdict(list), np.random.default_rng(0)
     for each in scored:
-        for count_given in (True, False):
-            decoded = each.decoded(count_given)
-            examples[decoded.decoder].append((decoded.clues, is_right(each.truth, decoded.labels)))
+        named = random.random(len(each.truth)) < _NAMED_SHARE
+        answers = [(each.decoded(given), np.ones_like(named)) for given in (True, False)]
+        for decoded, rows in (*answers, (each.decoded_with_names(named), ~named)):
+            right = is_right(each.truth, decoded.labels)
+            examples[decoded.decoder].append((decoded.clues[rows], right[rows]))
     examples.pop(CERTAIN, None)
     return {
         decoder: _logistic_weights(*map(np.concatenate, zip(*own, strict=True)))

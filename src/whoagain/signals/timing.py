@@ -16,20 +16,27 @@ if TYPE_CHECKING:
 _GAP_EDGES_S = (-1.1, -0.45, -0.005, 0.005, 0.25, 0.6, 1.5)
 # Only a long overlap means the same in every file: nobody talks over themselves.
 _EXPECTED_LOG_RATIOS = (2.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+# Two sentences of one cue have no times between them, and most often one speaker.
+_SAME_CUE = len(_EXPECTED_LOG_RATIOS)
+_SAME_CUE_LOG_RATIO = -2.0
 _SPREAD = 0.8
-_WEIGHT = 1.0
 
 
 def timing_log_ratios(rows: Sequence[Utterance], changes: Floats) -> Floats:
     """(utterances,). `changes` has the probability of a change by the words alone."""
     gaps = np.array([np.nan, *(gap_s(*pair) for pair in pairwise(rows))])
-    timed = np.isfinite(gaps)
     ratios = np.zeros(len(rows))
-    if timed.any():
-        kinds = np.digitize(gaps[timed], _GAP_EDGES_S)
-        chances = changes[timed].clip(0.01, 0.99)
-        ratios[timed] = self_taught_log_ratios(chances, kinds, _EXPECTED_LOG_RATIOS, _SPREAD)
-    return _WEIGHT * ratios
+    if np.isnan(gaps).all():
+        return ratios
+    same_cue = np.array(
+        [False, *(a.end_s is None and b.start_s is None for a, b in pairwise(rows))]
+    )
+    kinds = np.where(same_cue, _SAME_CUE, np.digitize(gaps, _GAP_EDGES_S))
+    told = same_cue | np.isfinite(gaps)
+    expected = (*_EXPECTED_LOG_RATIOS, _SAME_CUE_LOG_RATIO)
+    chances = changes[told].clip(0.01, 0.99)
+    ratios[told] = self_taught_log_ratios(chances, kinds[told], expected, _SPREAD)
+    return ratios
 
 
 def gap_s(earlier: Utterance, later: Utterance) -> float:

@@ -14,6 +14,8 @@ from whoagain.transcripts.whole_file import decode_whole_file
 # The whole-file decoder holds every pair of speakers for every utterance.
 _MAX_PROFILES = 32
 _MAX_STATES = 10_000_000
+# Within one window, only two speakers say enough for a profile each.
+_SHORT_UTTERANCES = 12
 
 
 def decode(evidence: Evidence, constraints: Constraints) -> Decoded:
@@ -25,9 +27,9 @@ def decode(evidence: Evidence, constraints: Constraints) -> Decoded:
     count = constraints.fewest
     if count < constraints.most:
         fewest = max(count, 1 + int((constraints.changes > 0).any()))
-        count = min(max(estimate_count(evidence.scores), fewest), constraints.most)
+        count = min(max(estimate_count(evidence), fewest), constraints.most)
     settled = replace(constraints, fewest=count, most=count)
-    is_long = len(evidence.scores.windows) > 1
+    is_long = len(evidence.scores.windows) > 1 or (count == 2 and length > _SHORT_UTTERANCES)
     if is_long and 1 < count <= _MAX_PROFILES and length * count**2 <= _MAX_STATES:
         return decode_whole_file(evidence, settled)
     return decode_pairs(evidence, settled)

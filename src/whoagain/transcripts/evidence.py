@@ -37,6 +37,11 @@ class Evidence:
         log_odds[:, 0] -= timing
         return cls([row.text for row in rows], scores, log_odds, timing)
 
+    def pair_weights(self) -> Floats:
+        """A far pair's score mostly repeats those of the pairs between, so it counts for less."""
+        weights: Floats = self.log_odds / np.arange(1, self.log_odds.shape[1] + 1)
+        return weights
+
     def moves(self) -> Floats:
         moves = self.scores.moves()
         moves[:, :, STAY] *= np.exp(-self.timing)[:, None]

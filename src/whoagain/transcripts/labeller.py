@@ -131,7 +131,7 @@ class Labeller:
         evidence = Evidence.gather(rows, scores, self.timing and self.method != "paper")
         if self.method == "paper":
             labels = decode_as_paper(scores, constraints, settings.eigenvalue_threshold)
-            decoded = judged_by_pairs(labels, evidence.log_odds, constraints)
+            decoded = judged_by_pairs(labels, evidence, constraints)
         else:
             decoded = decode(evidence, constraints)
         return with_speakers(rows, decoded, decoded.confidences(settings.confidence_weights), name)

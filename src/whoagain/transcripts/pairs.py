@@ -1,4 +1,4 @@
-"""Decode from the scores of nearby pairs alone: all there is, in a conversation of one window."""
+"""Decode from the scores of nearby pairs alone: the best there is for a short conversation."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from whoagain.transcripts.decoded import Decoded, clue_table
 from whoagain.transcripts.evidence import Evidence
 
 if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
+    from whoagain.records import Integers
 
 
 def decode_pairs(evidence: Evidence, constraints: Constraints) -> Decoded:
@@ -23,17 +23,18 @@ def decode_pairs(evidence: Evidence, constraints: Constraints) -> Decoded:
         same = expit(log_odds) * (earlier_items(*log_odds.shape) >= 0)
         labels = best_expected_ari(same, constraints)
     else:
-        labels = partition(_pair_weights(log_odds), constraints)
-    return judged_by_pairs(labels, log_odds, constraints)
+        labels = partition(evidence.pair_weights(), constraints)
+    return judged_by_pairs(labels, evidence, constraints)
 
 
-def judged_by_pairs(labels: Integers, log_odds: Floats, constraints: Constraints) -> Decoded:
+def judged_by_pairs(labels: Integers, evidence: Evidence, constraints: Constraints) -> Decoded:
     """A label can fit its neighbours and still be wrong: one wrong turn swaps all that follow.
 
     So the doubt of the whole conversation is among the clues.
     """
+    log_odds = evidence.log_odds
     # The extra column is a speaker who is nowhere near.
-    support = np.pad(sums_by_label(_pair_weights(log_odds), labels), ((0, 0), (0, 1)))
+    support = np.pad(sums_by_label(evidence.pair_weights(), labels), ((0, 0), (0, 1)))
     fit = softmax(support, axis=1)[np.arange(len(labels)), labels]
     wrong_turns = expit(-np.abs(log_odds[1:, 0])).sum()
     steady = 1 / (1 + wrong_turns / 4)
@@ -49,9 +50,3 @@ def judged_by_pairs(labels: Integers, log_odds: Floats, constraints: Constraints
     )
     changes = np.where(constraints.changes, constraints.changes > 0, expit(-log_odds[:, 0]))
     return Decoded("pairs", labels, changes, clues)
-
-
-def _pair_weights(log_odds: Floats) -> Floats:
-    """A far pair's score mostly repeats the scores of the pairs between, so it counts for less."""
-    weights: Floats = log_odds / np.arange(1, log_odds.shape[1] + 1)
-    return weights

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import logit, logsumexp, softmax
 
+from whoagain.cluster.band import sums_by_share
 from whoagain.cluster.partition import OVERRIDING_WEIGHT, UNKNOWN, Constraints
 from whoagain.cluster.path import best_path
 from whoagain.cluster.turns import STAY, TurnPosterior, turn_posterior
@@ -24,15 +25,16 @@ from whoagain.transcripts.evidence import Evidence
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
-_PROFILE_WEIGHT = 0.6
-_VOCABULARY_WEIGHT = 0.5
+_PROFILE_WEIGHT = 0.7
+_VOCABULARY_WEIGHT = 0.45
+_PAIR_WEIGHT = 0.4
 _SHARE_WEIGHT = 0.15
-_GUESSES = 2
+_GUESSES = 3
 _TRIAL_ROUNDS = 2
 _ROUNDS = 5
 _NEARBY_UTTERANCES = 61
 _NEARBY_SHARE = 0.5
-_CHANGE_WEIGHT = 4.0
+_CHANGE_WEIGHT = 3.0
 _CHANGE_THRESHOLD = 0.45
 _MARK_RATIO = 1e6
 _MAX_LOG_RATIO = 20.0
@@ -60,6 +62,8 @@ class _Search:
         self.moves = evidence.moves() + 1 / _MARK_RATIO
         self.moves[:, :, STAY] *= _MARK_RATIO ** -constraints.changes[:, None]
         self.known = constraints.known
+        self.pairs = evidence.pair_weights()
+        self.pairs[:, 0] = 0  # the moves already say this of neighbours
         self.allowed = _allowed(constraints)
         self.by_moves = turn_posterior(self.moves, self.allowed, np.ones(self.allowed.shape))
 
@@ -74,7 +78,8 @@ class _Search:
         taught = shares
         for _ in range(rounds):
             ratios, overall = self.log_ratios(taught), shares.mean(axis=0) + 0.01
-            fits = softmax(ratios + _SHARE_WEIGHT * np.log(overall), axis=1) * self.count + 1e-12
+            by_pairs = _PAIR_WEIGHT * sums_by_share(self.pairs, shares)
+            fits = softmax(ratios + by_pairs + _SHARE_WEIGHT * np.log(overall), axis=1) + 1e-12
             nearby = uniform_filter1d(shares, _NEARBY_UTTERANCES, axis=0).clip(0)
             presence = _NEARBY_SHARE * nearby + (1 - _NEARBY_SHARE) * overall
             posterior = turn_posterior(self.moves, fits * self.allowed, presence)
@@ -90,25 +95,17 @@ class _Search:
         return ratios.clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
 
     def clues(self, shares: Floats, labels: Integers) -> Floats:
-        rows = np.arange(len(labels))
-        overall = shares.mean(axis=0) + 1e-6
-        own = logit(shares[rows, labels].clip(0.02, 0.999))
+        own = logit(shares[np.arange(len(labels)), labels].clip(0.02, 0.999))
         ratios = self.log_ratios(shares)
-        ratios -= logsumexp(ratios, axis=1, b=overall, keepdims=True)
-        # How far the profiles tell these speakers apart: well for roles, hardly for peers.
-        distinct = float(np.tanh(max((ratios * shares).sum(axis=1).mean(), 0) * 2))
-        wrong_turns = np.minimum(self.by_moves.changes, 1 - self.by_moves.changes).clip(0)
-        known = np.sqrt(np.mean(self.known != UNKNOWN))
+        ratios -= logsumexp(ratios, axis=1, b=shares.mean(axis=0) + 1e-6, keepdims=True)
+        # The decoder can be trusted when turns are clear, when the profiles tell the speakers
+        # apart (well for roles, hardly for peers), or when rows have names.
+        wrong_turns = np.minimum(self.by_moves.changes, 1 - self.by_moves.changes).clip(0).sum()
+        steady = 1 / (1 + wrong_turns / 4)
+        distinct = np.tanh(max((ratios * shares).sum(axis=1).mean(), 0) * 2)
+        named = np.sqrt(np.mean(self.known != UNKNOWN))
         return clue_table(
-            own,
-            own * distinct,
-            own * known,
-            distinct,
-            np.tanh(ratios[rows, labels]),
-            wrong_turns.mean(),
-            1 / (1 + wrong_turns.sum() / 4),
-            np.log(overall[labels]),
-            np.log(self.count),
+            own * steady, own * distinct, own * named, 1 / self.count, named, np.log(len(labels))
         )
 
 

@@ -56,7 +56,8 @@ def _parse(source: Source) -> Document:
     )
 
     def edits(labelled: Sequence[Parts]) -> Iterator[Edit]:
-        names, changed = defaultdict(list), set()
+        names: dict[int, list[str]] = defaultdict(list)
+        changed = set()
         for cue, row, parts in zip(cues, rows, labelled, strict=True):
             names[cue.cue] += [_as_name(part.speaker) for part in parts if part.speaker]
             if any(part.speaker not in (None, row.speaker) for part in parts):

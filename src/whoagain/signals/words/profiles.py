@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
 PROFILE_PRIOR = 2.0  # the precision with which a speaker is expected to be like the others
-_BLOCK = 8
+_BLOCK = 2
 _CLUSTER_ROUNDS = 10
 
 
