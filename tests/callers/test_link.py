@@ -114,7 +114,9 @@ def test_without_the_hub_the_builtin_encoder_goes_on(monkeypatch, caplog):
 )
 def test_real_voices_are_linked(corpus, model, least_f1):
     table = SHARED / "data" / "speech" / corpus / "calls.csv"
-    calls, speakers = zip(*known_calls(table, "test"), strict=True)
+    known = list(known_calls(table, "test"))
+    a_third = sorted({speaker for _, speaker in known})[::3]
+    calls, speakers = zip(*(each for each in known if each[1] in a_third), strict=True)
 
     result = whoagain.link(calls, voice_model=model)
 

@@ -17,6 +17,14 @@ def test_encodings_and_line_ends_read_alike(encoding, newline):
     assert said(rows_of(saved)) == said(rows_of(TEXT))
 
 
+@pytest.mark.parametrize("text", ["so so é é", "so it is", "é 東京 ½"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_short_unicode_file_is_not_taken_for_a_code_page(text, encoding, tmp_path):
+    line = f"[0:00] Jane: {text}\n"
+
+    assert files.decode_text(line.encode(encoding), tmp_path).text == line
+
+
 def test_gzip_is_read_up_to_the_limit(tmp_path, monkeypatch):
     path = tmp_path / "talk.txt.gz"
     path.write_bytes(gzip.compress(bytes(2**21)))

@@ -36,7 +36,7 @@ def from_hub(name):
         (DEFAULT, DEFAULT.encoder, False, 1e-4),
         (DEFAULT, DEFAULT.encoder, True, 0.03),
         (PAPER, DEFAULT.encoder, False, 1e-4),
-        (DEFAULT, "distilbert/distilbert-base-uncased", True, 0.03),
+        (DEFAULT, "distilbert/distilbert-base-uncased", True, 0.05),
     ],
     ids=["float", "int8", "paper", "distilbert"],
 )

@@ -64,7 +64,9 @@ def within_limit(content: bytes, source: Path) -> bytes:
 
 def decode_text(content: bytes, source: Path, encoding: str | None = None) -> TextFile:
     if encoding is None:
-        match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.6).best()
+        matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.6)
+        # They come best first, but bytes are hardly ever valid UTF-8 by accident.
+        match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
         if match is None:
             raise InputError(source, "not a text file (if it is one, name its --encoding)")
         encoding = "utf-8" if match.encoding == "ascii" else match.encoding

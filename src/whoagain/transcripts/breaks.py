@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]]*$")
 _TRAILS_OFF = ("...", "\u2026")
 _CAPITALISED = re.compile(r"(?!I\b)[A-Z][a-z']")
+_FIRST_PERSON = re.compile(r"I\b")
 _PUNCTUATED_WORDS_PER_SENTENCE = 50
 _BREAKING_PAUSE_S = 1.2
 _PAUSE_EDGES_S = (0.2, 0.6)
@@ -42,10 +43,12 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel) -> NDArray[np.
     after_stop = np.roll([bool(_SENTENCE_END.search(word)) for word in words], 1)
 
     starts: NDArray[np.bool_] = _sentence_starts(rows) | (pauses >= _BREAKING_PAUSE_S)
+    model_helps = model.finds_boundaries and not looks_foreign(words)
     if after_stop.sum() * _PUNCTUATED_WORDS_PER_SENTENCE >= len(words):
         resumes = np.roll([word.endswith(_TRAILS_OFF) for word in words], 1) & ~capital
-        starts |= opens_row & (capital | (after_stop & ~resumes))
-    elif model.finds_boundaries and not looks_foreign(words):
+        starts |= opens_row & after_stop & ~resumes
+        starts |= _stops_left_out(words, opens_row, model) if model_helps else opens_row & capital
+    elif model_helps:
         kinds = np.digitize(pauses, _PAUSE_EDGES_S)
         kinds = np.select([capital, opens_row & (kinds < 2)], [4, 3], kinds)
         chances = model.boundaries(words).clip(1e-3, 1 - 1e-3)
@@ -54,6 +57,17 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel) -> NDArray[np.
     else:
         starts |= opens_row
     return starts
+
+
+def _stops_left_out(
+    words: Sequence[str], opens_row: NDArray[np.bool_], model: TextModel
+) -> NDArray[np.bool_]:
+    """Typists and recognisers drop some full stops. The more a word looks like a start, the less
+    sure the model has to be."""
+    capital = np.array([bool(_CAPITALISED.match(word)) for word in words])
+    first_person = np.array([bool(_FIRST_PERSON.match(word)) for word in words])
+    needed = np.select([capital & opens_row, capital, first_person], [0.04, 0.15, 0.6], 0.9)
+    return model.boundaries(words) > needed
 
 
 def _sentence_starts(rows: Sequence[Utterance]) -> NDArray[np.bool_]:

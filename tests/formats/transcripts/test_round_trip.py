@@ -50,7 +50,7 @@ def transcripts(words):
 
 
 def written(to, talk):
-    return parse(to.write([talk]), f"talk{to.suffixes[0]}")
+    return parse(to.write([talk]), f"talk{to.suffixes[0]}", encoding="utf-8")
 
 
 @pytest.mark.parametrize("to", READ_BACK, ids=lambda each: each.name)
@@ -82,6 +82,12 @@ def test_speakers_go_into_a_file_that_has_none(to, talk):
 
     assert [row.speaker for row in again.document.rows] == [row.speaker for row in talk.utterances]
     assert [replace(row, speaker=None) for row in again.document.rows] == file.document.rows
+
+
+def test_comparisons_in_a_cue_are_not_a_tag():
+    talk = Transcript((Utterance("so 1<2 and 3>2", "Jane", 0, 1),))
+
+    assert written(output_format("srt"), talk).document.rows[0].text.endswith("1<2 and 3>2")
 
 
 @given(transcripts(AWKWARD + TAGS))

@@ -10,7 +10,7 @@ from whoagain.formats.transcripts.lines import Line, one_line
 from whoagain.formats.transcripts.names import find_names
 from whoagain.formats.transcripts.times import seconds
 
-_STYLE = r"<(?!v[ .])/?[a-zA-Z\d][^<>]*>|\{\\[^{}]*\}"
+_STYLE = r"<(?!v[ .])/?[a-zA-Z][^<>]*>|<\d+:[\d:.]+>|\{\\[^{}]*\}"
 _MARKUP = re.compile(rf"{_STYLE}|<v[ .][^<>]*>")
 _DASH = r"[-\u2010\u2013\u2014]"
 _ARROWS = r"(?:>|&gt;){2,3}"
