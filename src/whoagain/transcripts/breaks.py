@@ -47,7 +47,10 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel) -> NDArray[np.
     if after_stop.sum() * _PUNCTUATED_WORDS_PER_SENTENCE >= len(words):
         resumes = np.roll([word.endswith(_TRAILS_OFF) for word in words], 1) & ~capital
         starts |= opens_row & after_stop & ~resumes
-        starts |= _stops_left_out(words, opens_row, model) if model_helps else opens_row & capital
+        if model_helps:
+            starts |= model.boundaries(words) > _chances_needed(words, capital, opens_row)
+        else:
+            starts |= opens_row & capital
     elif model_helps:
         kinds = np.digitize(pauses, _PAUSE_EDGES_S)
         kinds = np.select([capital, opens_row & (kinds < 2)], [4, 3], kinds)
@@ -59,15 +62,13 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel) -> NDArray[np.
     return starts
 
 
-def _stops_left_out(
-    words: Sequence[str], opens_row: NDArray[np.bool_], model: TextModel
-) -> NDArray[np.bool_]:
+def _chances_needed(
+    words: Sequence[str], capital: NDArray[np.bool_], opens_row: NDArray[np.bool_]
+) -> Floats:
     """Typists and recognisers drop some full stops. The more a word looks like a start, the less
     sure the model has to be."""
-    capital = np.array([bool(_CAPITALISED.match(word)) for word in words])
     first_person = np.array([bool(_FIRST_PERSON.match(word)) for word in words])
-    needed = np.select([capital & opens_row, capital, first_person], [0.04, 0.15, 0.6], 0.9)
-    return model.boundaries(words) > needed
+    return np.select([capital & opens_row, capital, first_person], [0.04, 0.15, 0.6], 0.9)
 
 
 def _sentence_starts(rows: Sequence[Utterance]) -> NDArray[np.bool_]:

@@ -44,5 +44,10 @@ class Decoded:
         return chances
 
 
+def steadiness(wrong_turns: float) -> float:
+    """From 1 down to 0, as more wrong turns are expected to have swapped the labels."""
+    return 1 / (1 + wrong_turns / 4)
+
+
 def clue_table(*columns: Floats | float) -> Floats:
     return np.column_stack(np.broadcast_arrays(*columns, 1.0))

@@ -10,7 +10,7 @@ from scipy.special import expit, logit, softmax
 from whoagain.cluster.band import earlier_items, sums_by_label
 from whoagain.cluster.expected_ari import best_expected_ari
 from whoagain.cluster.partition import Constraints, partition
-from whoagain.transcripts.decoded import Decoded, clue_table
+from whoagain.transcripts.decoded import Decoded, clue_table, steadiness
 from whoagain.transcripts.evidence import Evidence
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def judged_by_pairs(labels: Integers, evidence: Evidence, constraints: Constrain
     support = np.pad(sums_by_label(evidence.pair_weights(), labels), ((0, 0), (0, 1)))
     fit = softmax(support, axis=1)[np.arange(len(labels)), labels]
     wrong_turns = expit(-np.abs(log_odds[1:, 0])).sum()
-    steady = 1 / (1 + wrong_turns / 4)
+    steady = steadiness(wrong_turns)
     sizes = np.bincount(labels)
     clues = clue_table(
         logit(fit.clip(0.02, 0.999)),

@@ -19,7 +19,7 @@ from whoagain.cluster.partition import OVERRIDING_WEIGHT, UNKNOWN, Constraints
 from whoagain.cluster.path import best_path
 from whoagain.cluster.turns import STAY, TurnPosterior, turn_posterior
 from whoagain.signals.words.vocabulary import Vocabulary
-from whoagain.transcripts.decoded import Decoded, clue_table
+from whoagain.transcripts.decoded import Decoded, clue_table, steadiness
 from whoagain.transcripts.evidence import Evidence
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class _Search:
         # The decoder can be trusted when turns are clear, when the profiles tell the speakers
         # apart (well for roles, hardly for peers), or when rows have names.
         wrong_turns = np.minimum(self.by_moves.changes, 1 - self.by_moves.changes).clip(0).sum()
-        steady = 1 / (1 + wrong_turns / 4)
+        steady = steadiness(wrong_turns)
         distinct = np.tanh(max((ratios * shares).sum(axis=1).mean(), 0) * 2)
         named = np.sqrt(np.mean(self.known != UNKNOWN))
         return clue_table(
