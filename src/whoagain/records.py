@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    Flags = NDArray[np.bool_]
     Floats = NDArray[np.floating]
     Integers = NDArray[np.integer]
 
@@ -55,11 +57,27 @@ class Transcript:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """A call, with its recording described but not held. `consent=False` forbids a voiceprint."""
+    """A call, with its recording described but not held.
+
+    `path` is a recording, or a folder with one for each turn.
+    `consent=False` forbids a voiceprint.
+    `time` is when it began, `number` is the caller's, and `transcript` holds the caller's words.
+    `success` is whether the caller got what they rang for.
+    `channel` is the caller's channel of the recording, counted from 1.
+    `linked_id` is shared by the legs of one call, such as those before and after a transfer.
+    """
 
     id: str
     path: Path | None
     consent: bool = True
+    _: KW_ONLY
+    time: datetime | None = None
+    duration_s: float | None = None
+    number: str | None = None
+    success: bool | None = None
+    transcript: str | None = field(default=None, repr=False)
+    channel: int | None = None
+    linked_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
