@@ -1,0 +1,79 @@
+"""Single cells of a call table, as people and phone systems write them.
+
+Each reader gives None for a cell with no value, and raises ValueError for one it cannot read.
+"""
+
+import re
+
+_BLANKS = {"", "-", "--", "\u2013", "\u2014", "?", "\\n", "<na>", "#n/a", "n/a", "n.a."} | {
+    *("na", "nan", "nat", "null", "(null)", "none", "nil", "unknown")
+}
+_YES = {"yes", "y", "true", "t", "1", "x", "\u2713", "\u2714"} | {
+    *("ja", "oui", "si", "sí", "sim", "wahr", "vrai", "verdadero")
+}
+_NO = {"no", "n", "false", "f", "0", "nein", "non", "não", "falsch", "faux", "falso"}
+_GRANTED = {"granted", "given", "consented", "agreed", "accepted", "opt in", "opted in"}
+_REFUSED = {"denied", "refused", "declined", "withdrawn", "revoked", "opt out", "opted out"}
+_SOLVED = {"success", "successful", "succeeded", "resolved", "solved", "ok", "pass", "passed"}
+_UNSOLVED = {"failure", "failed", "fail", "unsuccessful", "unresolved", "unsolved", "abandoned"}
+_SIDES = {"left": 1, "l": 1, "right": 2, "r": 2}
+_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]?\d(?:\.\d+)?)")
+_UNITS = re.compile(
+    r"(?:([\d.]+)(?:h|hrs?|hours?))?(?:([\d.]+)(?:m|mins?|minutes?))?"
+    r"(?:([\d.]+)(?:s|secs?|seconds?)?)?"
+)
+
+
+def is_blank(cell: str) -> bool:
+    return cell.strip().casefold() in _BLANKS
+
+
+def yes_or_no(cell: str) -> bool | None:
+    return _truth(cell, _GRANTED, _REFUSED, "yes or no")
+
+
+def outcome(cell: str) -> bool | None:
+    return _truth(cell, _SOLVED, _UNSOLVED, "yes or no (or success or failed)")
+
+
+def _truth(cell: str, true: set[str], false: set[str], expected: str) -> bool | None:
+    if is_blank(cell):
+        return None
+    word = re.sub(r"[\s_-]+", " ", whole(cell).casefold())
+    if word in _YES or word in true:
+        return True
+    if word in _NO or word in false or word.removeprefix("not ") in true:
+        return False
+    raise ValueError(f"must be {expected}, not {cell!r}")
+
+
+def whole(cell: str) -> str:
+    """Less the `.0` that a whole number gains in a column of floats."""
+    match = re.fullmatch(r"(\+?\d+)[.,]0{1,2}", cell.strip())
+    return match[1] if match else cell.strip()
+
+
+def seconds(cell: str) -> float | None:
+    if is_blank(cell):
+        return None
+    text = re.sub(r"[\s']", "", cell.casefold()).removeprefix("0days")
+    if re.fullmatch(r"[1-9]\d?(,\d{3}(\.\d+)?|\.\d{3},\d+)", text):
+        # A call is likelier to last 1,250 seconds than to be timed to the millisecond.
+        text = re.sub(r"[.,]", "", text, count=1)
+    text = text.replace(",", ".")
+    match = _CLOCK.fullmatch(text) or _UNITS.fullmatch(text)
+    if match and len(text) < 40 and not re.search(r"\.\d*\.|\.(?!\d)", text):
+        hours, minutes, rest = (float(part or 0) for part in match.groups())
+        return 3600 * hours + 60 * minutes + rest
+    raise ValueError(f"must be seconds or h:mm:ss, not {cell!r}")
+
+
+def channel(cell: str) -> int | None:
+    if is_blank(cell):
+        return None
+    word = whole(cell).casefold()
+    if word in _SIDES:
+        return _SIDES[word]
+    if re.fullmatch(r"[1-8]", word):
+        return int(word)
+    raise ValueError(f"must be left, right or a number counted from 1, not {cell!r}")
