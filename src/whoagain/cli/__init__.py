@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from whoagain.cli import evaluate, label, link, train
-from whoagain.cli.console import FAILURE, WRONG_USAGE, report, report_logs
+from whoagain.cli import console, evaluate, label, link, report, train
+from whoagain.cli.console import FAILURE, WRONG_USAGE, report_logs
 from whoagain.errors import UsageError, WhoagainError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(label.label)
 app.command()(link.link)
+app.command()(report.report)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 
@@ -48,5 +49,5 @@ def main() -> None:
     try:
         app(prog_name="whoagain")
     except WhoagainError as error:
-        report(f"error: {error}")
+        console.report(f"error: {error}")
         sys.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILURE)

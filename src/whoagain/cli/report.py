@@ -1,0 +1,56 @@
+"""`whoagain report`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from whoagain.cli import options
+from whoagain.cli.console import emit
+from whoagain.errors import InputError, UsageError
+
+
+def report(
+    source: Annotated[
+        Path, Argument(metavar="CALLERS.csv", help="The table that `whoagain link` wrote.")
+    ],
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="FILE", help="The HTML page. Default: standard output."),
+    ] = None,
+    tables: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write each table there, as CSV.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="CALLER", help="Leave out this caller, such as a tester. Repeatable."),
+    ] = None,
+    encoding: options.Encoding = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 03/04/2025.")
+    ] = None,
+) -> None:
+    """Chart repeat callers, call-backs and success on one page."""
+    from whoagain.callers.report.calls import gather
+    from whoagain.callers.report.page import build_report
+    from whoagain.callers.report.reading import read_legs, unguarded
+    from whoagain.formats import files
+
+    output = None if output == Path("-") else output
+    if output:
+        files.refuse_to_overwrite([source], [output])
+        if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json", ".pdf"):
+            raise UsageError(f"the report is HTML, so it cannot be saved as {output}")
+        files.check_writable(output)
+    if tables and tables.is_file():
+        raise InputError(tables, "is a file, and --tables needs a folder")
+    excluded = {unguarded(name.strip()) for name in exclude or ()}
+    result = build_report(gather(read_legs(source, encoding, date_order), excluded), source.name)
+    if tables:
+        files.refuse_to_overwrite([source], [tables / name for name in result.tables])
+        for name, content in result.tables.items():
+            files.write_bytes(tables / name, content)
+    if output:
+        files.write_text(output, files.TextFile(result.html))
+    else:
+        emit(result.html)
