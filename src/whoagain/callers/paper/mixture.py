@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from whoagain.records import Floats
 
 _ROUNDS_A_SPLIT = 4
-_SPLIT_DEVIATIONS = 0.5
+_SPLIT_DEVIATIONS = 0.8  # where the mean of half a Gaussian lies
 # Each component also sees this many frames' worth of the whole, so none collapses or starves.
 _PRIOR_FRAMES = 4.0
 _MIN_VARIANCE = 0.1
