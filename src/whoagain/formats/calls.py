@@ -1,32 +1,62 @@
 """List the calls in a folder of recordings or in a call table."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from whoagain.errors import InputError
-from whoagain.formats.audio import AUDIO_SUFFIXES
-from whoagain.formats.files import files_under
+from whoagain.formats import call_fields, cells
+from whoagain.formats.asterisk import is_asterisk, read_master
+from whoagain.formats.audio import AUDIO_SUFFIXES, recordings_under
+from whoagain.formats.call_columns import HEADINGS, Columns, checked_roles
+from whoagain.formats.dates import DateOrder
+from whoagain.formats.recordings import find_recordings
 from whoagain.formats.source import Source
-from whoagain.formats.tables import Row, read_table
+from whoagain.formats.tables import Row, Table, column_key, read_table
 from whoagain.records import Call
 
-# In order of preference, as `column_key` spells them.
-_PATH_COLUMNS = (
-    *("path", "filepath", "audiopath", "recordingpath", "audiofile", "recordingfile"),
-    *("filename", "file", "recording", "audio"),
+_NO_PATH = (
+    'not a call table: no column is named "path"; name it with --column path=HEADING, '
+    "or find the recordings with --recordings PATTERN"
 )
-_ID_COLUMNS = ("callid", "id", "uniqueid", "callsid", "sid")
-_CONSENT_COLUMNS = ("consent", "consented", "hasconsent", "consentgiven")
-_YES = {"yes", "y", "true", "t", "1", "1.0", "x", "granted", "given"}
-_NO = {"no", "n", "false", "f", "0", "0.0", "", "denied", "refused", "withdrawn"}
+# Different ids that a spreadsheet has rounded to 1.23E+11 would pass for legs of one call.
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 
-def calls_in_folder(folder: Path) -> list[Call]:
-    paths = [path for path in files_under(folder) if path.suffix.lower() in AUDIO_SUFFIXES]
+@dataclass(frozen=True)
+class TableOptions:
+    """How to read a call table.
+
+    `columns` maps a role, such as `time`, to its heading, or to "" to leave it unread.
+    `recordings` is a filename pattern from the table's folder: `monitor/**/*{uniqueid}*`.
+    """
+
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    recordings: str | None = None
+
+
+_DEFAULTS = TableOptions()
+
+
+def calls_in_folder(folder: Path, turn_folders: bool = False) -> list[Call]:
+    """With `turn_folders`, each inner folder that holds recordings is one call."""
+    paths = recordings_under(folder)
     if not paths:
         raise InputError(folder, "it holds no recordings (such as .wav, .mp3 or .opus)")
-    return calls_of_files(paths, folder)
+    if not turn_folders:
+        return calls_of_files(paths, folder)
+    inner = {shown_path(path.parent, folder): path.parent for path in paths}
+    inner.pop(".", None)
+    calls = [Call(name, path) for name, path in inner.items()]
+    for call in calls_of_files([path for path in paths if path.parent == folder], folder):
+        taken = call.id in inner and call.path
+        calls.append(Call(shown_path(taken, folder), taken) if taken else call)
+    return sorted(calls, key=lambda call: call.id)
 
 
 def calls_of_files(paths: Sequence[Path], folder: Path = Path()) -> list[Call]:
@@ -48,35 +78,90 @@ def is_call_table(path: Path) -> bool:
     """A transcript can be a table too, but its rows do not name recordings."""
     if path.suffix.lower() not in (".csv", ".tsv", ".xlsx") or not path.is_file():
         return False
-    found = read_table(Source.read(path), _PATH_COLUMNS)
-    listed = [_cell(row, _PATH_COLUMNS) or "" for row in found.rows] if found else []
-    recordings = {name for name in listed if Path(name).suffix.lower() in AUDIO_SUFFIXES}
-    return len(recordings) > len(listed) / 2
+    found = read_table(Source.read(path), HEADINGS["path"])
+    listed = list(Columns(found, {}).text("path").values()) if found else []
+    return sum(_is_recording(name, path.parent) for name in set(listed)) > len(listed) / 2
 
 
-def calls_in_table(table: Path, encoding: str | None = None) -> list[tuple[Call, Row]]:
+def _is_recording(name: str, folder: Path) -> bool:
+    with suppress(OSError):
+        return Path(name).suffix.lower() in AUDIO_SUFFIXES or bool(
+            name and (folder / name).is_dir()
+        )
+    return False
+
+
+def calls_in_table(table: Path, options: TableOptions = _DEFAULTS) -> list[tuple[Call, Row]]:
     """Each call with its row, whose other columns are the caller's business."""
-    found = read_table(Source.read(table, encoding), _PATH_COLUMNS)
-    if found is None:
-        raise InputError(table, 'not a call table: no column is named "path"')
-    if not found.rows:
-        raise InputError(table, "the table lists no calls")
-    return [(_call(row, table), row) for row in found.rows]
-
-
-def _call(row: Row, table: Path) -> Call:
-    listed = (_cell(row, _PATH_COLUMNS) or "").replace("\\", "/")
-    consent = _cell(row, _CONSENT_COLUMNS)
-    if consent is not None and consent.casefold() not in _YES | _NO:
-        raise InputError(table, f"row {row.number}: consent must be yes or no, not {consent!r}")
-    return Call(
-        id=_cell(row, _ID_COLUMNS)
-        or listed.removesuffix(Path(listed).suffix)
-        or f"row {row.number}",
-        path=table.parent / listed if listed else None,
-        consent=consent is None or consent.casefold() in _YES,
+    chosen = checked_roles(options.columns)
+    columns = Columns(_table(table, options, chosen), chosen)
+    paths = _paths(columns, options.recordings)
+    ids = {
+        row: id_ for row, id_ in _filled(columns, "call_id").items() if not _ROUNDED.fullmatch(id_)
+    }
+    names = ids | _names({row: paths[row] for row in paths.keys() - ids.keys()}, table.parent)
+    consents, linked_ids = call_fields.consents(columns), call_fields.linked_ids(columns, ids)
+    times, durations = (
+        call_fields.times(columns, options.date_order),
+        call_fields.durations(columns),
     )
+    numbers, transcripts = call_fields.numbers(columns, ids, linked_ids), columns.text("transcript")
+    successes = columns.values("success", cells.outcome)
+    channels = columns.values("channel", cells.channel)
+
+    def call(row: int) -> Call:
+        return Call(
+            names.get(row, f"row {row}"),
+            paths.get(row),
+            consents.get(row, True),
+            time=times.get(row),
+            duration_s=durations.get(row),
+            number=numbers.get(row),
+            success=successes.get(row),
+            transcript=transcripts.get(row) or None,
+            channel=channels.get(row),
+            linked_id=linked_ids.get(row),
+        )
+
+    return [(call(row.number), row) for row in columns.table.rows]
 
 
-def _cell(row: Row, columns: Sequence[str]) -> str | None:
-    return next((row.cells[key] for key in columns if key in row.cells), None)
+def _table(path: Path, options: TableOptions, chosen: Mapping[str, str]) -> Table:
+    source = Source.read(path, options.encoding)
+    named = [*chosen.values(), *re.findall(r"\{([^{}]+)\}", options.recordings or "")]
+    given = {column_key(heading) for heading in named} - {""}
+    found = (
+        read_master(source)
+        or read_table(source, {*HEADINGS["path"], *given})
+        or read_table(source, HEADINGS["call_id"])
+    )
+    if found is None:
+        missing = f"no column is named {named[0]!r}" if any(named[:1]) else _NO_PATH
+        raise InputError(path, missing)
+    if not found.rows:
+        raise InputError(path, "the table lists no calls")
+    return found
+
+
+def _paths(columns: Columns, pattern: str | None) -> dict[int, Path]:
+    table = columns.table.source.path
+    if pattern is None and columns.keys("path"):
+        listed = _filled(columns, "path")
+        return {row: table.parent / name.replace("\\", "/") for row, name in listed.items()}
+    if pattern is None and not is_asterisk(columns.table):
+        raise InputError(table, _NO_PATH)
+    if pattern is None and not _filled(columns, "call_id"):
+        cause = "its rows have no uniqueid to find recordings by; give --recordings PATTERN"
+        raise InputError(table, cause)
+    return find_recordings("." if pattern is None else pattern, table, columns.named)
+
+
+def _filled(columns: Columns, role: str) -> dict[int, str]:
+    return {row: cell for row, cell in columns.text(role).items() if not cells.is_blank(cell)}
+
+
+def _names(paths: Mapping[int, Path], folder: Path) -> dict[int, str]:
+    """Ids for rows that have none. A folder of turns has no suffix to lose."""
+    files = list({path for path in paths.values() if path.suffix.lower() in AUDIO_SUFFIXES})
+    stems = {call.path: call.id for call in calls_of_files(files, folder)}
+    return {row: stems.get(path) or shown_path(path, folder) for row, path in paths.items()}

@@ -109,9 +109,9 @@ def _counted(count: float) -> datetime:
     """Excel's days, or Unix seconds, milliseconds, microseconds or nanoseconds."""
     if count < 1e5:
         return _EXCEL_EPOCH + timedelta(seconds=round(count * 86_400))
-    while count > 1e11:
+    while 1e11 < count < 1e20:
         count /= 1000
-    if count < 1e8:
+    if not 1e8 <= count <= 1e11:
         raise ValueError("out of range")
     return datetime.fromtimestamp(count, UTC)
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING
@@ -60,15 +60,11 @@ def column_key(heading: str) -> str:
 
 def read_table(source: Source, wanted: Collection[str]) -> Table | None:
     """The rows under the header that has one of the `wanted` keys; None if there is none."""
-    readings: dict[str, Iterable[list[str]]] = {}
-    if source.is_zip:
-        readings.update(read_sheets(source))
-    else:
-        for separator in _SEPARATORS:
-            readings[separator] = _reader(source.text.lstrip("\ufeff"), separator)
     try:
         found = [
-            (place, *each) for place, rows in readings.items() if (each := _head(rows, wanted))
+            (place, *each)
+            for place, rows in _readings(source).items()
+            if (each := _head(rows, wanted))
         ]
         if not found:
             return None
@@ -76,11 +72,42 @@ def read_table(source: Source, wanted: Collection[str]) -> Table | None:
         place, number, header, rest = (
             found[0] if source.is_zip else max(found, key=lambda each: len(each[2]))
         )
-        filled = [(number, cells) for number, cells in rest if "".join(cells).strip()]
+        return table_of(source, place, number, header, rest)
     except csv.Error as error:
         raise InputError(source.path, f"not a readable table: {error}") from error
+
+
+def read_records(
+    source: Source, is_record: Callable[[list[str]], bool]
+) -> tuple[str, list[tuple[int, list[str]]]] | None:
+    """For a table that may have no header: its place, and its rows if one near the top fits."""
+    try:
+        for place, rows in _readings(source).items():
+            numbered = enumerate(rows, 1)
+            top = list(islice(numbered, _ROWS_ABOVE_HEADER))
+            if any(is_record(cells) for _, cells in top):
+                return place, [*top, *numbered]
+    except csv.Error as error:
+        raise InputError(source.path, f"not a readable table: {error}") from error
+    return None
+
+
+def _readings(source: Source) -> Mapping[str, Iterable[list[str]]]:
+    if source.is_zip:
+        return read_sheets(source)
+    return {each: _reader(source.text.lstrip("\ufeff"), each) for each in _SEPARATORS}
+
+
+def table_of(
+    source: Source,
+    place: str,
+    header_number: int,
+    header: list[str],
+    rows: Iterable[tuple[int, list[str]]],
+) -> Table:
+    filled = [(number, cells) for number, cells in rows if "".join(cells).strip()]
     width = max([len(header), *(len(cells) for _, cells in filled)])
-    return Table(source, place, number, header, [_row(header, *each) for each in filled], width)
+    return Table(source, place, header_number, header, [_row(header, *at) for at in filled], width)
 
 
 def _head(

@@ -1,0 +1,80 @@
+"""Telephone numbers, spelt so that two ways of writing one number compare equal."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from whoagain.formats.cells import whole
+
+# ANONYMOUS, RESTRICTED, BLOCKED, UNKNOWN and UNAVAILABLE on a keypad, as Twilio sends them.
+_WITHHELD_DIGITS = {"266696687", "7378742833", "2562533", "8656696", "86282452253"}
+_WITHHELD = re.compile(r"anonymous|unknown|restricted|withheld|private|unavailable|[x*#]{3}")
+_DIALLED = re.compile(r"(\(?\+)?([\d\s()./\u2010-\u2015-]+)(?:(?:x|ext\.?|#) ?\d+)?")
+_SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?e\+(\d\d?)")
+_NORTH_AMERICAN = re.compile(r"1[2-9]\d{9}")
+_MIN_NATIONAL_DIGITS = 8
+
+_logger = logging.getLogger(__name__)
+
+
+def parse_numbers(cells: Mapping[int, str], source: Path) -> dict[int, str]:
+    """Numbers by row, as digits without +, +1 or a trunk 0. Withheld ones are left out.
+
+    A national number takes the country code that it has elsewhere in the column, if only one.
+    A SIP address or a customer's id stays as it is, in lower case.
+    """
+    numbers, ruined = {}, []
+    for row, cell in cells.items():
+        try:
+            if number := _number(cell):
+                numbers[row] = number
+        except ValueError:
+            ruined.append(row)
+    if ruined:
+        _logger.warning(
+            "%s: row %d: a spreadsheet rounded the number to %r, so it is not used (%d in all); "
+            "import the column as text",
+            *(source, ruined[0], cells[ruined[0]], len(ruined)),
+        )
+    abroad = defaultdict(set)
+    for number in set(numbers.values()):
+        digits = number.removeprefix("+")
+        if digits.isdecimal() and (digits != number or len(digits) > 10):
+            for code_length in (1,) if digits[0] in "17" else (2, 3):
+                if len(national := digits[code_length:]) >= _MIN_NATIONAL_DIGITS:
+                    abroad[national.lstrip("0")].add(digits)
+    return {row: _shortest(number, abroad.get(number, set())) for row, number in numbers.items()}
+
+
+def _shortest(number: str, with_codes: set[str]) -> str:
+    digits = next(iter(with_codes)) if len(with_codes) == 1 else number.removeprefix("+")
+    return digits[1:] if _NORTH_AMERICAN.fullmatch(digits) else digits
+
+
+def _number(cell: str) -> str | None:
+    """Begins with + if the cell is known to have a country code."""
+    text = re.sub(r"[\u200e\u200f\u202a-\u202e]", "", cell).strip().casefold()
+    if named := re.search(r"<([^<>]*)>", text):
+        text = named[1]
+    text = whole(re.sub(r"^(tel|sips?|whatsapp):", "", text.strip("='\" ")).partition(";")[0])
+    if scientific := _SCIENTIFIC.fullmatch(text):
+        text = scientific[1] + (scientific[2] or "")
+        if len(text) != int(scientific[3]) + 1:
+            raise ValueError("digits are lost")
+    if _WITHHELD.search(text):
+        return None
+    if re.fullmatch(r"\d{1,3}(,\d{3})+", text):
+        text = text.replace(",", "")
+    dialled = _DIALLED.fullmatch(re.sub(r"(?<=\d{7})@.*", "", text))
+    if dialled is None:
+        return text if re.search(r"[\d@:]", text) else None
+    digits = re.sub(r"\D", "", dialled[2].replace("(0)", ""))
+    if not digits.strip("0") or digits in _WITHHELD_DIGITS:
+        return None
+    if exit_code := re.match(r"00(?=\d{9})|011(?=\d{10})", digits):
+        return "+" + digits[exit_code.end() :]
+    if dialled[1]:
+        return "+" + digits
+    return digits.lstrip("0") if len(digits) >= _MIN_NATIONAL_DIGITS else digits

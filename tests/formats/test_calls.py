@@ -1,0 +1,196 @@
+"""Every table here is synthetic, and its recordings are empty files."""
+
+from datetime import UTC, datetime, time
+
+import pytest
+
+from whoagain.errors import InputError, UsageError
+from whoagain.formats.calls import TableOptions, calls_in_folder, calls_in_table, is_call_table
+from whoagain.formats.tables import render_csv
+from whoagain.formats.workbooks import new_workbook
+from whoagain.records import Call
+
+START = datetime(2024, 5, 31, 14, 15)
+RECORD = (
+    ',4125550100,200,in,"""Ann"" <4125550100>",SIP/trunk-01,SIP/200-02,Dial,SIP/200,'
+    "2024-05-31 14:15:00,,2024-05-31 14:16:05,65,60,ANSWERED,DOCUMENTATION"
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, files=(), **options):
+        touch(tmp_path, files)
+        table = tmp_path / "calls.csv"
+        table.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return [call for call, _ in calls_in_table(table, TableOptions(**options))]
+
+    return read
+
+
+def touch(folder, names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def column(heading, *cells):
+    return render_csv(["path", heading], [(f"{at}.wav", cell) for at, cell in enumerate(cells)])
+
+
+def test_every_field(read, tmp_path):
+    text = (
+        "Calls of May\n\nCall ID;File;Date;Time;Duration;ANI;Resolved;Consent;Transcript;Channel;"
+        "LinkedID;speaker\nc1;a\\1.wav;31.05.2024;14:15;65,5;(412) 555-0100;TRUE;;1.txt;R;k;Ann\n"
+    )
+    fields = {"time": START, "duration_s": 65.5, "number": "4125550100", "success": True}
+    fields |= {"transcript": "1.txt", "channel": 2, "linked_id": "k"}
+    assert read(text) == [Call("c1", tmp_path / "a/1.wav", False, **fields)]
+
+
+def test_a_workbook_with_its_own_dates(read):
+    rows = [("path", "date", "time"), ("a.wav", 45443, 0.59375)]
+    rows.append(("b.wav", datetime(2024, 5, 31), time(14, 15)))
+    assert [call.time for call in read(new_workbook(rows))] == [START, START]
+
+
+def test_chosen_columns(read):
+    text = "Ton,Beginn,success\na.wav,01/02/2024,perhaps\n"
+    (call,) = read(text, columns={"path": "ton", "time": "Beginn", "success": ""}, date_order="dmy")
+    assert (call.id, call.time, call.success) == ("a", datetime(2024, 2, 1), None)
+    with pytest.raises(UsageError, match="linked_id"):
+        read(text, columns={"speaker": "Ton"})
+    with pytest.raises(InputError, match="no column is named 'Ende'"):
+        read(text, columns={"path": "Ton", "time": "Ende"})
+    with pytest.raises(InputError, match="--recordings"):
+        read(text)
+
+
+@pytest.mark.parametrize("heading", ["status", "result", "channel", "start", "length"])
+def test_a_vague_column_that_does_not_fit_is_passed_over(read, caplog, heading):
+    assert read(column(heading, "", "voice")) == read(column("other", "", ""))
+    assert "row 3" in caplog.text
+
+
+@pytest.mark.parametrize("heading", ["success", "consent", "time", "duration", "caller_channel"])
+def test_an_exact_column_that_does_not_fit_is_an_error(read, heading):
+    with pytest.raises(InputError, match=r"row 3.*'voice'"):
+        read(column(heading, "", "voice"))
+
+
+def test_outcomes_and_durations(read):
+    calls = read(column("outcome", "Resolved", "not resolved", "0.0", "NA"))
+    assert [call.success for call in calls] == [True, False, False, None]
+    calls = read(column("duration", "1250", "1,250", "0:20:50", "20:50", "20m 50s", "1250,0"))
+    assert {call.duration_s for call in calls} == {1250}
+    assert read(column("duration_ms", "1500"))[0].duration_s == 1.5
+
+
+def test_a_column_that_may_be_consent_is_pointed_out(read, caplog):
+    read(column("GDPR consent", "no"))
+    assert "--column consent=gdprconsent" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("+1 (412) 555-0100", "4125550100", "14125550100.0", '"Ann" <4125550100>'),
+        ("sip:+14125550100@example.org", "412.555.0100 x12", "4.125550100E+09"),
+        ("+44 (0)20 7946 0018", "020 7946 0018", "00442079460018", "2079460018", "442079460018"),
+    ],
+)
+def test_spellings_of_one_number(read, cells):
+    (number,) = {call.number for call in read(column("phone", *cells))}
+    assert number.isdecimal()
+
+
+def test_numbers_of_two_countries_stay_apart(read):
+    calls = read(column("phone", "+442079460018", "+492079460018", "02079460018"))
+    assert len({call.number for call in calls}) == 3
+
+
+def test_withheld_and_ruined_numbers(read, caplog):
+    cells = ("Anonymous", "", "+266696687", "0000", "412-555-XXXX", "4.12556E+09", "4,12557E+09")
+    assert {call.number for call in read(column("phone", *cells))} == {None}
+    assert len(caplog.records) == 1
+
+
+def test_rows_with_one_id_are_legs(read):
+    calls = read("call_id,path\nx,a.wav\nx,b.wav\ny,c.wav\n,d.wav\n,d.mp3\n")
+    assert [call.linked_id for call in calls] == ["x", "x", None, None, None]
+    assert [call.id for call in calls[3:]] == ["d.wav", "d.mp3"]
+
+
+def test_twilio(read, caplog, tmp_path):
+    start = '"Fri, 31 May 2024 14:15:00 +0000"'
+    calls = read(
+        "sid,parent_call_sid,from,to,direction,start_time,duration,status\n"
+        f"CA3,CA2,+14125550100,+14125550198,outbound-dial,{start},,busy\n"
+        f"CA1,,+14125550100,+14125550111,inbound,{start},65,completed\n"
+        f"CA2,CA1,+14125550100,+14125550199,outbound-dial,{start},60,completed\n"
+        f"CA4,,+14125550111,+14125550100,outbound-api,{start},9,failed\n",
+        ["audio/CA1.mp3", "audio/CA44.mp3"],
+        recordings="audio/{sid}",
+    )
+    assert [call.linked_id for call in calls] == ["CA1", "CA1", "CA1", None]
+    assert [call.path for call in calls] == [None, tmp_path / "audio/CA1.mp3", None, None]
+    assert {(call.number, call.time, call.success) for call in calls} == {
+        ("4125550100", START.replace(tzinfo=UTC), None)
+    }
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("tail", ["", ",note", ",,1717164900.1,7", ",,,1717164900.1,7"])
+@pytest.mark.parametrize("above", ["", "May\n", ",".join("abcdefghijklmnop") + "\n"])
+def test_asterisk(read, caplog, tmp_path, separator, tail, above):
+    text = f"{above}{RECORD},1717164900.1{tail}\n{RECORD},1717164900.2{tail}\n"
+    files = ["monitor/05/in-1717164900.1.WAV", "monitor/05/in-1717164900.21.wav"]
+    first, second = read(text.replace(",", separator), files)
+    linked_id = "1717164900.1" if tail.endswith("7") else None
+    fields = {"time": START, "duration_s": 65, "number": "4125550100", "linked_id": linked_id}
+    assert first == Call("1717164900.1", tmp_path / files[0], **fields)
+    assert second == Call("1717164900.2", None, **fields)
+    assert not caplog.records
+
+
+def test_asterisk_with_its_headings_and_an_outbound_call(read):
+    header = (
+        "accountcode,src,dst,dcontext,clid,channel,dstchannel,lastapp,lastdata,start,answer,end,"
+        "duration,billsec,disposition,amaflags,uniqueid,consent\n"
+    )
+    record = RECORD.replace(",4125550100,200,", ",200,4125550177,")
+    (call,) = read(f"{header}{record},1717164900.1,no\n", ["1717164900.10.gsm"])
+    assert (call.number, call.consent, call.path.name) == ("4125550177", False, "1717164900.10.gsm")
+
+
+@pytest.mark.parametrize("tail", ["", ",a note", ",1717164900.1"])
+def test_asterisk_without_recordings(read, tail):
+    with pytest.raises(InputError, match="--recordings"):
+        read(f"{RECORD}{tail}\n", ["other.wav"])
+
+
+def test_cells_are_not_patterns(read):
+    files = ["x-[a].wav", "x-a.wav", "x-{id}.wav", "x-b.mp3"]
+    calls = read("id\n*\n[a]\n{id}\n3\n.\n", files, recordings="*{id}*")
+    names = [call.path and call.path.name for call in calls]
+    assert names[:4] == [None, "x-[a].wav", "x-{id}.wav", None]
+
+
+def test_patterns(read, caplog, tmp_path):
+    text, files = "id,day\nab,1\nab,2\n", ["1/recab.wav", "2/recab.wav", "2/recab-in.wav"]
+    calls = read(text, files, recordings="{day}\\rec{call_id}*.wav")
+    assert [call.path for call in calls] == [tmp_path / name for name in files[:2]]
+    assert "row 3 fits several" in caplog.text
+    assert read(text, recordings="{day}/")[1].path == tmp_path / "2"
+    with pytest.raises(UsageError, match="braces"):
+        read(text, recordings="*.wav")
+    with pytest.raises(InputError, match="no column is named 'sid'"):
+        read(text, recordings="{id}{sid}")
+
+
+def test_folders_of_turns(read, tmp_path):
+    calls = read("path\na.1\nb/c\n", ["a.1/1.wav", "a.1/2.wav", "b/c/1.wav", "d.wav"])
+    assert is_call_table(tmp_path / "calls.csv")
+    assert calls_in_folder(tmp_path, turn_folders=True) == [*calls, Call("d", tmp_path / "d.wav")]
+    assert [call.id for call in calls_in_folder(tmp_path)] == ["a.1/1", "a.1/2", "b/c/1", "d"]
