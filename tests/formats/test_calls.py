@@ -121,6 +121,11 @@ def test_rows_with_one_id_are_legs(read):
     assert [call.id for call in calls[3:]] == ["d.wav", "d.mp3"]
 
 
+def test_a_row_of_totals_is_no_call(read):
+    calls = read("id,path,duration\nx,a.wav,6.5E+01\nTotal,,65\n")
+    assert [(call.id, call.duration_s) for call in calls] == [("x", 65)]
+
+
 def test_twilio(read, caplog, tmp_path):
     start = '"Fri, 31 May 2024 14:15:00 +0000"'
     calls = read(

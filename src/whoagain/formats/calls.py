@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from whoagain.errors import InputError
@@ -138,9 +138,19 @@ def _table(path: Path, options: TableOptions, chosen: Mapping[str, str]) -> Tabl
     if found is None:
         missing = f"no column is named {named[0]!r}" if any(named[:1]) else _NO_PATH
         raise InputError(path, missing)
+    found = replace(found, rows=[row for row in found.rows if not _is_footer(row)])
     if not found.rows:
         raise InputError(path, "the table lists no calls")
     return found
+
+
+def _is_footer(row: Row) -> bool:
+    """A spreadsheet's row of totals is no call."""
+    words = [cell for cell in row.cells.values() if cell and not cell[0].isdigit()]
+    is_total = len(words) == 1 and column_key(words[0]) in ("total", "totals", "grandtotal")
+    return is_total and not any(
+        Path(c).suffix.lower() in AUDIO_SUFFIXES for c in row.cells.values()
+    )
 
 
 def _paths(columns: Columns, pattern: str | None) -> dict[int, Path]:

@@ -61,6 +61,8 @@ def seconds(cell: str) -> float | None:
         # A call is likelier to last 1,250 seconds than to be timed to the millisecond.
         text = re.sub(r"[.,]", "", text, count=1)
     text = text.replace(",", ".")
+    if re.fullmatch(r"\d(\.\d+)?e[+-]?0?\d", text):
+        return float(text)
     match = _CLOCK.fullmatch(text) or _UNITS.fullmatch(text)
     if match and len(text) < 40 and not re.search(r"\.\d*\.|\.(?!\d)", text):
         hours, minutes, rest = (float(part or 0) for part in match.groups())

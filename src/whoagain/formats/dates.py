@@ -129,7 +129,7 @@ def _on_day(year: str, month: str, day: str, clock: str) -> datetime:
 
 def _worded(text: str) -> datetime:
     """dateutil fills a missing part from its default, so a second default shows the gap."""
-    time = parser.parse(text, default=datetime(4, 1, 1), tzinfos=_zone)
+    time: datetime = parser.parse(text, default=datetime(4, 1, 1), tzinfos=_zone)
     if 1 in (time.month, time.day):
         again = parser.parse(text, default=datetime(4, 3, 8), tzinfos=_zone)
         if again.date() != time.date():
