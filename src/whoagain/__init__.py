@@ -27,11 +27,13 @@ __all__ = [
 _LAZY = {
     "label": "whoagain.transcripts.api",
     "LabelResult": "whoagain.transcripts.result",
-    **dict.fromkeys(("link", "LinkResult", "LinkedCall"), "whoagain.callers.api"),
+    "link": "whoagain.callers.api",
+    **dict.fromkeys(("LinkResult", "LinkedCall"), "whoagain.callers.result"),
 }
 
 if TYPE_CHECKING:
-    from whoagain.callers.api import LinkedCall, LinkResult, link
+    from whoagain.callers.api import link
+    from whoagain.callers.result import LinkedCall, LinkResult
     from whoagain.transcripts.api import label
     from whoagain.transcripts.result import LabelResult
 else:

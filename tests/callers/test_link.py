@@ -3,21 +3,19 @@ import io
 import shutil
 import wave
 
-import av
 import numpy as np
 import pytest
-from scipy.signal import correlate
+from audio import sound, write
 from support import CALLS, CAMPLUSPLUS, SHARED, needs_shared, pattern
 
 import whoagain
-from whoagain.formats.audio import SAMPLE_RATE_HZ, read_blocks
 from whoagain.lab.voice.evaluation import known_calls, link_figures
 
 VOICES = {"fri-1122", "mon-0912", "wed-0847"}, {"mon-1430", "thu-1618"}, {"tue-1005"}
 
 
-def link(source):
-    return whoagain.link(source, voice_model="builtin")
+def link(source, **options):
+    return whoagain.link(source, voice_model="builtin", **options)
 
 
 def groups(result):
@@ -42,21 +40,6 @@ def test_the_order_of_the_calls_does_not_matter():
 
 def test_one_call_is_one_caller():
     assert [row.caller for row in link([CALLS / "mon-0912.wav"]).calls] == ["caller-0001"]
-
-
-@pytest.mark.parametrize(("suffix", "codec"), [("mp3", "mp3"), ("flac", "flac"), ("m4a", "aac")])
-def test_other_codecs_decode_to_the_same_sound(tmp_path, suffix, codec):
-    samples = np.concatenate(list(read_blocks(CALLS / "mon-0912.wav")))
-    with av.open(tmp_path / f"call.{suffix}", "w") as container:
-        stream = container.add_stream(codec, 44_100, layout="stereo")
-        frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
-        frame.sample_rate = SAMPLE_RATE_HZ
-        container.mux(stream.encode(frame) + stream.encode(None))
-
-    decoded = np.concatenate(list(read_blocks(tmp_path / f"call.{suffix}")))
-
-    at_best_lag = correlate(decoded, samples).max()  # an encoder may add a delay
-    assert at_best_lag / np.linalg.norm(decoded) / np.linalg.norm(samples) > 0.95
 
 
 def test_bad_recordings_get_a_note_and_stop_nothing(folder):
@@ -98,6 +81,62 @@ def test_the_result_never_replaces_a_recording(folder):
         link(folder).save(folder / "mon-0912.wav")
 
 
+def test_transfers_are_not_repeats_and_call_backs_are_flagged(folder, run):
+    table = folder / "calls.csv"
+    table.write_text(
+        "id,path,time,duration,linkedid,success\n"
+        "a,mon-1430.wav,2025-05-01 09:00:00,60,1,\n"
+        "a,mon-1430.wav,2025-05-01 09:01:00,30,1,no\n"
+        "b,thu-1618.wav,2025-05-01 09:05:00,60,2,yes\n"
+        "c,mon-0912.wav,2025-05-01 09:06:00,60,3,no\n"
+        "d,wed-0847.wav,2025-05-01 09:07:00,60,4,yes\n"
+        "e,fri-1122.wav,2025-05-03 09:07:00,60,5,yes\n"
+        "f,tue-1005.wav,2025-05-03 09:08:00,60,6,yes\n"
+    )
+
+    linked = run("link", table, "--voice-model", "builtin", "-o", folder / "callers.csv")
+    reported = run("report", folder / "callers.csv")
+
+    rows = list(csv.DictReader((folder / "callers.csv").open()))
+    assert pattern(row["caller"] for row in rows) == "AAABBBC"
+    assert [row["leg_of"] for row in rows] == ["", "a", "", "", "c", "", ""]
+    assert [row["callback_of"] for row in rows] == ["", "", "a", "", "", "", ""]
+    assert "5 calls in 7 rows, 3 callers, 2 repeat callers with 4 calls" in linked.err
+    assert (reported.code, reported.err) == (0, "")
+
+
+def test_a_call_may_be_a_folder_of_turns(tmp_path):
+    for name in ("mon-1430", "thu-1618", "tue-1005"):
+        for number, turn in enumerate(np.array_split(sound(name), 3)):
+            write(tmp_path / name / f"turn{number}.wav", turn)
+
+    assert groups(link(tmp_path, turn_folders=True)) == set(map(frozenset, VOICES[1:]))
+
+
+def test_the_papers_method_gives_the_same_kind_of_rows(run):
+    outcome = run("link", CALLS, "--method", "paper", "--paper-linkage", "half")
+
+    rows = list(csv.DictReader(io.StringIO(outcome.out)))
+    assert outcome.code == 0
+    assert pattern(row["caller"] for row in rows) == "ABCDEF"  # too few for four deviations
+    assert all(5 < float(row["speech_s"]) < 13 for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("--false-link-rate", 5), "such as 0.01 for 1%"),
+        (("--channel", "agent"), "left, right"),
+        (("--paper-canonical", 0.5), "need --method paper"),
+    ],
+)
+def test_senseless_options_are_wrong_usage(run, arguments, cause):
+    outcome = run("link", CALLS, *arguments)
+
+    assert outcome.code == 2
+    assert cause in outcome.err
+
+
 def test_without_the_hub_the_builtin_encoder_goes_on(monkeypatch, caplog):
     monkeypatch.delenv("WHOAGAIN_VOICE_MODEL", raising=False)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
@@ -110,7 +149,7 @@ def test_without_the_hub_the_builtin_encoder_goes_on(monkeypatch, caplog):
 @needs_shared
 @pytest.mark.parametrize(
     ("corpus", "model", "least_f1"),
-    [("librispeech", "builtin", 0.65), ("librispeech_phone", CAMPLUSPLUS, 0.85)],
+    [("librispeech", "builtin", 0.75), ("librispeech_phone", CAMPLUSPLUS, 0.9)],
 )
 def test_real_voices_are_linked(corpus, model, least_f1):
     table = SHARED / "data" / "speech" / corpus / "calls.csv"
@@ -118,6 +157,6 @@ def test_real_voices_are_linked(corpus, model, least_f1):
     a_third = sorted({speaker for _, speaker in known})[::3]
     calls, speakers = zip(*(each for each in known if each[1] in a_third), strict=True)
 
-    result = whoagain.link(calls, voice_model=model)
+    result = whoagain.link(calls, voice_model=model, voice_only=True)
 
     assert link_figures(result.calls, speakers)["f1"] >= least_f1

@@ -5,7 +5,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 from support import pattern
 
-from whoagain.cluster.link import average_linkage, membership
+from whoagain.cluster.link import average_linkage
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(2, 25), st.floats(0.3, 2))
@@ -16,12 +16,3 @@ def test_linkage_by_components_equals_scipy_on_the_full_matrix(seed, size, reach
     found = average_linkage(size, lambda rows, columns: scores[np.ix_(rows, columns)])
 
     assert pattern(found) == pattern(fcluster(linkage(distances, "average"), reach, "distance"))
-
-
-def test_an_item_between_two_groups_is_doubtful():
-    odds = np.array([[0, 9, 3, -9], [9, 0, 3, -9], [3, 3, 0, 3], [-9, -9, 3, 0]], float)
-
-    chances = membership(np.array([0, 0, 0, 1]), lambda r, c: odds[np.ix_(r, c)])
-
-    assert chances[0] > 0.99
-    assert 0.4 < chances[2] < 0.5

@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
-from support import CALLS, CAMPLUSPLUS, needs_shared
+from audio import keypad, ringing, sound
+from support import CAMPLUSPLUS, SHARED, needs_shared
 
 from whoagain import InputError
-from whoagain.formats.audio import SAMPLE_RATE_HZ, read_blocks
+from whoagain.formats.audio import SAMPLE_RATE_HZ
 from whoagain.records import Voiceprint
 from whoagain.signals.voice.neural import NeuralEncoder
-from whoagain.signals.voice.speech import SpeechFinder
+from whoagain.signals.voice.speech import FRAME_S, SpeechFinder, framed
 from whoagain.signals.words.model import SHIPPED_MODEL
 
 
 @pytest.fixture(scope="module")
 def speech():
-    return np.concatenate(list(read_blocks(CALLS / "mon-0912.wav")))
+    return sound("mon-0912")
 
 
 @needs_shared
@@ -36,11 +37,27 @@ def test_another_kind_of_onnx_model_is_refused():
         NeuralEncoder(SHIPPED_MODEL / "model.onnx")
 
 
-def test_silence_and_a_tone_around_speech_are_dropped(speech):
-    tone = 0.3 * np.sin(2 * np.pi * 440 * np.arange(5 * SAMPLE_RATE_HZ) / SAMPLE_RATE_HZ)
-    call = np.concatenate([tone, np.zeros(5 * SAMPLE_RATE_HZ), speech]).astype(np.float32)
+def test_silence_tones_and_ringing_around_speech_are_dropped(speech):
+    before = np.concatenate([ringing(), keypad(), np.zeros(2 * SAMPLE_RATE_HZ, np.float32)])
 
-    assert 0.7 < len(SpeechFinder().speech([call])) / len(speech) < 1.05
+    found = SpeechFinder().is_speech(framed(np.concatenate([before, speech, keypad()])))
+
+    start, end = (
+        round(n / SAMPLE_RATE_HZ / FRAME_S) for n in np.cumsum([len(before), len(speech)])
+    )
+    assert found[start:end].mean() > 0.7
+    assert not found[: start - 5].any()
+    assert not found[end + 5 :].any()
+
+
+@needs_shared
+def test_hold_music_is_not_speech():
+    finder = SpeechFinder()
+    tunes = sorted((SHARED / "data" / "speech" / "nonspeech").glob("hold_*"))
+
+    assert [finder.is_speech(framed(sound(tune))).sum() * FRAME_S < 1 for tune in tunes] == [
+        True
+    ] * 5
 
 
 def test_a_voiceprint_does_not_show_its_vector():

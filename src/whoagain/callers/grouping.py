@@ -1,32 +1,92 @@
-"""Group voiceprints by caller."""
+"""Group voiceprints by caller, over the whole archive at once."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whoagain.cluster.link import PairScores, average_linkage, membership
+from whoagain.cluster.link import average_linkage
 from whoagain.evidence.prior import estimate_log_prior
+from whoagain.signals.context import context_signals
 from whoagain.signals.voice.comparison import Calibration, Collection, fair_sample, stacked
 
 if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers, Voiceprint
+    from whoagain.cluster.link import PairScores
+    from whoagain.evidence.agreement import Agreement
+    from whoagain.records import Call, Floats, Integers, Voiceprint
 
 _ROUNDS = 3
+_ADAPTATION_RATE = 0.001
 _SAMPLE_CALLS = 1000
 _STRANGER_QUANTILE = 0.25
 _WAY_TO_IDENTICAL = 0.6
 
 
-def group_voices(prints: Sequence[Voiceprint], calibration: Calibration) -> tuple[Integers, Floats]:
-    """A caller number for each print, and the probability that it is right."""
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that is known of whether two calls have one caller, as log likelihood ratios."""
+
+    voices: Collection
+    calibration: Calibration
+    sample: Integers
+    context: Mapping[str, PairScores] = field(default_factory=dict)
+
+    def voice(self, rows: Integers, columns: Integers) -> Floats:
+        return self.voices[rows].log_ratios(self.voices[columns], self.calibration)
+
+    def total(self, rows: Integers, columns: Integers) -> Floats:
+        ratios = self.voice(rows, columns)
+        for signal in self.context.values():
+            ratios += signal(rows, columns)
+        return ratios
+
+    def log_prior(self) -> float:
+        ratios = self.total(self.sample, self.sample)[np.triu_indices(len(self.sample), 1)]
+        return estimate_log_prior(ratios, len(self.voices.vectors))
+
+    def link(self, callers: int, false_link_rate: float) -> Integers:
+        threshold = self.calibration.threshold(callers, false_link_rate)
+        size = len(self.voices.vectors)
+        return average_linkage(size, lambda rows, columns: self.total(rows, columns) - threshold)
+
+
+def group_voices(
+    prints: Sequence[Voiceprint],
+    calibration: Calibration,
+    false_link_rate: float,
+    calls: Sequence[Call] = (),
+) -> tuple[Integers, Evidence]:
+    """A caller number for each print. `calls`, one a print, add their context to the voice."""
+    evidence, groups = adapted_evidence(prints, calibration)
+    signals = context_signals(calls, groups) if calls else {}
+    context = {name: _weigh(each, groups, evidence.sample) for name, each in signals.items()}
+    evidence = replace(evidence, context=context)
+    return linked(evidence, groups.max() + 1, false_link_rate), evidence
+
+
+def adapted_evidence(
+    prints: Sequence[Voiceprint], calibration: Calibration
+) -> tuple[Evidence, Integers]:
+    """Adapt the voices to the collection and guess its callers, each in the light of the other.
+
+    Only sure links count here, since a false one would teach that two voices are one.
+    """
     groups = near_groups(prints, calibration.near_cosine)
-    for _ in range(_ROUNDS):
-        log_odds = _log_odds(Collection.adapted(prints, groups), calibration)
-        groups = average_linkage(len(prints), log_odds)
-    return groups, membership(groups, log_odds)
+    sample = fair_sample(np.array([each.vector[0] for each in prints]), _SAMPLE_CALLS)
+    for done in range(_ROUNDS):
+        evidence = Evidence(Collection.adapted(prints, groups, sure=done > 0), calibration, sample)
+        groups = evidence.link(groups.max() + 1, _ADAPTATION_RATE)
+    return evidence, groups
+
+
+def linked(evidence: Evidence, callers: int, false_link_rate: float) -> Integers:
+    """Link the calls, then the groups: a group's pooled voice is clearer than any of its calls."""
+    groups = evidence.link(callers, false_link_rate)
+    pooled = replace(evidence, voices=evidence.voices.profiles(groups)[groups])
+    return pooled.link(callers, false_link_rate)
 
 
 def near_groups(prints: Sequence[Voiceprint], cosine: float) -> Integers:
@@ -40,9 +100,6 @@ def near_groups(prints: Sequence[Voiceprint], cosine: float) -> Integers:
     return average_linkage(len(raw), lambda rows, columns: raw[rows] @ raw[columns].T - cosine)
 
 
-def _log_odds(collection: Collection, calibration: Calibration) -> PairScores:
-    size = len(collection.vectors)
-    sample = fair_sample(collection.shortness, _SAMPLE_CALLS)
-    ratios = collection.log_ratios(sample, sample, calibration)[np.triu_indices(len(sample), 1)]
-    log_prior = estimate_log_prior(ratios, size)
-    return lambda rows, columns: collection.log_ratios(rows, columns, calibration) + log_prior
+def _weigh(signal: Agreement, groups: Integers, sample: Integers) -> PairScores:
+    ratios = signal.log_ratios(groups, sample).astype(np.float32)
+    return lambda rows, columns: ratios[signal.levels(rows, columns)]

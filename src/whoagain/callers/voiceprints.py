@@ -1,68 +1,106 @@
-"""Make one voiceprint a call, on every core."""
+"""Make a voiceprint of each side of each recording, from what was really said in the call."""
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
+from whoagain.callers.options import MIX
+from whoagain.callers.prompts import find_repeats
+from whoagain.callers.recordings import Progress, Recording, Skipped
+from whoagain.callers.tracks import Track, tracks_of
 from whoagain.errors import InputError
-from whoagain.formats.audio import SAMPLE_RATE_HZ, read_blocks
-from whoagain.records import Call, Voiceprint
-from whoagain.signals.runtime import usable_cores
+from whoagain.formats.audio import SAMPLE_RATE_HZ
+from whoagain.records import Voiceprint
 from whoagain.signals.voice.encoders import VoiceEncoder
+from whoagain.signals.voice.landmarks import Landmarks
 from whoagain.signals.voice.speech import SpeechFinder
 
 MIN_SPEECH_S = 1.0
 
+# Prompts are sought among this many recordings at a time, which bounds time and memory.
+_BATCH = 300
+
 
 @dataclass(frozen=True)
-class Skipped:
-    """Why a call has no voiceprint. `failed` means that its file could not be read."""
+class Heard:
+    """`voices` is by channel. `copies` are other files with the same call in them."""
 
-    note: str
-    failed: bool = False
-
-
-def voiceprints(
-    calls: Sequence[Call], encoder: VoiceEncoder, jobs: int | None = None
-) -> Iterator[Voiceprint | Skipped]:
-    """One result a call, in order."""
-    finder = SpeechFinder()
-    files = [_file_of(call) for call in calls]
-    refused = {file for call, file in zip(calls, files, strict=True) if not call.consent}
-    first_listing = {file: index for index, file in reversed(list(enumerate(files)))}
-
-    def process(index: int) -> Voiceprint | Skipped:
-        path, file = calls[index].path, files[index]
-        if path is None:
-            return Skipped("no recording is listed")
-        if file in refused:
-            return Skipped("no consent")
-        if first_listing[file] != index:  # it would count as a caller who rang again
-            return Skipped("the same recording is listed earlier")
-        return _voiceprint(path, finder, encoder)
-
-    pool = ThreadPoolExecutor(jobs or usable_cores())
-    try:
-        with threadpool_limits(1):  # the calls are the parallel work
-            yield from pool.map(process, range(len(calls)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    voices: dict[int, Voiceprint | Skipped]
+    prompts_s: float = 0.0
+    mono_as_stereo: bool = False
+    copies: list[Recording] = field(default_factory=list)
 
 
-def _file_of(call: Call) -> str | None:
-    return None if call.path is None else os.path.realpath(call.path)
+class Listener:
+    """`ignore` are examples of sounds to leave out wherever they are played."""
 
+    def __init__(self, encoder: VoiceEncoder, ignore: Sequence[Path] = ()) -> None:
+        self._encoder = encoder
+        self._finder = SpeechFinder()
+        self._ignored: list[Landmarks] = [
+            tracks_of(path, MIX, self._finder)[0].landmarks for path in ignore
+        ]
 
-def _voiceprint(path: Path, finder: SpeechFinder, encoder: VoiceEncoder) -> Voiceprint | Skipped:
-    try:
-        speech = finder.speech(read_blocks(path))
-    except InputError as error:
-        return Skipped(error.cause, failed=True)
-    speech_s = len(speech) / SAMPLE_RATE_HZ
-    if speech_s < MIN_SPEECH_S:
-        return Skipped(f"less than {MIN_SPEECH_S:g} s of speech" if speech_s else "no speech")
-    return Voiceprint(encoder.embed(speech), encoder.stamp, speech_s)
+    def hear(
+        self, recordings: Sequence[Recording], pool: Executor, progress: Progress | None = None
+    ) -> dict[Recording, Heard]:
+        total, steps = len(recordings), iter(range(1, 2 * len(recordings) + 1))
+
+        def step() -> None:
+            if progress:
+                progress(next(steps) // 2, total)
+
+        heard: dict[Recording, Heard] = {}
+        batches = -(-total // _BATCH)
+        for number in range(batches):
+            batch = recordings[number * total // batches : (number + 1) * total // batches]
+            tracks = {}
+            for recording, found in zip(batch, pool.map(self._tracks, batch), strict=True):
+                tracks[recording] = found
+                step()
+            for recording, outcome in self._hear_batch(tracks, pool):
+                heard[recording] = outcome
+                step()
+        return heard
+
+    def _tracks(self, recording: Recording) -> list[Track] | Skipped:
+        try:
+            return tracks_of(recording.path, recording.channel, self._finder)
+        except InputError as error:
+            return Skipped(error.cause, failed=True)
+
+    def _hear_batch(
+        self, batch: dict[Recording, list[Track] | Skipped], pool: Executor
+    ) -> Iterator[tuple[Recording, Heard]]:
+        readable = {key: found for key, found in batch.items() if isinstance(found, list)}
+        owners = [recording for recording, found in readable.items() for _ in found]
+        whole = [track for found in readable.values() for track in found]
+        repeats = find_repeats(whole, self._ignored)
+        copies: dict[Recording, list[Recording]] = {recording: [] for recording in batch}
+        for first, second in repeats.copies:
+            copies[owners[first]].append(owners[second])
+        voices = pool.map(self._voiceprint, whole, repeats.tracks)
+        kept = iter(repeats.tracks)
+        for recording, found in batch.items():
+            if isinstance(found, Skipped):
+                yield recording, Heard({MIX: found})
+                continue
+            sides = {track.channel: next(voices) for track in found}
+            prompts_s = sum(track.speech_s - next(kept).speech_s for track in found)
+            yield recording, Heard(sides, prompts_s, found[0].copied, copies[recording])
+
+    def _voiceprint(self, whole: Track, own: Track) -> Voiceprint | Skipped:
+        if own.speech_s < MIN_SPEECH_S <= whole.speech_s:
+            return Skipped("only prompts or announcements")
+        if own.speech_s < MIN_SPEECH_S:
+            return Skipped(
+                f"less than {MIN_SPEECH_S:g} s of speech" if own.speech_s else "no speech"
+            )
+        try:
+            speech = own.samples()
+        except InputError as error:
+            return Skipped(error.cause, failed=True)
+        return Voiceprint(
+            self._encoder.embed(speech), self._encoder.stamp, len(speech) / SAMPLE_RATE_HZ
+        )

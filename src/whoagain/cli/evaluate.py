@@ -1,11 +1,15 @@
 """`whoagain evaluate`."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
+from whoagain.callers.options import LinkOptions
+from whoagain.callers.paper.settings import PaperSettings
 from whoagain.cli import options
 from whoagain.cli.console import FAILURE, emit, progress, report
 from whoagain.cli.extras import require_train_extra
@@ -28,6 +32,10 @@ _HEADINGS = {
     "calibration_error": "ECE",
     "change_calibration_error": "Change ECE",
     "f1": "Pair F1",
+    "b_cubed_precision": "B³ precision",
+    "b_cubed_recall": "B³ recall",
+    "false_link_rate": "False links",
+    "equal_error_rate": "EER",
 }
 
 
@@ -47,14 +55,15 @@ def evaluate(
         Option(metavar="N", min=2, help="Cut into pieces of N utterances; the paper has 10."),
     ] = None,
     method: Annotated[
-        Literal["default", "paper"] | None, Option(help="Measure one decoder. Default: both.")
+        Literal["default", "paper"] | None, Option(help="Measure one method. Default: both.")
     ] = None,
     analysis: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Write the paper's Tables 5 and 6 and Figure 2 here."),
+        Option(metavar="DIR", help="Write the papers' further tables and figures here."),
     ] = None,
     model: options.Model = None,
     voice_model: options.VoiceModel = None,
+    voice_only: options.VoiceOnly = False,
     as_json: Annotated[bool, Option("--json", help="Write JSON Lines, not a table.")] = False,
 ) -> None:
     """Measure `label` or `link` against true speakers."""
@@ -64,10 +73,6 @@ def evaluate(
     from whoagain.signals.words.model import load_model
 
     text_model = load_model(model)
-    if analysis:
-        require_train_extra("--analysis")
-        if not segment or segment > text_model.settings.window_utterances:
-            raise UsageError("--analysis is of short segments; add --segment 10")
     methods = [method] if method else ["paper", "default"]
     measured: list[tuple[str, list[Measurement]]] = []
     linked: list[Figures] = []
@@ -75,8 +80,13 @@ def evaluate(
     for path in sets:
         try:
             if is_call_table(path):
-                linked.append(_link_figures(path, split, voice_model))
+                settings = LinkOptions(voice_model, voice_only=voice_only)
+                linked += _link_figures(path, split, methods, settings, analysis)
                 continue
+            if analysis:
+                require_train_extra("--analysis")
+                if not segment or segment > text_model.settings.window_utterances:
+                    raise UsageError("--analysis is of short segments; add --segment 10")
             scored = _scored(path, split, segment, text_model)
             measured.append(
                 (corpus_name(path), [*measure_all(scored, text_model.settings, methods)])
@@ -115,15 +125,30 @@ def _analyse(corpus: Path, valid: "list[Scored]", test: "list[Scored]", folder: 
     report(f"wrote {write_analysis(folder, corpus_name(corpus), valid, test)}")
 
 
-def _link_figures(table: Path, split: str, voice_model: str | None) -> Figures:
-    from whoagain.callers.api import link
-    from whoagain.lab.voice.evaluation import known_calls, link_figures
+def _link_figures(
+    table: Path, split: str, methods: Sequence[str], settings: LinkOptions, analysis: Path | None
+) -> list[Figures]:
+    from whoagain.callers.api import run_method
+    from whoagain.lab.voice.evaluation import known_calls, labels, link_figures, pair_figures
 
     calls, speakers = zip(*known_calls(table, split), strict=True)
-    name = f"{table.resolve().parent.name}/{table.name}"
-    with progress(name) as advance:
-        result = link(calls, voice_model=voice_model, progress=advance)
-    return {"set": name, "voice_model": result.voice_model, **link_figures(result.calls, speakers)}
+    folder = table.resolve().parent.name
+    rows, labelled = [], {}
+    for method in methods:
+        paper = PaperSettings() if method == "paper" else None
+        with progress(f"{folder}, {method}") as advance:
+            linking = run_method(calls, replace(settings, paper=paper), advance)
+        labelled[method] = labels(linking.rows, speakers)
+        rows.append(
+            {"set": f"{folder}/{table.name}", "method": method, "voice_model": linking.voice_model}
+            | link_figures(linking.rows, speakers)
+            | pair_figures(linking, speakers, calibrated=not paper)
+        )
+    if analysis:
+        from whoagain.lab.voice.cluster_quality import write_cluster_quality
+
+        report(f"wrote {write_cluster_quality(analysis, f'{folder}-{table.stem}', labelled)}")
+    return rows
 
 
 def _show(tables: list[list[Figures]], as_json: bool) -> None:

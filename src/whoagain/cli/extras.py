@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from whoagain.errors import WhoagainError
 
-_TRAIN_MODULES = ("torch", "transformers", "onnx", "safetensors", "matplotlib")
+_TRAIN_MODULES = ("torch", "transformers", "onnx", "safetensors")
 
 
 def require_train_extra(job: str) -> None:

@@ -93,7 +93,9 @@ def label(
         method=method,
         threads=jobs,
     )
-    columns = {role.lower(): heading for role, heading in _pairs("--column", column, "text=Said")}
+    columns = {
+        role.lower(): heading for role, heading in options.pairs("--column", column, "text=Said")
+    }
     worker = Worker(labeller, to, encoding, columns)
 
     pending = [job for job in planned if force or known or review or not job.is_finished]
@@ -113,19 +115,9 @@ def label(
 
 def _known_rows(values: list[str] | None) -> dict[int, str]:
     rows: dict[int, str] = {}
-    for number, name in _pairs("--known", values, "12=Jane"):
+    for number, name in options.pairs("--known", values, "12=Jane"):
         if not number.isdecimal() or len(number) > 9:
             raise UsageError(f"--known needs a row number before the =, not {number!r}")
         if rows.setdefault(int(number), name) != name:
             raise UsageError(f"--known gives row {number} two speakers")
     return rows
-
-
-def _pairs(option: str, values: list[str] | None, example: str) -> list[tuple[str, str]]:
-    pairs = []
-    for value in values or []:
-        key, _, rest = value.partition("=")
-        if not (key.strip() and rest.strip()):
-            raise UsageError(f"{option} needs a value such as {example}, not {value!r}")
-        pairs.append((key.strip(), rest.strip()))
-    return pairs

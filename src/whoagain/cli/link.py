@@ -2,16 +2,18 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+from whoagain.callers.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, channel_number
+from whoagain.callers.paper.settings import PaperSettings
 from whoagain.cli import options
 from whoagain.cli.console import FAILURE, counted, emit, progress, report
 from whoagain.errors import InputError, UsageError
 
 if TYPE_CHECKING:
-    from whoagain.callers.api import LinkResult
+    from whoagain.callers.result import LinkResult
 
 
 def link(
@@ -23,25 +25,79 @@ def link(
         Path | None,
         Option("-o", "--output", metavar="FILE", help="The CSV. Default: standard output."),
     ] = None,
+    false_link_rate: Annotated[
+        float,
+        Option(metavar="SHARE", help="Of new callers, how many may be taken for somebody else."),
+    ] = DEFAULT_FALSE_LINK_RATE,
+    channel: Annotated[
+        str, Option(metavar="left|right|mix|N", help="The caller's channel.")
+    ] = "auto",
+    ignore: Annotated[
+        list[Path] | None,
+        Option(metavar="AUDIO", help="A sound to leave out wherever it is played. Repeatable."),
+    ] = None,
+    voice_only: options.VoiceOnly = False,
     voice_model: options.VoiceModel = None,
+    turn_folders: Annotated[
+        bool, Option("--turn-folders", help="Each folder of recordings is the turns of one call.")
+    ] = False,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=HEADING", help="Such as number=ANI, or time=- for none. Repeatable."),
+    ] = None,
+    recordings: Annotated[
+        str | None,
+        Option(metavar="PATTERN", help="For a table without paths: 'monitor/**/*{uniqueid}*'."),
+    ] = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
     jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Calls at once. Default: one for each core.")
     ] = None,
-    encoding: options.Encoding = None,
+    method: Annotated[
+        Literal["default", "paper"], Option(help="`paper` is the repeat-caller paper's baseline.")
+    ] = "default",
+    paper_linkage: Annotated[
+        Literal["single", "half"], Option(help="`half` needs links to half of a cluster.")
+    ] = "single",
+    paper_canonical: Annotated[
+        float | None, Option(metavar="SHARE", help="Join months by this share of each cluster.")
+    ] = None,
+    paper_background: Annotated[
+        list[str] | None, Option(metavar="CALL_ID", help="A background call. Repeatable.")
+    ] = None,
 ) -> None:
     """Group call recordings by the caller's voice."""
-    from whoagain.callers.api import link_archive, open_archive
+    from whoagain.callers.api import link_archive
+    from whoagain.callers.archive import open_archive
+    from whoagain.formats.calls import TableOptions
     from whoagain.formats.files import check_writable, refuse_to_overwrite
 
-    archive = open_archive(source, encoding)
+    paper = PaperSettings(paper_linkage, paper_canonical, tuple(paper_background or ()))
+    if method != "paper" and paper != PaperSettings():
+        raise UsageError("the --paper options need --method paper")
+    settings = LinkOptions(
+        voice_model,
+        false_link_rate,
+        channel_number(channel),
+        tuple(ignore or ()),
+        voice_only,
+        paper if method == "paper" else None,
+        jobs,
+    )
+    named = options.pairs("--column", column, "number=ANI")
+    columns = {role: "" if heading == "-" else heading for role, heading in named}
+    archive = open_archive(
+        source, TableOptions(encoding, date_order, columns, recordings), turn_folders
+    )
     output = None if output == Path("-") else output
     if output:
-        refuse_to_overwrite(archive.files, [output])
+        refuse_to_overwrite([*archive.files, *settings.ignore], [output])
         if output.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".tsv"):
             raise UsageError(f"the result is CSV, so it cannot be saved as {output}")
         check_writable(output)
     with progress("calls") as advance:
-        result = link_archive(archive, voice_model, jobs, advance)
+        result = link_archive(archive, settings, advance)
     if output:
         result.save(output)
     else:
@@ -60,11 +116,18 @@ def link(
 def _summary(result: "LinkResult") -> str:
     repeats = [len(calls) for calls in result.callers.values() if len(calls) > 1]
     skipped = sum(row.caller is None for row in result.calls)
+    marked = {
+        "called back": sum(row.callback_of is not None for row in result.calls),
+        "unsure": sum(row.maybe_caller is not None for row in result.calls),
+    }
+    legs = sum(row.leg_of is not None for row in result.calls)
     parts = [
-        counted(len(result.calls), "call"),
+        counted(len(result.calls) - legs, "call")
+        + (f" in {len(result.calls):,} rows" if legs else ""),
         counted(len(result.callers), "caller"),
         counted(len(repeats), "repeat caller")
         + (f" with {sum(repeats):,} calls" if repeats else ""),
+        *(f"{number:,} {what}" for what, number in marked.items() if number),
         f"{skipped:,} skipped" + (f" ({_reasons(result)})" if skipped else ""),
     ]
     return ", ".join(parts)

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from whoagain.errors import UsageError
+
 Model = Annotated[
     Path | None, Option(metavar="DIR", help="A model folder made by `whoagain train`.")
 ]
@@ -22,3 +24,19 @@ VoiceModel = Annotated[
         "set, or else CAM++ from Hugging Face.",
     ),
 ]
+DateOrder = Annotated[
+    Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 03/04/2025.")
+]
+VoiceOnly = Annotated[
+    bool, Option("--voice-only", help="Take no evidence from numbers, times, outcomes and words.")
+]
+
+
+def pairs(option: str, values: list[str] | None, example: str) -> list[tuple[str, str]]:
+    found = []
+    for value in values or []:
+        key, _, rest = value.partition("=")
+        if not (key.strip() and rest.strip()):
+            raise UsageError(f"{option} needs a value such as {example}, not {value!r}")
+        found.append((key.strip(), rest.strip()))
+    return found

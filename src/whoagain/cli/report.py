@@ -1,7 +1,7 @@
 """`whoagain report`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -26,9 +26,7 @@ def report(
         Option(metavar="CALLER", help="Leave out this caller, such as a tester. Repeatable."),
     ] = None,
     encoding: options.Encoding = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 03/04/2025.")
-    ] = None,
+    date_order: options.DateOrder = None,
 ) -> None:
     """Chart repeat callers, call-backs and success on one page."""
     from whoagain.callers.report.calls import gather

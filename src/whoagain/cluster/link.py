@@ -9,7 +9,6 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
-from scipy.special import softmax
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
@@ -37,28 +36,10 @@ def average_linkage(size: int, scores: PairScores) -> Integers:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def membership(labels: Integers, log_odds: PairScores) -> Floats:
-    """The probability of each item's place, against every other group and against being alone."""
-    items = np.arange(len(labels))
-    in_group = csr_array((np.ones(len(labels)), (items, labels)))
-    sizes = np.bincount(labels)
-    chances = np.zeros(len(labels))
-    for rows in _blocks(items):
-        block, own = np.arange(len(rows)), labels[rows]
-        pairs = log_odds(rows, items)
-        pairs[block, rows] = 0
-        others = sizes - (own[:, None] == np.arange(len(sizes)))
-        means = (pairs @ in_group) / np.maximum(others, 1)
-        # For a lone item, its own group has mean zero and so is the choice of being alone.
-        alone = np.where(sizes[own] > 1, 0.0, -np.inf)
-        chances[rows] = softmax(np.column_stack([means, alone]), axis=1)[block, own]
-    return chances
-
-
 def _components(size: int, scores: PairScores) -> Integers:
     items = np.arange(size)
     components: Integers = items
-    for rows in _blocks(items):
+    for rows in blocks(items):
         row, column = np.nonzero(scores(rows, items[rows[0] :]) > 0)
         edges = (components[rows[row]], components[column + rows[0]])
         graph = csr_array((np.ones(len(row), bool), edges), shape=(size, size))
@@ -69,13 +50,14 @@ def _components(size: int, scores: PairScores) -> Integers:
 def _cluster(members: Integers, scores: PairScores) -> Integers:
     positions = np.arange(len(members))
     condensed = np.concatenate(
-        [scores(members[rows], members)[rows[:, None] < positions] for rows in _blocks(positions)]
+        [scores(members[rows], members)[rows[:, None] < positions] for rows in blocks(positions)]
     )
     top = max(float(condensed.max()), 0.0)  # distances may not be negative
     groups: Integers = fcluster(linkage(top - condensed, "average"), top, "distance") - 1
     return groups
 
 
-def _blocks(items: Integers) -> Iterator[Integers]:
+def blocks(items: Integers) -> Iterator[Integers]:
+    """So few at a time that their scores against all the items take little memory."""
     step = max(1, _BLOCK_PAIRS // len(items))
     return (items[start : start + step] for start in range(0, len(items), step))

@@ -26,6 +26,9 @@ def read_legs(
     for row in table.rows:
         if not (call_id := _text(row, "callid")):
             raise InputError(path, f"row {row.number}: the call_id is empty")
+        leg_of = _text(row, "legof")
+        if leg_of and (leg_of == call_id or call_id in seen):
+            call_id = f"{call_id}\n{row.number}"  # the legs of a call may share its id
         if (earlier := seen.setdefault(call_id, row.number)) != row.number:
             raise InputError(path, f"rows {earlier} and {row.number} share the call_id {call_id!r}")
         legs.append(
@@ -35,7 +38,7 @@ def read_legs(
                 _text(row, "note"),
                 bool(row.cells.get("maybecaller")),
                 _text(row, "callbackof"),
-                _text(row, "legof"),
+                leg_of,
                 times.get(row.number),
                 _success(row, path),
             )

@@ -1,18 +1,30 @@
 """Measure linking against a call table's column of true speakers."""
 
-from collections import defaultdict
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from whoagain.callers.api import LinkedCall
+import numpy as np
+
 from whoagain.errors import InputError
 from whoagain.formats.calls import calls_in_table
-from whoagain.lab.metrics import numbered, pair_counts
-from whoagain.records import Call
+from whoagain.lab.metrics import calibration_error, numbered, pair_counts
+from whoagain.lab.voice import scores
+
+if TYPE_CHECKING:
+    from whoagain.callers.result import LinkedCall
+    from whoagain.callers.rows import Linking
+    from whoagain.records import Call, Integers
+
+Figures = dict[str, float | None]
+
+LARGE_GROUP = 3
 
 _SPEAKER_COLUMNS = ("speaker", "speakerid", "truespeaker")
 _SPLIT_NAMES = {"train": ("train",), "valid": ("valid", "dev"), "test": ("test", "eval")}
-_LARGE_GROUP = 3
+_SCORED_CALLS = 3000
 
 
 def known_calls(table: Path, split: str) -> list[tuple[Call, str]]:
@@ -27,19 +39,44 @@ def known_calls(table: Path, split: str) -> list[tuple[Call, str]]:
     return known
 
 
-def link_figures(rows: Sequence[LinkedCall], speakers: Sequence[str]) -> dict[str, float | None]:
-    """A skipped call counts as a caller of its own, so skipping costs recall."""
-    callers = [row.caller or index for index, row in enumerate(rows)]
-    pairs = pair_counts(numbered(speakers), numbered(callers))
-    groups = defaultdict(list)
-    for caller, speaker in zip(callers, speakers, strict=True):
-        groups[caller].append(speaker)
-    pure = [len(set(group)) == 1 for group in groups.values() if len(group) >= _LARGE_GROUP]
+def labels(rows: Sequence[LinkedCall], speakers: Sequence[str]) -> tuple[Integers, Integers]:
+    """True and predicted. A skipped call is a caller of its own, so skipping costs recall."""
+    return numbered(speakers), numbered(row.caller or index for index, row in enumerate(rows))
+
+
+def link_figures(rows: Sequence[LinkedCall], speakers: Sequence[str]) -> Figures:
+    true, predicted = labels(rows, speakers)
+    pairs = pair_counts(true, predicted)
+    precision, recall = scores.b_cubed(true, predicted)
+    people = scores.speakers_in_groups(true, predicted)[np.bincount(predicted) >= LARGE_GROUP]
+    stated = np.array([np.nan if row.probability is None else row.probability for row in rows])
+    judged, right = ~np.isnan(stated), scores.is_well_placed(true, predicted)
     return {
         "calls": len(rows),
         "skipped": sum(row.caller is None for row in rows),
+        "unsure": sum(row.maybe_caller is not None for row in rows),
         "f1": pairs.f1,
         "precision": pairs.precision,
         "recall": pairs.recall,
-        "pure_groups": sum(pure) / len(pure) if pure else None,
+        "b_cubed_precision": precision,
+        "b_cubed_recall": recall,
+        "pure_groups": float(np.mean(people == 1)) if len(people) else None,
+        "false_link_rate": scores.false_links(true, predicted) / (int(true.max()) + 1),
+        "calibration_error": calibration_error(stated[judged], right[judged])
+        if judged.any()
+        else None,
+    }
+
+
+def pair_figures(linking: Linking, speakers: Sequence[str], calibrated: bool) -> Figures:
+    """Of the scores before any clustering. Only log likelihood ratios are `calibrated`."""
+    if not linking.scores:
+        return {}
+    places = np.arange(0, len(linking.scored), len(linking.scored) // _SCORED_CALLS + 1)
+    true = numbered(speakers[linking.scored[place]] for place in places)
+    pairs = np.triu_indices(len(places), 1)
+    values, same = linking.scores(places, places)[pairs], (true[:, None] == true)[pairs]
+    return {
+        "equal_error_rate": scores.equal_error_rate(values, same),
+        "cllr": scores.log_ratio_cost(values, same) if calibrated else None,
     }

@@ -1,6 +1,6 @@
-"""Fit the voice files that ship in the package, on the `train` calls of some call tables.
+"""Fit one encoder's files that ship in the package, on the `train` calls of some call tables.
 
-python -m whoagain.lab.voice.shipped CAMPLUSPLUS.onnx TABLE...
+python -m whoagain.lab.voice.shipped CAMPLUSPLUS.onnx|builtin TABLE...
 """
 
 from __future__ import annotations
@@ -11,19 +11,19 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from whoagain.callers.options import MIX
+from whoagain.callers.tracks import tracks_of
 from whoagain.callers.voiceprints import MIN_SPEECH_S
-from whoagain.formats.audio import SAMPLE_RATE_HZ, read_blocks
+from whoagain.formats.audio import SAMPLE_RATE_HZ
 from whoagain.lab.voice.calibration import KnownCall, fit_calibration
 from whoagain.lab.voice.evaluation import known_calls
 from whoagain.lab.voice.ivector import fit_encoder
 from whoagain.records import Voiceprint
-from whoagain.signals.voice.encoders import SHIPPED_FOLDER
+from whoagain.signals.voice.encoders import BUILTIN, SHIPPED_FOLDER
 from whoagain.signals.voice.features import telephone_mfcc
 from whoagain.signals.voice.ivector import IvectorEncoder
 from whoagain.signals.voice.neural import NeuralEncoder
-from whoagain.signals.voice.speech import SpeechFinder
+from whoagain.signals.voice.speech import FRAME_S, SpeechFinder
 
 if TYPE_CHECKING:
     from whoagain.records import Floats
@@ -66,10 +66,9 @@ def _is_held_out(speaker: str) -> bool:
 def _known(
     corpora: Corpora, embed: Callable[[Floats], Floats], rows_per_s: int
 ) -> list[list[KnownCall]]:
-    random = np.random.default_rng(0)
-
     def known(speaker: str, whole: Floats) -> KnownCall:
-        ending = whole[-int(random.choice(_SHORTENED_S) * rows_per_s) :]
+        frames = round(len(whole) / rows_per_s / FRAME_S)
+        ending = whole[-int(_SHORTENED_S[frames % len(_SHORTENED_S)] * rows_per_s) :]
         prints = (Voiceprint(embed(each), "", len(each) / rows_per_s) for each in (whole, ending))
         return KnownCall(speaker, *prints)
 
@@ -78,18 +77,20 @@ def _known(
 
 def _speech(table: Path, finder: SpeechFinder) -> Iterator[tuple[str, Floats]]:
     for call, speaker in known_calls(table, "train"):
-        samples = finder.speech(read_blocks(call.path) if call.path else [])
-        if len(samples) >= MIN_SPEECH_S * SAMPLE_RATE_HZ:
-            yield speaker, samples
+        track = call.path and tracks_of(call.path, MIX, finder)[0]
+        if track and track.speech_s >= MIN_SPEECH_S:
+            yield speaker, track.samples()
 
 
-def main(model: Path, *tables: Path) -> None:
+def main(model: str, *tables: str) -> None:
     finder = SpeechFinder()
-    speech = [list(_speech(table, finder)) for table in tables]
-    fit_neural(speech, model, SHIPPED_FOLDER)
-    cepstra = [[(name, telephone_mfcc(samples)) for name, samples in calls] for calls in speech]
-    fit_builtin(cepstra, SHIPPED_FOLDER)
+    speech = (_speech(Path(table), finder) for table in tables)
+    if model == BUILTIN:
+        cepstra = [[(name, telephone_mfcc(each)) for name, each in calls] for calls in speech]
+        fit_builtin(cepstra, SHIPPED_FOLDER)
+    else:
+        fit_neural([list(calls) for calls in speech], Path(model), SHIPPED_FOLDER)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(*sys.argv[1:])

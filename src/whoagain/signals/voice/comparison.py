@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,12 +23,15 @@ if TYPE_CHECKING:
 
 # A few voices say little about the rest, so estimates are shrunk as if by this many more.
 _MEAN_PRIOR_VOICES = 4
-_COVARIANCE_PRIOR_VOICES = 100
-_WHITENING_FLOOR = 3.0  # times the mean variance; weaker directions are left nearly as they are
+_BETWEEN_PRIOR_VOICES = 300
+_WITHIN_PRIOR_CALLS = 600
+_WITHIN_WEIGHT = 2.0
 _USUAL_SPREAD = 1.6  # of strangers' cosines, relative to that of random directions
 _SPREAD_PRIOR_VOICES = 12
 _SPREAD_SAMPLE_CALLS = 1000
 _MEDIAN_DEVIATION_TO_STANDARD = 1.4826
+_MAX_PROFILE_S = 60  # beyond it, what limits a comparison is the line and the day
+_MIN_THRESHOLD = 1.0  # however few the callers, a link needs some evidence
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,17 @@ class Calibration:
     near_cosine: calls this alike count as one voice in the first look at a collection
     intercept, slope: of the ratio as a line in the score; each has a weight for a constant, for
         how short the two calls are, and for how few voices the collection has
+    tail: two strangers pass a high log ratio t with a chance of about `tail * exp(-t)`
     """
 
     near_cosine: float
     intercept: tuple[float, float, float]
     slope: tuple[float, float, float]
+    tail: float
+
+    def threshold(self, callers: int, false_link_rate: float) -> float:
+        """The log ratio that this share of new callers reach against any of the others."""
+        return max(math.log(self.tail * callers / false_link_rate), _MIN_THRESHOLD)
 
     def save(self, path: Path) -> None:
         write_bytes(path, f"{json.dumps(asdict(self))}\n".encode())
@@ -50,7 +59,8 @@ class Calibration:
     @classmethod
     def load(cls, path: Path) -> Calibration:
         saved = json.loads(path.read_bytes())
-        return cls(saved["near_cosine"], tuple(saved["intercept"]), tuple(saved["slope"]))
+        intercept, slope = tuple(saved["intercept"]), tuple(saved["slope"])
+        return cls(saved["near_cosine"], intercept, slope, saved["tail"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,30 +72,88 @@ class Collection:
     fewness: float
 
     @classmethod
-    def adapted(cls, prints: Sequence[Voiceprint], groups: Integers) -> Collection:
-        """`groups` is a guess at the callers, so that one who calls often counts only once."""
+    def adapted(
+        cls, prints: Sequence[Voiceprint], groups: Integers, sure: bool = False
+    ) -> Collection:
+        """`groups` is a guess at the callers, so that one who calls often counts only once.
+
+        If they are `sure`, the directions in which one caller's calls differ are taken for the
+        line's, and count less.
+        """
         raw = stacked(prints)
-        voices = np.zeros((groups.max() + 1, raw.shape[1]))
-        np.add.at(voices, groups, raw / np.bincount(groups)[groups, None])
+        voices = group_sums(raw, groups) / np.bincount(groups)[:, None]
         mean = voices.sum(axis=0) / (len(voices) + _MEAN_PRIOR_VOICES)
-        variances, directions = np.linalg.eigh((voices - mean).T @ (voices - mean))
-        trust = len(voices) / (len(voices) + _COVARIANCE_PRIOR_VOICES)
-        relative = trust * variances / variances.mean() + _WHITENING_FLOOR
-        vectors = (raw - mean) @ directions / np.sqrt(relative)
+        # At one length, so that a call with two people in it cannot teach that they are one.
+        strays = raw - voices[groups]
+        strays /= np.maximum(np.linalg.norm(strays, axis=1, keepdims=True), 1e-3)
+        repeats = len(raw) - len(voices) if sure else 0
+        variances, directions = np.linalg.eigh(
+            np.eye(len(mean))
+            + _scatter(voices - mean, len(voices), _BETWEEN_PRIOR_VOICES)
+            + _WITHIN_WEIGHT * _scatter(strays, repeats, _WITHIN_PRIOR_CALLS)
+        )
+        vectors = (raw - mean) @ directions / np.sqrt(variances)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         shortness = np.array([each.speech_s for each in prints]) ** -0.5
         sample = fair_sample(raw[:, 0], _SPREAD_SAMPLE_CALLS)
         vectors /= np.sqrt(_stranger_spread(vectors[sample], groups[sample]))
         return cls(vectors.astype(np.float32), shortness.astype(np.float32), len(voices) ** -0.5)
 
-    def log_ratios(self, rows: Integers, columns: Integers, calibration: Calibration) -> Floats:
-        shortness = self.shortness[rows, None] + self.shortness[columns]
+    def __getitem__(self, items: Integers) -> Collection:
+        return replace(self, vectors=self.vectors[items], shortness=self.shortness[items])
+
+    def profiles(self, groups: Integers) -> Collection:
+        """One item a group, for all its calls together."""
+        speech_s = np.bincount(groups, self.shortness**-2)
+        return self._pooled(group_sums(self._weighted, groups), speech_s)
+
+    def profiles_of_others(self, groups: Integers) -> Collection:
+        """For each call, the rest of its group. It means nothing for a call that is alone."""
+        own = np.bincount(groups)[groups] > 1
+        sums = group_sums(self._weighted, groups)[groups] - own[:, None] * self._weighted
+        speech_s = np.bincount(groups, self.shortness**-2)[groups] - own * self.shortness**-2
+        return self._pooled(sums, speech_s)
+
+    def log_ratios(self, others: Collection, calibration: Calibration) -> Floats:
+        """(own items, others)."""
+        shortness = self.shortness[:, None] + others.shortness
+        return self._calibrated(self.vectors @ others.vectors.T, shortness, calibration)
+
+    def paired_log_ratios(self, others: Collection, calibration: Calibration) -> Floats:
+        """Of each item against the one at its place among `others`."""
+        scores = (self.vectors * others.vectors).sum(axis=1)
+        return self._calibrated(scores, self.shortness + others.shortness, calibration)
+
+    def _calibrated(self, scores: Floats, shortness: Floats, calibration: Calibration) -> Floats:
         intercept, slope = (
-            constant + by_shortness * shortness + by_fewness * self.fewness
+            constant + by_fewness * self.fewness + by_shortness * shortness
             for constant, by_shortness, by_fewness in (calibration.intercept, calibration.slope)
         )
-        ratios: Floats = intercept + slope * (self.vectors[rows] @ self.vectors[columns].T)
+        ratios: Floats = intercept + slope * scores
         return ratios
+
+    @property
+    def _weighted(self) -> Floats:
+        return self.vectors / self.shortness[:, None]
+
+    def _pooled(self, sums: Floats, speech_s: Floats) -> Collection:
+        """At the length of a single call's vector, so that strangers score as widely."""
+        scale = np.linalg.norm(self.vectors[0]) / np.linalg.norm(sums, axis=1, keepdims=True)
+        vectors, shortness = scale * sums, np.minimum(speech_s, _MAX_PROFILE_S) ** -0.5
+        return Collection(vectors.astype(np.float32), shortness.astype(np.float32), self.fewness)
+
+
+def group_sums(vectors: Floats, groups: Integers) -> Floats:
+    sums = np.zeros((groups.max() + 1, vectors.shape[1]))
+    np.add.at(sums, groups, vectors)
+    return sums
+
+
+def _scatter(offsets: Floats, seen: int, prior: int) -> Floats:
+    """With a mean variance that nears one as more is seen."""
+    scatter = offsets.T @ offsets
+    mean_variance = max(float(np.trace(scatter)) / len(scatter), 1e-6)
+    return scatter / mean_variance * seen / (seen + prior)
 
 
 def _stranger_spread(vectors: Floats, groups: Integers) -> float:

@@ -1,28 +1,37 @@
-"""Find the speech in a recording, with Silero VAD."""
+"""Find the speech in a recording, with Silero VAD. It passes over tones, ringing and music."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.ndimage import label, maximum_filter1d
 
 from whoagain.formats.audio import SAMPLE_RATE_HZ
 from whoagain.signals.runtime import open_session
 
 if TYPE_CHECKING:
-    from whoagain.records import Floats
+    from whoagain.records import Flags, Floats
 
-MAX_SPEECH_S = 60  # a voiceprint gains little from more
+FRAME_SAMPLES = 512
+FRAME_S = FRAME_SAMPLES / SAMPLE_RATE_HZ
 
-_FRAME_SAMPLES = 512
 _CONTEXT_SAMPLES = 64
-_SPEECH_PROBABILITY = 0.5
+# Speech on a noisy line hovers around one half, and music only ever spikes above it.
+_POSSIBLE = 0.25
+_LIKELY = 0.5
+_MIN_LIKELY_FRAMES = 5
 _MARGIN_FRAMES = 2  # keeps the quiet edges of words
 _QUIET_PEAK = 0.1
 _MAX_GAIN = 30.0
+
+
+def framed(samples: Floats) -> Floats:
+    """(..., frames, FRAME_SAMPLES), less the last part of a frame."""
+    count = samples.shape[-1] // FRAME_SAMPLES
+    return samples[..., : count * FRAME_SAMPLES].reshape(*samples.shape[:-1], count, FRAME_SAMPLES)
 
 
 class SpeechFinder:
@@ -35,27 +44,22 @@ class SpeechFinder:
         )
         self._session = open_session(Path(str(file)))
 
-    def speech(self, blocks: Iterable[Floats]) -> Floats:
-        """The first MAX_SPEECH_S seconds of speech, joined end to end."""
-        limit = MAX_SPEECH_S * SAMPLE_RATE_HZ
-        found = np.zeros(0, np.float32)
-        for block in blocks:
-            found = np.concatenate([found, self._speech_in(block)])
-            if len(found) >= limit:
-                break
-        return found[:limit]
+    def is_speech(self, frames: Floats) -> Flags:
+        """For each of one channel's `framed` samples."""
+        if not len(frames):
+            return np.zeros(0, bool)
+        probabilities = self._probabilities(frames)
+        runs = label(probabilities > _POSSIBLE)[0]
+        convincing = np.bincount(runs, probabilities > _LIKELY) >= _MIN_LIKELY_FRAMES
+        speech: Flags = maximum_filter1d(convincing[runs], 2 * _MARGIN_FRAMES + 1)
+        return speech
 
-    def _speech_in(self, block: Floats) -> Floats:
-        count = len(block) // _FRAME_SAMPLES
-        if count == 0:
-            return block[:0]
-        frames = block[: count * _FRAME_SAMPLES].reshape(count, _FRAME_SAMPLES)
+    def _probabilities(self, frames: Floats) -> Floats:
         # The detector misses speech that was recorded very quietly.
-        gain = max(1.0, _QUIET_PEAK / max(float(np.abs(block).max()), _QUIET_PEAK / _MAX_GAIN))
+        gain = max(1.0, _QUIET_PEAK / max(float(np.abs(frames).max()), _QUIET_PEAK / _MAX_GAIN))
         context = np.roll(frames[:, -_CONTEXT_SAMPLES:], 1, axis=0)
         context[0] = 0
         state = np.zeros((1, 1, 128), np.float32)
         inputs = {"input": np.hstack([context, frames]) * gain, "h": state, "c": state}
-        voiced = self._session.run(None, inputs)[0].ravel() > _SPEECH_PROBABILITY
-        widened = np.convolve(voiced, np.ones(2 * _MARGIN_FRAMES + 1))
-        return frames[widened[_MARGIN_FRAMES:-_MARGIN_FRAMES] > 0].ravel()
+        probabilities: Floats = self._session.run(None, inputs)[0].ravel()
+        return probabilities

@@ -1,0 +1,35 @@
+"""What the benchmarks of `link` share."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from whoagain import Call
+from whoagain.callers.recordings import Recording, threads
+from whoagain.callers.voiceprints import Listener
+from whoagain.lab.voice.evaluation import known_calls
+from whoagain.records import Voiceprint
+from whoagain.signals.voice.encoders import VoiceModel
+
+
+def table_arguments(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("table", type=Path, help="A call table with a speaker column.")
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--voice-model")
+    return parser
+
+
+def calls_and_speakers(options: argparse.Namespace) -> tuple[list[Call], list[str]]:
+    """The calls have their recordings and nothing else."""
+    known = known_calls(options.table, options.split)
+    return [Call(call.id, call.path) for call, _ in known], [speaker for _, speaker in known]
+
+
+def voiceprints(calls: Sequence[Call], model: VoiceModel) -> dict[int, Voiceprint]:
+    """By place in `calls`, for those that have a voice."""
+    recordings = [Recording(call.path, None) for call in calls]
+    with threads(None) as pool:
+        heard = Listener(model.encoder).hear(recordings, pool)
+    found = (next(iter(heard[recording].voices.values())) for recording in recordings)
+    return {place: each for place, each in enumerate(found) if isinstance(each, Voiceprint)}

@@ -1,0 +1,68 @@
+"""Rows that are one call, and calls that follow one another."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from math import inf
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from whoagain.records import Call
+
+CALLBACK_WITHIN_S = 3600
+_TRANSFER_WITHIN_S = 2  # nobody redials faster
+
+
+def whole_calls(
+    calls: Sequence[Call],
+    files: Sequence[Hashable | None],
+    copies: Iterable[tuple[Hashable, Hashable]] = (),
+) -> list[list[int]]:
+    """The rows of each call, in order of time: those with one linked id, one file or its copy."""
+    same = DisjointSet(range(len(calls)))
+    links = [
+        *((row, ("file", file)) for row, file in enumerate(files) if file),
+        *((row, ("id", call.linked_id)) for row, call in enumerate(calls) if call.linked_id),
+        *((("file", first), ("file", second)) for first, second in copies),
+    ]
+    for first, second in links:
+        same.add(first)
+        same.add(second)
+        same.merge(first, second)
+    found: dict[Hashable, list[int]] = {}
+    for row in sorted(range(len(calls)), key=lambda row: start_s(calls[row])):
+        found.setdefault(same[row], []).append(row)
+    return list(found.values())
+
+
+def joined(legs: Sequence[Call]) -> Call:
+    """The call from the start of its first leg to the outcome of its last."""
+    if len(legs) == 1:
+        return legs[0]
+    ends = [start_s(leg) + leg.duration_s for leg in legs if leg.time and leg.duration_s]
+    return replace(
+        legs[0],
+        duration_s=max(ends) - start_s(legs[0]) if ends else None,
+        number=next((leg.number for leg in legs if leg.number), None),
+        success=next((leg.success for leg in reversed(legs) if leg.success is not None), None),
+        transcript=next((leg.transcript for leg in legs if leg.transcript), None),
+    )
+
+
+def is_transfer(earlier: Call, later: Call) -> bool:
+    """Of two calls by one caller: the second began as the first ended, or before."""
+    return earlier.duration_s is not None and _pause_s(earlier, later) <= _TRANSFER_WITHIN_S
+
+
+def is_callback(earlier: Call, later: Call) -> bool:
+    return _pause_s(earlier, later) <= CALLBACK_WITHIN_S
+
+
+def start_s(call: Call) -> float:
+    return call.time.timestamp() if call.time else inf
+
+
+def _pause_s(earlier: Call, later: Call) -> float:
+    """Equal times are those of a table that has only dates, and say nothing of a pause."""
+    if not start_s(earlier) < start_s(later) < inf:
+        return inf
+    return start_s(later) - start_s(earlier) - (earlier.duration_s or 0)

@@ -1,0 +1,47 @@
+"""How to link."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from whoagain.callers.paper.settings import PaperSettings
+from whoagain.errors import UsageError
+
+DEFAULT_FALSE_LINK_RATE = 0.02
+MAX_FALSE_LINK_RATE = 0.5
+
+MIX = 0
+"""In place of a channel's number: all channels together."""
+
+_CHANNEL_NAMES = {"left": 1, "right": 2, "mix": MIX, "auto": None}
+
+
+@dataclass(frozen=True)
+class LinkOptions:
+    """`channel` None means that it is inferred. With `paper`, that method replaces ours."""
+
+    voice_model: str | PathLike[str] | None = None
+    false_link_rate: float = DEFAULT_FALSE_LINK_RATE
+    channel: int | None = None
+    ignore: tuple[Path, ...] = ()
+    voice_only: bool = False
+    paper: PaperSettings | None = None
+    jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise UsageError("jobs must be at least 1")
+        if not 0 < self.false_link_rate <= MAX_FALSE_LINK_RATE:
+            raise UsageError(
+                f"the false-link rate is a share above 0 and up to {MAX_FALSE_LINK_RATE}, "
+                f"such as 0.01 for 1%; not {self.false_link_rate:g}"
+            )
+
+
+def channel_number(channel: int | str | None) -> int | None:
+    name = "auto" if channel is None else str(channel).strip().casefold()
+    if name in _CHANNEL_NAMES:
+        return _CHANNEL_NAMES[name]
+    if not name.isdecimal() or int(name) < 1:
+        raise UsageError(f"the channel is left, right, mix, auto or a number from 1, not {name!r}")
+    return int(name)

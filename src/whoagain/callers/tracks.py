@@ -1,0 +1,117 @@
+"""Listen to a call once, to learn where its speech is, and again to fetch what is the caller's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from whoagain.callers.options import MIX
+from whoagain.errors import InputError
+from whoagain.formats.audio import read_blocks
+from whoagain.signals.voice.landmarks import Landmarks
+from whoagain.signals.voice.speech import FRAME_S, SpeechFinder, framed
+
+if TYPE_CHECKING:
+    from whoagain.records import Flags, Floats
+
+MAX_SPEECH_S = 60  # a voiceprint gains little from more
+_MAX_HEARD_S = 180  # leaves room for prompts and announcements
+_COPY_CORRELATION = 0.95
+_ECHO_POWER = 0.03  # of the other side's
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One channel of a call, counted from 1. `speech` has a flag for each frame.
+
+    `copied` says that the file is stereo with the same sound on both sides.
+    """
+
+    path: Path
+    channel: int
+    speech: Flags
+    landmarks: Landmarks
+    copied: bool = False
+
+    @property
+    def speech_s(self) -> float:
+        return float(self.speech.sum()) * FRAME_S
+
+    def without(self, unwanted: Flags) -> Track:
+        return replace(self, speech=self.speech & ~unwanted)
+
+    def samples(self) -> Floats:
+        """The first MAX_SPEECH_S seconds of speech, joined end to end."""
+        wanted = np.flatnonzero(self.speech)[: round(MAX_SPEECH_S / FRAME_S)]
+        pieces, done = [], 0
+        for block in read_blocks(self.path):
+            frames = framed(channel_of(block, self.channel, self.path))
+            pieces.append(frames[wanted[(wanted >= done) & (wanted < done + len(frames))] - done])
+            done += len(frames)
+            if not len(wanted) or done > wanted[-1]:
+                break
+        return np.concatenate(pieces).ravel()
+
+
+def tracks_of(path: Path, channel: int | None, finder: SpeechFinder) -> list[Track]:
+    """The named channel; or, with None, both sides of a stereo file and else the mix."""
+    blocks = read_blocks(path)
+    first = next(blocks, None)
+    if first is None:
+        raise InputError(path, "it holds no sound")
+    undecided = channel is None and len(first) == 2
+    copied = undecided and all(map(_has_equal_sides, read_blocks(path)))
+    channels = (1, 2) if undecided and not copied else (channel or MIX,)
+    tracks = _listen(path, chain([first], blocks), channels, finder)
+    return [replace(track, copied=copied) for track in tracks]
+
+
+def channel_of(block: Floats, channel: int, path: Path) -> Floats:
+    """A mono file has only one thing to give, whichever channel is asked for."""
+    if channel == MIX or len(block) == 1:
+        mixed: Floats = block.mean(axis=0)
+        return mixed
+    if channel > len(block):
+        raise InputError(path, f"it has {len(block)} channels, so there is no channel {channel}")
+    one: Floats = block[channel - 1]
+    return one
+
+
+def _has_equal_sides(block: Floats) -> bool:
+    """Every block must pass, since a call may open with one ring tone on both sides."""
+    (left, shared), (_, right) = (block @ block.T).astype(float)
+    return bool(left == right == 0 or shared > _COPY_CORRELATION * np.sqrt(left * right))
+
+
+def _listen(
+    path: Path, blocks: Iterable[Floats], channels: tuple[int, ...], finder: SpeechFinder
+) -> Iterator[Track]:
+    heard: dict[int, list[tuple[Flags, Landmarks]]] = {channel: [] for channel in channels}
+    speech_s, done = dict.fromkeys(channels, 0.0), 0
+    for block in blocks:
+        for channel in channels:
+            if speech_s[channel] < _MAX_HEARD_S:
+                frames = framed(channel_of(block, channel, path))
+                speech = finder.is_speech(frames) & ~_is_echo(block, channel)
+                heard[channel].append((speech, Landmarks.of(frames, speech, done)))
+                speech_s[channel] += float(speech.sum()) * FRAME_S
+        done += len(frames)
+        if min(speech_s.values()) >= _MAX_HEARD_S:
+            break
+    for channel, parts in heard.items():
+        flags, landmarks = zip(*parts, strict=True)
+        yield Track(path, channel, np.concatenate(flags), Landmarks.joined(landmarks))
+
+
+def _is_echo(block: Floats, channel: int) -> Flags:
+    """Frames where a side holds no more than a faint trace of the other."""
+    powers = (framed(block) ** 2).mean(axis=2)
+    if channel == MIX or len(block) != 2:
+        return np.zeros(powers.shape[1], bool)
+    faint: Flags = powers[channel - 1] < _ECHO_POWER * powers[2 - channel]
+    return faint
