@@ -28,7 +28,7 @@ def calls_and_speakers(options: argparse.Namespace) -> tuple[list[Call], list[st
 
 def voiceprints(calls: Sequence[Call], model: VoiceModel) -> dict[int, Voiceprint]:
     """By place in `calls`, for those that have a voice."""
-    recordings = [Recording(call.path, None) for call in calls]
+    recordings = [Recording.at(call.path) for call in calls]
     with threads(None) as pool:
         heard = Listener(model.encoder).hear(recordings, pool)
     found = (next(iter(heard[recording].voices.values())) for recording in recordings)

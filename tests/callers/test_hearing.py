@@ -93,6 +93,13 @@ def test_the_side_whose_voice_recurs_is_the_agents(stereo):
     assert all(row.speech_s < 12 for row in rows)
 
 
+def test_calls_to_a_machine_that_always_says_the_same_are_not_copies(tmp_path):
+    for name, caller in (("a", ANN), ("b", BOB)):
+        write(tmp_path / f"{name}.wav", CAT, np.concatenate([silence(10), caller]))
+
+    assert [(row.channel, row.leg_of) for row in link(tmp_path)] == [(2, None)] * 2
+
+
 def test_the_channel_can_be_named(stereo):
     assert pattern(row.caller for row in link(stereo, channel="left")) == "AA"
     assert "no channel 3" in link(stereo, channel=3)[0].note

@@ -62,6 +62,10 @@ def test_bad_recordings_get_a_note_and_stop_nothing(folder):
     assert groups(result) == set(map(frozenset, VOICES))
 
 
+def test_an_archive_of_nothing_but_bad_files_still_has_its_rows(tmp_path):
+    assert [row.failed for row in link([tmp_path / "gone.wav", tmp_path]).calls] == [True, True]
+
+
 def test_a_table_as_a_spreadsheet_saves_it(folder):
     table = folder / "calls.csv"
     table.write_bytes(

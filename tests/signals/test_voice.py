@@ -50,6 +50,14 @@ def test_silence_tones_and_ringing_around_speech_are_dropped(speech):
     assert not found[end + 5 :].any()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_keys_pressed_right_after_speech_on_a_noisy_line_are_dropped(speech, seed):
+    call = np.concatenate([speech[: 5 * SAMPLE_RATE_HZ], keypad()])
+    call += np.random.default_rng(seed).normal(0, 0.03, len(call))
+
+    assert not SpeechFinder().is_speech(framed(call))[round(5.1 / FRAME_S) :].any()
+
+
 @needs_shared
 def test_hold_music_is_not_speech():
     finder = SpeechFinder()

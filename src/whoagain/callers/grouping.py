@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
     from whoagain.records import Call, Floats, Integers, Voiceprint
 
 _ROUNDS = 3
-_ADAPTATION_RATE = 0.001
+# A caller split in two skews the centre, and two people joined teach that their voices are one.
+# So the guess for the first purpose is loose, and that for the second is strict.
+# Each is the likelihood ratio that a link needs, for every caller that there is.
+_GUESS_RATIO = 0.5
+_SURE_RATIO = 10
 _SAMPLE_CALLS = 1000
 _STRANGER_QUANTILE = 0.25
 _WAY_TO_IDENTICAL = 0.6
@@ -47,8 +52,7 @@ class Evidence:
         ratios = self.total(self.sample, self.sample)[np.triu_indices(len(self.sample), 1)]
         return estimate_log_prior(ratios, len(self.voices.vectors))
 
-    def link(self, callers: int, false_link_rate: float) -> Integers:
-        threshold = self.calibration.threshold(callers, false_link_rate)
+    def link(self, threshold: float) -> Integers:
         size = len(self.voices.vectors)
         return average_linkage(size, lambda rows, columns: self.total(rows, columns) - threshold)
 
@@ -70,23 +74,23 @@ def group_voices(
 def adapted_evidence(
     prints: Sequence[Voiceprint], calibration: Calibration
 ) -> tuple[Evidence, Integers]:
-    """Adapt the voices to the collection and guess its callers, each in the light of the other.
-
-    Only sure links count here, since a false one would teach that two voices are one.
-    """
-    groups = near_groups(prints, calibration.near_cosine)
+    """Adapt the voices to the collection and guess its callers, each in the light of the other."""
+    groups, sure = near_groups(prints, calibration.near_cosine), None
     sample = fair_sample(np.array([each.vector[0] for each in prints]), _SAMPLE_CALLS)
-    for done in range(_ROUNDS):
-        evidence = Evidence(Collection.adapted(prints, groups, sure=done > 0), calibration, sample)
-        groups = evidence.link(groups.max() + 1, _ADAPTATION_RATE)
+    for _ in range(_ROUNDS):
+        evidence = Evidence(Collection.adapted(prints, groups, sure), calibration, sample)
+        callers = groups.max() + 1
+        groups = evidence.link(math.log(callers * _GUESS_RATIO))
+        sure = evidence.link(math.log(callers * _SURE_RATIO))
     return evidence, groups
 
 
 def linked(evidence: Evidence, callers: int, false_link_rate: float) -> Integers:
     """Link the calls, then the groups: a group's pooled voice is clearer than any of its calls."""
-    groups = evidence.link(callers, false_link_rate)
+    threshold = evidence.calibration.threshold(callers, false_link_rate)
+    groups = evidence.link(threshold)
     pooled = replace(evidence, voices=evidence.voices.profiles(groups)[groups])
-    return pooled.link(callers, false_link_rate)
+    return pooled.link(threshold)
 
 
 def near_groups(prints: Sequence[Voiceprint], cosine: float) -> Integers:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from whoagain.records import Flags
 
 _OTHER_SPEECH_S = 1.0
-_MISSED_SHARE = 0.1  # of a long replay, whose faint parts leave no landmarks
+_MISSED_SHARE = 0.03  # of a long replay, whose faint parts leave no landmarks
 _SPREAD_ROUNDS = 4
 
 
@@ -55,16 +55,18 @@ def find_repeats(tracks: Sequence[Track], ignored: Sequence[Landmarks] = ()) -> 
             if not has_more[track, other]:
                 for replay in found:
                     _copy_flags(prompts[other], prompts[track], replay)
-    return Repeats(
-        [track.without(flags) for track, flags in zip(tracks, prompts, strict=True)],
-        [(a, b) for a, b in shared if a < b and not has_more[a, b] and not has_more[b, a]],
-    )
+    kept = [track.without(flags) for track, flags in zip(tracks, prompts, strict=True)]
+    alike = [(a, b) for a, b in shared if a < b and not has_more[a, b] and not has_more[b, a]]
+    return Repeats(kept, [pair for pair in alike if kept[pair[0]].speech_s >= _OTHER_SPEECH_S])
 
 
 def _has_other_speech(track: Track, found: Sequence[Replay]) -> bool:
+    """Beside the longest replay, and those in step with it: a copy has one offset throughout."""
+    longest = max(found, key=lambda replay: replay.stop - replay.start)
     rest = track.speech.copy()
     for replay in found:
-        rest[replay.frames] = False
+        if abs(replay.shift - longest.shift) <= 1:
+            rest[replay.frames] = False
     return bool(rest.sum() * FRAME_S >= max(_OTHER_SPEECH_S, _MISSED_SHARE * track.speech_s))
 
 

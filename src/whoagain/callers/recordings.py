@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -25,31 +25,34 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Recording:
-    """A file under its one true name, and the caller's channel if that is known."""
+    """A file, which is one under all its names, and the caller's channel if that is known."""
 
-    path: Path
+    path: Path = field(compare=False)
     channel: int | None
+    real_path: str
+
+    @classmethod
+    def at(cls, path: Path, channel: int | None = None) -> "Recording":
+        return cls(path, channel, os.path.realpath(path))
 
 
 def recordings_of(calls: Sequence[Call], channel: int | None) -> list[Recording | Skipped]:
     """One for each call. Consent that one row refuses is refused for every row of that file."""
-    paths = [call.path and Path(os.path.realpath(call.path)) for call in calls]
-    refused = {path for call, path in zip(calls, paths, strict=True) if not call.consent}
+    refused = {os.path.realpath(call.path) for call in calls if call.path and not call.consent}
 
-    def recording(call: Call, path: Path | None) -> Recording | Skipped:
-        if path is None:
+    def recording(call: Call) -> Recording | Skipped:
+        if call.path is None:
             return Skipped("no recording")
-        if path in refused:
-            return Skipped("no consent")
-        return Recording(path, call.channel or channel)
+        found = Recording.at(call.path, call.channel or channel)
+        return Skipped("no consent") if found.real_path in refused else found
 
-    return [*map(recording, calls, paths)]
+    return [*map(recording, calls)]
 
 
 def distinct(recordings: Sequence[Recording | Skipped]) -> list[Recording]:
     """In an order that does not depend on that of the input."""
     found = {each for each in recordings if isinstance(each, Recording)}
-    return sorted(found, key=lambda each: (each.path, str(each.channel)))
+    return sorted(found, key=lambda each: (each.real_path, str(each.channel)))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,15 +12,16 @@ import numpy as np
 
 from whoagain.callers.options import MIX
 from whoagain.errors import InputError
-from whoagain.formats.audio import read_blocks
+from whoagain.formats.audio import BLOCK_SAMPLES, read_blocks
 from whoagain.signals.voice.landmarks import Landmarks
-from whoagain.signals.voice.speech import FRAME_S, SpeechFinder, framed
+from whoagain.signals.voice.speech import FRAME_S, FRAME_SAMPLES, SpeechFinder, framed
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats
 
 MAX_SPEECH_S = 60  # a voiceprint gains little from more
 _MAX_HEARD_S = 180  # leaves room for prompts and announcements
+_MAX_EXAMPLE_BLOCKS = 20  # ten minutes
 _COPY_CORRELATION = 0.95
 _ECHO_POWER = 0.03  # of the other side's
 
@@ -69,6 +70,16 @@ def tracks_of(path: Path, channel: int | None, finder: SpeechFinder) -> list[Tra
     channels = (1, 2) if undecided and not copied else (channel or MIX,)
     tracks = _listen(path, chain([first], blocks), channels, finder)
     return [replace(track, copied=copied) for track in tracks]
+
+
+def landmarks_of(example: Path) -> Landmarks:
+    """Of all of a sound, since a call's noise may make any part of it pass for speech."""
+    parts = []
+    for number, block in enumerate(islice(read_blocks(example), _MAX_EXAMPLE_BLOCKS)):
+        frames = framed(block.mean(axis=0))
+        first_frame = number * BLOCK_SAMPLES // FRAME_SAMPLES
+        parts.append(Landmarks.of(frames, np.ones(len(frames), bool), first_frame))
+    return Landmarks.joined(parts)
 
 
 def channel_of(block: Floats, channel: int, path: Path) -> Floats:

@@ -1,22 +1,25 @@
 """Make a voiceprint of each side of each recording, from what was really said in the call."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 from whoagain.callers.options import MIX
 from whoagain.callers.prompts import find_repeats
 from whoagain.callers.recordings import Progress, Recording, Skipped
-from whoagain.callers.tracks import Track, tracks_of
+from whoagain.callers.tracks import Track, landmarks_of, tracks_of
 from whoagain.errors import InputError
 from whoagain.formats.audio import SAMPLE_RATE_HZ
 from whoagain.records import Voiceprint
 from whoagain.signals.voice.encoders import VoiceEncoder
-from whoagain.signals.voice.landmarks import Landmarks
 from whoagain.signals.voice.speech import SpeechFinder
 
 MIN_SPEECH_S = 1.0
+# Having heard a prompt, the detector takes scraps of the music after it for speech.
+_MIN_AFTER_PROMPT_S = 1.5
 
 # Prompts are sought among this many recordings at a time, which bounds time and memory.
 _BATCH = 300
@@ -38,9 +41,7 @@ class Listener:
     def __init__(self, encoder: VoiceEncoder, ignore: Sequence[Path] = ()) -> None:
         self._encoder = encoder
         self._finder = SpeechFinder()
-        self._ignored: list[Landmarks] = [
-            tracks_of(path, MIX, self._finder)[0].landmarks for path in ignore
-        ]
+        self._ignored = [*map(landmarks_of, ignore)]
 
     def hear(
         self, recordings: Sequence[Recording], pool: Executor, progress: Progress | None = None
@@ -78,20 +79,27 @@ class Listener:
         whole = [track for found in readable.values() for track in found]
         repeats = find_repeats(whole, self._ignored)
         copies: dict[Recording, list[Recording]] = {recording: [] for recording in batch}
-        for first, second in repeats.copies:
-            copies[owners[first]].append(owners[second])
+        # Both sides must be copies: a machine's side can be the same in two different calls.
+        spoken = Counter(
+            compress(owners, (track.speech_s >= MIN_SPEECH_S for track in repeats.tracks))
+        )
+        for (first, second), sides in Counter(
+            (owners[a], owners[b]) for a, b in repeats.copies
+        ).items():
+            if sides >= max(spoken[first], spoken[second]):
+                copies[first].append(second)
         voices = pool.map(self._voiceprint, whole, repeats.tracks)
         kept = iter(repeats.tracks)
         for recording, found in batch.items():
             if isinstance(found, Skipped):
                 yield recording, Heard({MIX: found})
                 continue
-            sides = {track.channel: next(voices) for track in found}
+            by_channel = {track.channel: next(voices) for track in found}
             prompts_s = sum(track.speech_s - next(kept).speech_s for track in found)
-            yield recording, Heard(sides, prompts_s, found[0].copied, copies[recording])
+            yield recording, Heard(by_channel, prompts_s, found[0].copied, copies[recording])
 
     def _voiceprint(self, whole: Track, own: Track) -> Voiceprint | Skipped:
-        if own.speech_s < MIN_SPEECH_S <= whole.speech_s:
+        if own.speech_s < min(whole.speech_s, _MIN_AFTER_PROMPT_S):
             return Skipped("only prompts or announcements")
         if own.speech_s < MIN_SPEECH_S:
             return Skipped(

@@ -14,12 +14,10 @@ from whoagain.callers.paper.mixture import Mixture, fit, thinned
 from whoagain.callers.paper.sessions import Session, frames_of
 from whoagain.errors import UsageError
 from whoagain.formats.audio import SAMPLE_RATE_HZ
+from whoagain.signals.voice.keypad import COLUMNS_HZ, ROWS_HZ
 
 if TYPE_CHECKING:
     from whoagain.records import Floats
-
-ROWS_HZ = (697, 770, 852, 941)
-COLUMNS_HZ = (1209, 1336, 1477, 1633)
 
 # The paper says only "some threshold". A fixed share of the turns would remove speech from an
 # archive without tones, so these are nats a frame above one broad Gaussian of the archive.

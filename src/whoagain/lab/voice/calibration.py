@@ -21,9 +21,8 @@ if TYPE_CHECKING:
 
 # (most speakers in a collection, collections drawn from each corpus)
 _DRAWS = ((2, 200), (4, 80), (8, 30), (20, 12), (50, 8), (200, 4))
-_TAIL_DRAWS = ((20, 30), (50, 10), (200, 3))
-_TAILS = (0.005, 0.007, 0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2)
-_FIRST_TAIL = 0.02
+_TAIL_DRAWS = ((20, 15), (50, 6), (200, 2))
+_TAILS = (0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1)
 _SHORTENED_SHARE = 0.15
 # Read speech is tidier than real calls, so some collections get noise added to their prints.
 _BLURRED_SHARE = 0.5
@@ -56,29 +55,35 @@ def fit_calibration(corpora: Sequence[Sequence[KnownCall]], near_cosine: float) 
         tables.append((features, same, ones * logit(same.mean()), ones / same.sum()))
     fitted = _regress(*(np.concatenate(part) for part in zip(*tables, strict=True)))
     a, b, c, d, e, f = (round(float(weight), 2) for weight in fitted)
-    return _with_tail(Calibration(near_cosine, (a, b, c), (d, e, f), _FIRST_TAIL), corpora, random)
+    return _with_tail(Calibration(near_cosine, (a, b, c), (d, e, f), _TAILS[0]), corpora, random)
 
 
 def _with_tail(
     calibration: Calibration, corpora: Sequence[Sequence[KnownCall]], random: np.random.Generator
 ) -> Calibration:
-    """The lightest tail with which no size of collection gets more false links than asked for."""
-    within = np.ones(len(_TAILS), bool)
-    for speakers, draws in _TAIL_DRAWS:
-        excess = np.zeros(len(_TAILS))
-        for calls in (
-            each for corpus in corpora for each in _draw(corpus, speakers, draws, random)
-        ):
-            true = numbered(call.speaker for call in calls)
-            evidence, groups = adapted_evidence([call.whole for call in calls], calibration)
-            for index, tail in enumerate(_TAILS):
-                tried = replace(evidence, calibration=replace(calibration, tail=tail))
-                found = linked(tried, groups.max() + 1, DEFAULT_FALSE_LINK_RATE)
-                excess[index] += false_links(true, found) - DEFAULT_FALSE_LINK_RATE * (
-                    true.max() + 1
-                )
-        within &= excess <= 0
+    """The lightest tail with which no size of collection gets more false links than asked for.
+
+    A weak encoder may have none. It gets the lightest that keeps the largest within twice that.
+    """
+    made = np.zeros((len(_TAIL_DRAWS), len(_TAILS)))
+    for size, (speakers, draws) in enumerate(_TAIL_DRAWS):
+        drawn = [calls for corpus in corpora for calls in _draw(corpus, speakers, draws, random)]
+        callers = sum(len({call.speaker for call in calls}) for calls in drawn)
+        made[size] = np.sum([_false_links(calls, calibration) for calls in drawn], axis=0) / callers
+    within = made.max(axis=0) <= DEFAULT_FALSE_LINK_RATE
+    if not within.any():
+        within = made[-1] <= 2 * DEFAULT_FALSE_LINK_RATE
     return replace(calibration, tail=_TAILS[within.argmax() if within.any() else -1])
+
+
+def _false_links(calls: Sequence[KnownCall], calibration: Calibration) -> list[int]:
+    """With each of the tails."""
+    true = numbered(call.speaker for call in calls)
+    evidence, groups = adapted_evidence([call.whole for call in calls], calibration)
+    tried = (replace(evidence, calibration=replace(calibration, tail=tail)) for tail in _TAILS)
+    return [
+        false_links(true, linked(each, groups.max() + 1, DEFAULT_FALSE_LINK_RATE)) for each in tried
+    ]
 
 
 def _draw(

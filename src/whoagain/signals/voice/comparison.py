@@ -73,25 +73,24 @@ class Collection:
 
     @classmethod
     def adapted(
-        cls, prints: Sequence[Voiceprint], groups: Integers, sure: bool = False
+        cls, prints: Sequence[Voiceprint], groups: Integers, sure: Integers | None = None
     ) -> Collection:
         """`groups` is a guess at the callers, so that one who calls often counts only once.
 
-        If they are `sure`, the directions in which one caller's calls differ are taken for the
-        line's, and count less.
+        `sure` is a stricter one. The directions in which its callers' calls differ are taken for
+        the line's, and count less.
         """
         raw = stacked(prints)
-        voices = group_sums(raw, groups) / np.bincount(groups)[:, None]
+        voices = _group_means(raw, groups)
         mean = voices.sum(axis=0) / (len(voices) + _MEAN_PRIOR_VOICES)
-        # At one length, so that a call with two people in it cannot teach that they are one.
-        strays = raw - voices[groups]
-        strays /= np.maximum(np.linalg.norm(strays, axis=1, keepdims=True), 1e-3)
-        repeats = len(raw) - len(voices) if sure else 0
-        variances, directions = np.linalg.eigh(
-            np.eye(len(mean))
-            + _scatter(voices - mean, len(voices), _BETWEEN_PRIOR_VOICES)
-            + _WITHIN_WEIGHT * _scatter(strays, repeats, _WITHIN_PRIOR_CALLS)
-        )
+        nuisance = np.eye(len(mean)) + _scatter(voices - mean, len(voices), _BETWEEN_PRIOR_VOICES)
+        if sure is not None:
+            strays = raw - _group_means(raw, sure)[sure]
+            # At one length, so that a call with two people in it cannot teach that they are one.
+            strays /= np.maximum(np.linalg.norm(strays, axis=1, keepdims=True), 1e-3)
+            repeats = len(raw) - 1 - sure.max()
+            nuisance += _WITHIN_WEIGHT * _scatter(strays, repeats, _WITHIN_PRIOR_CALLS)
+        variances, directions = np.linalg.eigh(nuisance)
         vectors = (raw - mean) @ directions / np.sqrt(variances)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         shortness = np.array([each.speech_s for each in prints]) ** -0.5
@@ -105,12 +104,12 @@ class Collection:
     def profiles(self, groups: Integers) -> Collection:
         """One item a group, for all its calls together."""
         speech_s = np.bincount(groups, self.shortness**-2)
-        return self._pooled(group_sums(self._weighted, groups), speech_s)
+        return self._pooled(_group_sums(self._weighted, groups), speech_s)
 
     def profiles_of_others(self, groups: Integers) -> Collection:
         """For each call, the rest of its group. It means nothing for a call that is alone."""
         own = np.bincount(groups)[groups] > 1
-        sums = group_sums(self._weighted, groups)[groups] - own[:, None] * self._weighted
+        sums = _group_sums(self._weighted, groups)[groups] - own[:, None] * self._weighted
         speech_s = np.bincount(groups, self.shortness**-2)[groups] - own * self.shortness**-2
         return self._pooled(sums, speech_s)
 
@@ -143,10 +142,14 @@ class Collection:
         return Collection(vectors.astype(np.float32), shortness.astype(np.float32), self.fewness)
 
 
-def group_sums(vectors: Floats, groups: Integers) -> Floats:
+def _group_sums(vectors: Floats, groups: Integers) -> Floats:
     sums = np.zeros((groups.max() + 1, vectors.shape[1]))
     np.add.at(sums, groups, vectors)
     return sums
+
+
+def _group_means(vectors: Floats, groups: Integers) -> Floats:
+    return _group_sums(vectors, groups) / np.bincount(groups)[:, None]
 
 
 def _scatter(offsets: Floats, seen: int, prior: int) -> Floats:

@@ -50,7 +50,7 @@ class Landmarks:
     def of(cls, frames: Floats, wanted: Flags, first_frame: int = 0) -> Landmarks:
         """From the `wanted` ones of a channel's frames, which hold nothing above 4 kHz."""
         if not wanted.any():
-            return cls(np.zeros(0, np.int32), np.zeros(0, np.int32))
+            return cls.joined([])
         padded = np.pad(frames.ravel()[::2], len(_WINDOW) // 2)
         windows = sliding_window_view(padded, len(_WINDOW))[:-1:_TICK_SAMPLES]
         levels = np.abs(rfft(windows * _WINDOW))[:, _TELEPHONE_BINS]
@@ -69,9 +69,10 @@ class Landmarks:
 
     @classmethod
     def joined(cls, parts: Sequence[Landmarks]) -> Landmarks:
+        none = np.zeros(0, np.int32)
         return cls(
-            np.concatenate([part.codes for part in parts]),
-            np.concatenate([part.ticks for part in parts]),
+            np.concatenate([none, *(part.codes for part in parts)]),
+            np.concatenate([none, *(part.ticks for part in parts)]),
         )
 
 

@@ -11,6 +11,7 @@ from scipy.ndimage import label, maximum_filter1d
 
 from whoagain.formats.audio import SAMPLE_RATE_HZ
 from whoagain.signals.runtime import open_session
+from whoagain.signals.voice.keypad import is_keypad
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats
@@ -24,6 +25,7 @@ _POSSIBLE = 0.25
 _LIKELY = 0.5
 _MIN_LIKELY_FRAMES = 5
 _MARGIN_FRAMES = 2  # keeps the quiet edges of words
+_KEYPAD_MARGIN_FRAMES = 4  # covers the gap between two digits
 _QUIET_PEAK = 0.1
 _MAX_GAIN = 30.0
 
@@ -49,6 +51,7 @@ class SpeechFinder:
         if not len(frames):
             return np.zeros(0, bool)
         probabilities = self._probabilities(frames)
+        probabilities[maximum_filter1d(is_keypad(frames), 2 * _KEYPAD_MARGIN_FRAMES + 1)] = 0
         runs = label(probabilities > _POSSIBLE)[0]
         convincing = np.bincount(runs, probabilities > _LIKELY) >= _MIN_LIKELY_FRAMES
         speech: Flags = maximum_filter1d(convincing[runs], 2 * _MARGIN_FRAMES + 1)
