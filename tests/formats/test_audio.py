@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from audio import seconds, sound, tone, write
@@ -45,6 +47,23 @@ def test_a_second_of_blank_frames_lasts_a_second(tmp_path, name, header, frame):
     (tmp_path / name).write_bytes(header + 50 * frame)
 
     assert len(sound(tmp_path / name)) == SAMPLE_RATE_HZ
+
+
+def test_asterisks_gsm_wav_may_end_in_a_padding_byte(tmp_path):
+    layout = struct.pack("<HHIIHHHH", 49, 1, 8000, 1625, 65, 0, 2, 320)
+    data = bytes(25 * 65 + 1)
+    chunks = b"WAVEfmt " + struct.pack("<I", 20) + layout + b"data" + struct.pack("<I", len(data))
+    size = struct.pack("<I", len(chunks) + len(data))
+    (tmp_path / "call.WAV").write_bytes(b"RIFF" + size + chunks + data)
+
+    assert len(sound(tmp_path / "call.WAV")) == SAMPLE_RATE_HZ
+
+
+def test_amr_may_have_frames_that_stand_for_silence(tmp_path):
+    speech, comfort_noise, no_data = b"\x3c" + bytes(31), b"\x44" + bytes(5), b"\x7c"
+    (tmp_path / "call.amr").write_bytes(b"#!AMR\n" + 50 * (speech + comfort_noise + no_data))
+
+    assert len(sound(tmp_path / "call.amr")) >= SAMPLE_RATE_HZ
 
 
 def test_sphere(tmp_path):

@@ -6,8 +6,9 @@ from os import PathLike
 from pathlib import Path
 
 from whoagain.errors import InputError
-from whoagain.formats.audio import AUDIO_SUFFIXES, turns_of
+from whoagain.formats.audio import turns_of
 from whoagain.formats.calls import TableOptions, calls_in_folder, calls_in_table, calls_of_files
+from whoagain.formats.codecs import AUDIO_SUFFIXES
 from whoagain.records import Call
 
 Source = str | PathLike[str] | Iterable[str | PathLike[str] | Call]

@@ -90,9 +90,10 @@ def _session(recording: Recording) -> Session | Skipped:
 
 def _samples(path: Path, channel: int) -> Floats:
     blocks = islice(read_blocks(path), _MAX_BLOCKS)
-    return np.concatenate(
+    samples: Floats = np.concatenate(
         [np.zeros(0, np.float32), *(channel_of(each, channel, path) for each in blocks)]
     )
+    return samples
 
 
 def _among(scores: Floats, rows: Integers, columns: Integers) -> Floats:

@@ -25,6 +25,8 @@ _ROUNDS = 3
 # Each is the likelihood ratio that a link needs, for every caller that there is.
 _GUESS_RATIO = 0.5
 _SURE_RATIO = 10
+# Divided by the callers. Joining two of very few moves the centre so far that it confirms itself.
+_FEW_CALLERS_RATIO = 8
 _SAMPLE_CALLS = 1000
 _STRANGER_QUANTILE = 0.25
 _WAY_TO_IDENTICAL = 0.6
@@ -80,7 +82,9 @@ def adapted_evidence(
     for _ in range(_ROUNDS):
         evidence = Evidence(Collection.adapted(prints, groups, sure), calibration, sample)
         callers = groups.max() + 1
-        groups = evidence.link(math.log(callers * _GUESS_RATIO))
+        groups = evidence.link(
+            math.log(max(callers * _GUESS_RATIO, _FEW_CALLERS_RATIO / max(callers, 2)))
+        )
         sure = evidence.link(math.log(callers * _SURE_RATIO))
     return evidence, groups
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from whoagain.errors import InputError
 from whoagain.formats import call_fields, cells
 from whoagain.formats.asterisk import is_asterisk, read_master
-from whoagain.formats.audio import AUDIO_SUFFIXES, recordings_under
+from whoagain.formats.audio import recordings_under
 from whoagain.formats.call_columns import HEADINGS, Columns, checked_roles
+from whoagain.formats.codecs import AUDIO_SUFFIXES
 from whoagain.formats.dates import DateOrder
 from whoagain.formats.recordings import find_recordings
 from whoagain.formats.source import Source

@@ -73,7 +73,7 @@ def pair_figures(linking: Linking, speakers: Sequence[str], calibrated: bool) ->
     if not linking.scores:
         return {}
     places = np.arange(0, len(linking.scored), len(linking.scored) // _SCORED_CALLS + 1)
-    true = numbered(speakers[linking.scored[place]] for place in places)
+    true = numbered(speakers[linking.scored[place]] for place in places.tolist())
     pairs = np.triu_indices(len(places), 1)
     values, same = linking.scores(places, places)[pairs], (true[:, None] == true)[pairs]
     return {

@@ -103,7 +103,7 @@ class Collection:
 
     def profiles(self, groups: Integers) -> Collection:
         """One item a group, for all its calls together."""
-        speech_s = np.bincount(groups, self.shortness**-2)
+        speech_s = np.bincount(groups, self.shortness**-2).astype(float)
         return self._pooled(_group_sums(self._weighted, groups), speech_s)
 
     def profiles_of_others(self, groups: Integers) -> Collection:

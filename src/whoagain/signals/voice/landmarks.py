@@ -128,9 +128,10 @@ def replays(tracks: Sequence[Landmarks], references: int = 0) -> Iterator[Replay
         counted = np.abs(strong[nearest] - key) <= 2
         owned.append(strong[nearest[counted]])
         starts.append(tick[counted] // _TICKS_PER_FRAME)
-    for key, start, stop in _runs(np.concatenate(owned), np.concatenate(starts)):
-        pair, offset = divmod(key, 2 * span)
-        yield Replay(*divmod(pair, len(tracks)), start, stop, (offset - span) // _TICKS_PER_FRAME)
+    for run_key, start, stop in _runs(np.concatenate(owned), np.concatenate(starts)):
+        pair, offset = divmod(run_key, 2 * span)
+        first, second = divmod(pair, len(tracks))
+        yield Replay(first, second, start, stop, (offset - span) // _TICKS_PER_FRAME)
 
 
 def _equal_pairs(codes: Integers, is_reference: Flags) -> Iterator[tuple[Integers, Integers]]:

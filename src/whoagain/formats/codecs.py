@@ -1,0 +1,129 @@
+"""Decode one audio file, whatever its container and codec."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import av
+import numpy as np
+
+from whoagain.errors import InputError
+from whoagain.formats.files import naming_failures
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+    from whoagain.records import Floats
+
+_DECODED_S = 10
+_MIN_RATE_HZ = 4000
+_UNDECODABLE = "not audio, or damaged: it cannot be decoded"
+_STEREO_PROBE_BYTES = 2**20
+
+# Asterisk's headerless files say what they hold only by their suffix: (FFmpeg format, rate).
+_HEADERLESS = {
+    **dict.fromkeys((".ulaw", ".ul", ".mu", ".ulw", ".pcm"), ("mulaw", 8000)),
+    **dict.fromkeys((".alaw", ".al", ".alw"), ("alaw", 8000)),
+    **dict.fromkeys((".sln", ".slin", ".raw"), ("s16le", 8000)),
+    **{f".sln{khz}": ("s16le", khz * 1000) for khz in (12, 16, 24, 32, 48, 96, 192)},
+    ".sln44": ("s16le", 44_100),
+    ".gsm": ("gsm", 8000),
+    ".g722": ("g722", 16_000),
+}
+AUDIO_SUFFIXES = frozenset(_HEADERLESS) | {
+    *(".wav", ".wav16", ".wav49", ".w64", ".flac", ".aif", ".aiff", ".au", ".caf", ".sph"),
+    *(".mp3", ".m4a", ".aac", ".ogg", ".oga", ".opus", ".spx", ".amr", ".awb", ".wma"),
+    *(".mp4", ".mov", ".mkv", ".mka", ".webm", ".3gp"),
+}
+_HEADERS = (b"RIFF", b"NIST_1A", b"OggS", b"fLaC", b".snd", b"#!AMR")
+
+
+def decode(path: Path) -> Iterator[tuple[int, Floats]]:
+    """The file's sample rate, with each piece of its (samples, channels)."""
+    with naming_failures(path), path.open("rb") as file:
+        header = file.read(12)
+        size = file.seek(0, 2)
+    if not header:
+        raise InputError(path, "the file is empty")
+    _check_wav_size(path, header, size)
+    try:
+        with _open(path, header) as container:
+            yield from _decode(container, path)
+    except av.FFmpegError as error:
+        raise InputError(path, _UNDECODABLE) from error
+
+
+def _check_wav_size(path: Path, header: bytes, size: int) -> None:
+    """FFmpeg reads a truncated WAV without complaint."""
+    if not header.startswith(b"RIFF"):
+        return
+    declared = int.from_bytes(header[4:8], "little")
+    # Recorders that write to a pipe leave a placeholder near 2 or 4 GiB, and some are off by a
+    # header's length.
+    if size + 64 < declared < 0x7FFF_0000:
+        raise InputError(path, f"truncated: it has {size:,} of its {declared + 8:,} bytes")
+
+
+def _open(path: Path, header: bytes) -> InputContainer:
+    # A playlist dressed as a recording must not make FFmpeg fetch anything.
+    options = {"protocol_whitelist": "file"}
+    format_name = None
+    if path.suffix.lower() in _HEADERLESS and not header.startswith(_HEADERS):
+        format_name, rate_hz = _HEADERLESS[path.suffix.lower()]
+        options["sample_rate"] = str(rate_hz)
+        if path.suffix.lower() == ".raw" and _is_interleaved(path):
+            options["ch_layout"] = "stereo"
+    return av.open(
+        f"file:{path.absolute()}", "r", format_name, options=options, metadata_errors="ignore"
+    )
+
+
+def _is_interleaved(path: Path) -> bool:
+    """MixMonitor gives mono and stereo the same suffix. In stereo, every second sample is akin."""
+    samples = np.fromfile(path, "<i2", _STEREO_PROBE_BYTES // 2).astype(float)
+    return bool(samples[2:] @ samples[:-2] > 2 * abs(samples[1:] @ samples[:-1]))
+
+
+def _decode(container: InputContainer, path: Path) -> Iterator[tuple[int, Floats]]:
+    if not container.streams.audio:
+        raise InputError(path, "it has no audio track")
+    stream = container.streams.audio[0]
+    rate_hz = stream.codec_context.sample_rate if stream.codec_context else 0
+    if rate_hz < _MIN_RATE_HZ:
+        raise InputError(path, "not audio, or damaged: it has no usable sample rate")
+    to_floats = av.AudioResampler("flt")
+    try:
+        for gathered in _gathered(_frames(container, path), _DECODED_S * rate_hz):
+            for frame in to_floats.resample(gathered):
+                samples = frame.to_ndarray().astype(np.float32).reshape(frame.samples, -1)
+                yield rate_hz, np.nan_to_num(samples, posinf=0, neginf=0)
+    except ValueError as error:
+        if isinstance(error, av.FFmpegError):
+            raise
+        raise InputError(path, "its sample format or channels change part way") from error
+
+
+def _frames(container: InputContainer, path: Path) -> Iterator[av.AudioFrame]:
+    """A sound file has some packets that do not decode: a padding byte, or AMR's silence."""
+    good = bad = 0
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            yield from container.streams.audio[0].decode(packet)
+            good += packet.size
+        except av.FFmpegError:
+            bad += packet.size
+    if bad > good:
+        raise InputError(path, _UNDECODABLE)
+
+
+def _gathered(frames: Iterable[av.AudioFrame], samples: int) -> Iterator[av.AudioFrame]:
+    """A codec's frames last 20 ms, and converting them one by one costs more than decoding."""
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # gaps in the timestamps are no reason to stop
+        queue.write(frame)
+        yield from queue.read_many(samples)
+    if rest := queue.read():
+        yield rest
