@@ -64,6 +64,6 @@ def _download() -> str | None:
         _logger.warning(
             "CAM++ could not be downloaded from Hugging Face, so the built-in voice encoder is "
             "used. On telephone lines it finds about 50% of the pairs of calls by one caller, "
-            "where CAM++ finds over 80%. Give --voice-model an ONNX file to avoid that."
+            "where CAM++ finds nearly 90%. Give --voice-model an ONNX file to avoid that."
         )
         return None
