@@ -10,7 +10,7 @@ from whoagain.lab.metrics import numbered, pair_counts
 from whoagain.lab.voice.scores import false_links
 from whoagain.signals.voice.encoders import load_voice_model
 
-RATES = (0.005, 0.02, 0.05)
+RATES = (0.0005, 0.005, 0.02, 0.05)
 DRAWS = {50: 100, 500: 10}
 
 
@@ -34,7 +34,12 @@ def main() -> None:
                 false[index] += false_links(true, found)
                 recall[index] += pair_counts(true, found).recall / draws
         rows += [
-            {"Calls": len(drawn), "Asked": rate, "Made": f"{count / callers:.4f}", "Recall": found}
+            {
+                "Calls": len(drawn),
+                "Asked": f"{rate:g}",
+                "Made": f"{count / callers:.4f}",
+                "Recall": found,
+            }
             for rate, count, found in zip(RATES, false, recall, strict=True)
         ]
     show(rows)

@@ -97,4 +97,5 @@ def _samples(path: Path, channel: int) -> Floats:
 
 
 def _among(scores: Floats, rows: Integers, columns: Integers) -> Floats:
-    return scores[np.ix_(rows, columns)]
+    among: Floats = scores[np.ix_(rows, columns)]
+    return among

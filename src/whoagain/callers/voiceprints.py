@@ -1,6 +1,6 @@
 """Make a voiceprint of each side of each recording, from what was really said in the call."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from itertools import compress
 from pathlib import Path
 
 from whoagain.callers.options import MIX
-from whoagain.callers.prompts import find_repeats
+from whoagain.callers.prompts import Repeats, find_repeats
 from whoagain.callers.recordings import Progress, Recording, Skipped
 from whoagain.callers.tracks import Track, landmarks_of, tracks_of
 from whoagain.errors import InputError
@@ -78,16 +78,7 @@ class Listener:
         owners = [recording for recording, found in readable.items() for _ in found]
         whole = [track for found in readable.values() for track in found]
         repeats = find_repeats(whole, self._ignored)
-        copies: dict[Recording, list[Recording]] = {recording: [] for recording in batch}
-        # Both sides must be copies: a machine's side can be the same in two different calls.
-        spoken = Counter(
-            compress(owners, (track.speech_s >= MIN_SPEECH_S for track in repeats.tracks))
-        )
-        for (first, second), sides in Counter(
-            (owners[a], owners[b]) for a, b in repeats.copies
-        ).items():
-            if sides >= max(spoken[first], spoken[second]):
-                copies[first].append(second)
+        copies = _copies(repeats, owners)
         voices = pool.map(self._voiceprint, whole, repeats.tracks)
         kept = iter(repeats.tracks)
         for recording, found in batch.items():
@@ -112,3 +103,14 @@ class Listener:
         return Voiceprint(
             self._encoder.embed(speech), self._encoder.stamp, len(speech) / SAMPLE_RATE_HZ
         )
+
+
+def _copies(repeats: Repeats, owners: Sequence[Recording]) -> dict[Recording, list[Recording]]:
+    """Both sides must be copies, since a machine's side can be the same in two different calls."""
+    spoken = Counter(compress(owners, (each.speech_s >= MIN_SPEECH_S for each in repeats.tracks)))
+    alike = Counter((owners[first], owners[second]) for first, second in repeats.copies)
+    copies = defaultdict(list)
+    for (first, second), sides in alike.items():
+        if sides >= max(spoken[first], spoken[second]):
+            copies[first].append(second)
+    return copies
