@@ -35,7 +35,8 @@ def test_link_writes_the_table_and_a_summary(run, tmp_path, monkeypatch):
     outcome = run("link", CALLS, "-o", tmp_path / "callers.csv")
 
     lines = (tmp_path / "callers.csv").read_text().splitlines()
-    assert (lines[0], len(lines)) == ("call_id,path,caller,probability,note,speech_s", 7)
+    assert lines[0].startswith("call_id,path,caller,probability,note,speech_s,")
+    assert len(lines) == 7
     assert outcome.err == "6 calls, 3 callers, 2 repeat callers with 5 calls, 0 skipped\n"
     assert outcome.code == 0
 
