@@ -51,9 +51,7 @@ def link_as_the_paper(
                 progress(len(heard), len(files))
     found = [each if isinstance(each, Skipped) else heard[each] for each in recordings]
     sessions = {row: each for row, each in enumerate(found) if isinstance(each, Session)}
-    legs = whole_calls(
-        calls, [each if isinstance(each, Recording) else None for each in recordings]
-    )
+    legs = whole_calls(calls, recordings)
     heard_legs = ([row for row in own if row in sessions] for own in legs)
     heads = [rows[0] for rows in heard_legs if rows]
     outcomes: list[Voiced | Skipped] = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,6 +51,7 @@ class Evidence:
             ratios += signal(rows, columns)
         return ratios
 
+    @cached_property
     def log_prior(self) -> float:
         ratios = self.total(self.sample, self.sample)[np.triu_indices(len(self.sample), 1)]
         return estimate_log_prior(ratios, len(self.voices.vectors))
@@ -79,13 +81,14 @@ def adapted_evidence(
     """Adapt the voices to the collection and guess its callers, each in the light of the other."""
     groups, sure = near_groups(prints, calibration.near_cosine), None
     sample = fair_sample(np.array([each.vector[0] for each in prints]), _SAMPLE_CALLS)
-    for _ in range(_ROUNDS):
+    for rounds_left in reversed(range(_ROUNDS)):
         evidence = Evidence(Collection.adapted(prints, groups, sure), calibration, sample)
         callers = groups.max() + 1
         groups = evidence.link(
             math.log(max(callers * _GUESS_RATIO, _FEW_CALLERS_RATIO / max(callers, 2)))
         )
-        sure = evidence.link(math.log(callers * _SURE_RATIO))
+        if rounds_left:
+            sure = evidence.link(math.log(callers * _SURE_RATIO))
     return evidence, groups
 
 

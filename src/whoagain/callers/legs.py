@@ -6,6 +6,7 @@ from math import inf
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from whoagain.callers.recordings import Recording, Skipped
 from whoagain.records import Call
 
 CALLBACK_WITHIN_S = 3600
@@ -14,15 +15,15 @@ _TRANSFER_WITHIN_S = 2  # nobody redials faster
 
 def whole_calls(
     calls: Sequence[Call],
-    files: Sequence[Hashable | None],
-    copies: Iterable[tuple[Hashable, Hashable]] = (),
+    recordings: Sequence[Recording | Skipped],
+    copies: Iterable[tuple[Recording, Recording]] = (),
 ) -> list[list[int]]:
     """The rows of each call, in order of time: those with one linked id, one file or its copy."""
     same = DisjointSet(range(len(calls)))
-    links = [
-        *((row, ("file", file)) for row, file in enumerate(files) if file),
-        *((row, ("id", call.linked_id)) for row, call in enumerate(calls) if call.linked_id),
-        *((("file", first), ("file", second)) for first, second in copies),
+    links: list[tuple[Hashable, Hashable]] = [
+        *((row, each) for row, each in enumerate(recordings) if isinstance(each, Recording)),
+        *((row, call.linked_id) for row, call in enumerate(calls) if call.linked_id),
+        *copies,
     ]
     for first, second in links:
         same.add(first)

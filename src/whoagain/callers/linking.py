@@ -53,9 +53,8 @@ def link_calls(
     outcomes = [each if isinstance(each, Skipped) else chosen[each] for each in recordings]
     voices = {row: each for row, each in enumerate(outcomes) if isinstance(each, CallerVoice)}
 
-    files = [each if isinstance(each, Recording) else None for each in recordings]
     copies = [(recording, copy) for recording, each in heard.items() for copy in each.copies]
-    legs = whole_calls(calls, files, copies)
+    legs = whole_calls(calls, recordings, copies)
     # The first leg is surely the caller's. A later one may be two agents conferring.
     spoken_in = {
         max(rows, key=lambda row: min(voices[row].voiceprint.speech_s, _ENOUGH_SPEECH_S)): own

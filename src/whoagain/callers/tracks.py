@@ -121,8 +121,8 @@ def _listen(
 
 def _is_echo(block: Floats, channel: int) -> Flags:
     """Frames where a side holds no more than a faint trace of the other."""
-    powers = (framed(block) ** 2).mean(axis=2)
     if channel == MIX or len(block) != 2:
-        return np.zeros(powers.shape[1], bool)
+        return np.zeros(block.shape[1] // FRAME_SAMPLES, bool)
+    powers = (framed(block) ** 2).mean(axis=2)
     faint: Flags = powers[channel - 1] < _ECHO_POWER * powers[2 - channel]
     return faint

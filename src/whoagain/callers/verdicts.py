@@ -45,7 +45,7 @@ def verdicts(groups: Integers, evidence: Evidence) -> list[Verdict]:
 def _weigh(groups: Integers, evidence: Evidence, settled: bool = False) -> Iterator[Verdict]:
     items, sizes = np.arange(len(groups)), np.bincount(groups)
     in_group = csr_array((np.ones(len(groups), np.float32), (items, groups)))
-    voices, calibration, log_prior = evidence.voices, evidence.calibration, evidence.log_prior()
+    voices, calibration, log_prior = evidence.voices, evidence.calibration, evidence.log_prior
     profiles = voices.profiles(groups)
     against_own = voices.paired_log_ratios(voices.profiles_of_others(groups), calibration)
     for rows in blocks(items):

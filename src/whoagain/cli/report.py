@@ -31,8 +31,9 @@ def report(
     """Chart repeat callers, call-backs and success on one page."""
     from whoagain.callers.report.calls import gather
     from whoagain.callers.report.page import build_report
-    from whoagain.callers.report.reading import read_legs, unguarded
+    from whoagain.callers.report.reading import read_legs
     from whoagain.formats import files
+    from whoagain.formats.tables import unguarded
 
     output = None if output == Path("-") else output
     if output:

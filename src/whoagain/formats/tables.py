@@ -163,3 +163,8 @@ def _record(cells: Iterable[str], separator: str) -> str:
 def _as_text(cell: str) -> str:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
+
+
+def unguarded(cell: str) -> str:
+    """A cell of ours as it was before that apostrophe."""
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell

@@ -2,28 +2,13 @@
 
 from dataclasses import dataclass
 from html import escape
-from importlib.resources import files
 
 from whoagain.callers.report import sections
 from whoagain.callers.report.calls import Calls
 from whoagain.callers.report.sheets import Sheet
 from whoagain.callers.report.success_section import by_frequency
+from whoagain.formats.page import render_page
 
-_PAGE = """\
-<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Repeat callers: {source}</title>
-<style>
-{style}</style>
-<main>
-<h1>Repeat callers <small>{source}</small></h1>
-{body}
-</main>
-</html>
-"""
 _ABOUT_CALLERS = (
     sections.sizes,
     sections.frequent,
@@ -43,15 +28,12 @@ class Report:
 
 def build_report(calls: Calls, source: str) -> Report:
     """`source` says, in the title, where the calls came from."""
-    parts = list(sections.headline(calls))
+    parts = [f"<h1>Repeat callers <small>{escape(source)}</small></h1>", *sections.headline(calls)]
     if calls.names:
         parts += [part for section in _ABOUT_CALLERS for part in section(calls)]
     else:
         parts.append(sections.note("No call with a caller is left, so there is no more to show."))
     parts += sections.left_out(calls)
-    html = _PAGE.format(
-        source=escape(source),
-        style=files(__package__).joinpath("page.css").read_text("utf-8"),
-        body="\n".join(part.html if isinstance(part, Sheet) else part for part in parts),
-    )
+    body = "\n".join(part.html if isinstance(part, Sheet) else part for part in parts)
+    html = render_page(f"Repeat callers: {source}", body, styled_by=__package__)
     return Report(html, {part.file_name: part.csv for part in parts if isinstance(part, Sheet)})

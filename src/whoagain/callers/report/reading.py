@@ -7,9 +7,7 @@ from whoagain.errors import InputError
 from whoagain.formats.cells import outcome
 from whoagain.formats.dates import DateOrder, parse_times
 from whoagain.formats.source import Source
-from whoagain.formats.tables import Row, read_table
-
-_GUARDED = ("'=", "'+", "'-", "'@")
+from whoagain.formats.tables import Row, read_table, unguarded
 
 
 def read_legs(
@@ -44,11 +42,6 @@ def read_legs(
             )
         )
     return legs
-
-
-def unguarded(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running the cell as a formula."""
-    return cell[1:] if cell.startswith(_GUARDED) else cell
 
 
 def _text(row: Row, key: str) -> str:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
-from importlib.resources import files
 from itertools import accumulate
 
+from whoagain.formats.page import render_page
 from whoagain.formats.transcripts.document import Format
 from whoagain.formats.transcripts.times import short_clock
 from whoagain.formats.transcripts.turns import DOUBTFUL_CONFIDENCE, is_doubtful, turns
@@ -14,28 +14,11 @@ from whoagain.records import Transcript, Utterance
 _COLOURS = 8  # classes c0 to c7 of the style sheet
 _MAX_LANES = 12
 
-_PAGE = """\
-<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>
-{style}</style>
-<main>
-{body}
-</main>
-</html>
-"""
-
 
 def _write(transcripts: Sequence[Transcript]) -> str:
-    return _PAGE.format(
-        title=escape(transcripts[0].id if len(transcripts) == 1 else "Conversations"),
-        style=files(__package__).joinpath("page.css").read_text("utf-8"),
-        body="\n".join(line for each in enumerate(transcripts) for line in _section(*each)),
-    )
+    title = transcripts[0].id if len(transcripts) == 1 else "Conversations"
+    body = "\n".join(line for each in enumerate(transcripts) for line in _section(*each))
+    return render_page(title, body, styled_by=__package__)
 
 
 def _section(number: int, transcript: Transcript) -> Iterator[str]:
