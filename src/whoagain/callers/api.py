@@ -7,7 +7,7 @@ from typing import Literal
 
 from whoagain.callers.archive import Archive, Source, open_archive
 from whoagain.callers.linking import link_calls
-from whoagain.callers.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, channel_number
+from whoagain.callers.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, Mono, channel_number
 from whoagain.callers.paper.settings import PaperSettings
 from whoagain.callers.recordings import Progress
 from whoagain.callers.result import LinkResult
@@ -16,6 +16,8 @@ from whoagain.errors import UsageError
 from whoagain.formats.calls import TableOptions
 from whoagain.records import Call
 
+_Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
 
 def link(
     source: Source,
@@ -23,7 +25,9 @@ def link(
     voice_model: str | PathLike[str] | None = None,
     false_link_rate: float = DEFAULT_FALSE_LINK_RATE,
     channel: int | Literal["left", "right", "mix", "auto"] = "auto",
-    ignore: str | PathLike[str] | Iterable[str | PathLike[str]] = (),
+    mono: Mono = "auto",
+    agents: _Paths = (),
+    ignore: _Paths = (),
     voice_only: bool = False,
     method: Literal["default", "paper"] = "default",
     turn_folders: bool = False,
@@ -42,6 +46,8 @@ def link(
             that is set, or else CAM++ from Hugging Face.
         false_link_rate: The share of new callers who may be taken for somebody else.
         channel: The caller's, by name or counted from 1.
+        mono: Whether mono recordings hold caller and agent `"mixed"`, or the `"caller"` alone.
+        agents: Recordings of one agent each, or folders of them. Agents are also found unaided.
         ignore: Recordings of sounds to leave out wherever they are played.
         voice_only: Take no evidence from numbers, times, outcomes and words.
         method: `"paper"` is the repeat-caller paper's, as a baseline.
@@ -59,13 +65,24 @@ def link(
     """
     if method not in ("default", "paper"):
         raise UsageError(f"the method is default or paper, not {method!r}")
-    sounds = tuple(map(Path, [ignore] if isinstance(ignore, str | PathLike) else ignore))
     paper = PaperSettings() if method == "paper" else None
     options = LinkOptions(
-        voice_model, false_link_rate, channel_number(channel), sounds, voice_only, paper, jobs
+        voice_model,
+        false_link_rate,
+        channel_number(channel),
+        _paths(ignore),
+        voice_only,
+        paper,
+        jobs,
+        mono,
+        _paths(agents),
     )
     table = TableOptions(encoding, date_order, columns or {}, recordings)
     return link_archive(open_archive(source, table, turn_folders), options, progress)
+
+
+def _paths(given: _Paths) -> tuple[Path, ...]:
+    return tuple(map(Path, [given] if isinstance(given, str | PathLike) else given))
 
 
 def link_archive(archive: Archive, options: LinkOptions, progress: Progress | None) -> LinkResult:

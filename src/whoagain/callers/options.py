@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Literal, get_args
 
 from whoagain.callers.paper.settings import PaperSettings
 from whoagain.errors import UsageError
@@ -12,6 +13,9 @@ MAX_FALSE_LINK_RATE = 0.5
 
 MIX = 0
 """In place of a channel's number: all channels together."""
+
+Mono = Literal["auto", "mixed", "caller"]
+"""Who is in a mono recording: caller and agent mixed, or the caller alone."""
 
 _CHANNEL_NAMES = {"left": 1, "right": 2, "mix": MIX, "auto": None}
 
@@ -27,8 +31,14 @@ class LinkOptions:
     voice_only: bool = False
     paper: PaperSettings | None = None
     jobs: int | None = None
+    mono: Mono = "auto"
+    agents: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.mono not in get_args(Mono):
+            raise UsageError(f"mono is auto, mixed or caller, not {self.mono!r}")
+        if self.paper and (self.agents or self.mono == "mixed"):
+            raise UsageError("the paper's method cannot tell the caller from the agent")
         if self.jobs is not None and self.jobs < 1:
             raise UsageError("jobs must be at least 1")
         if not 0 < self.false_link_rate <= MAX_FALSE_LINK_RATE:

@@ -9,11 +9,12 @@ from whoagain.callers.archive import Archive
 from whoagain.formats.calls import shown_path
 from whoagain.formats.files import TextFile, refuse_to_overwrite, write_text
 from whoagain.formats.tables import render_csv
-from whoagain.records import Call
+from whoagain.formats.transcripts.rttm import render_rttm
+from whoagain.records import Call, Transcript, Utterance
 
 _COLUMNS = (
     *("call_id", "path", "caller", "probability", "note", "speech_s", "channel"),
-    *("maybe_caller", "callback_of", "leg_of", "time", "success", "evidence"),
+    *("maybe_caller", "callback_of", "leg_of", "time", "success", "evidence", "agent"),
 )
 
 
@@ -30,6 +31,8 @@ class LinkedCall:
     `callback_of` is the id of the same caller's call that ended just before.
     `leg_of` is the id of another row that is the same call, so that this one is no repeat.
     `evidence` has the weights that add up to the log odds of the link, or of `maybe_caller`.
+    `agent` names the other party, if the recording holds one.
+    `turns` then say when each of the two speaks, with `"caller"` or `"agent"` as the speaker.
     """
 
     call: Call
@@ -44,6 +47,8 @@ class LinkedCall:
     callback_of: str | None = None
     leg_of: str | None = None
     evidence: Mapping[str, float] = field(default_factory=dict, hash=False)
+    agent: str | None = None
+    turns: tuple[Utterance, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,12 @@ class LinkResult:
         refuse_to_overwrite(self._archive.files, [Path(path)])
         write_text(Path(path), TextFile(self.render()))
 
+    def save_roles(self, path: str | PathLike[str]) -> None:
+        """Write as RTTM when the caller and the agent speak, in the calls that have both."""
+        refuse_to_overwrite(self._archive.files, [Path(path)])
+        talks = [Transcript(row.turns, row.call.id) for row in self.calls]
+        write_text(Path(path), TextFile(render_rttm(talks)))
+
     def _cells(self, row: LinkedCall) -> tuple[str, ...]:
         call = row.call
         return (
@@ -88,6 +99,7 @@ class LinkResult:
             call.time.isoformat() if call.time else "",
             {True: "yes", False: "no", None: ""}[call.success],
             _as_sum(row.evidence),
+            row.agent or "",
         )
 
 

@@ -13,13 +13,15 @@ from whoagain.callers.result import LinkedCall
 if TYPE_CHECKING:
     from whoagain.callers.verdicts import Verdict
     from whoagain.cluster.link import PairScores
-    from whoagain.records import Call
+    from whoagain.records import Call, Utterance
 
 
 @dataclass(frozen=True)
 class Voiced:
     speech_s: float
     channel: int | None
+    agent: str | None = None
+    turns: tuple[Utterance, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,13 @@ def rows_of(
 def _row(call: Call, outcome: Voiced | Skipped) -> LinkedCall:
     if isinstance(outcome, Skipped):
         return LinkedCall(call, note=outcome.note, failed=outcome.failed)
-    return LinkedCall(call, speech_s=outcome.speech_s, channel=outcome.channel or None)
+    return LinkedCall(
+        call,
+        speech_s=outcome.speech_s,
+        channel=outcome.channel or None,
+        agent=outcome.agent,
+        turns=outcome.turns,
+    )
 
 
 def _judged(row: LinkedCall, verdict: Verdict, names: Mapping[int, str]) -> LinkedCall:

@@ -32,6 +32,17 @@ def link(
     channel: Annotated[
         str, Option(metavar="left|right|mix|N", help="The caller's channel.")
     ] = "auto",
+    mono: Annotated[
+        Literal["auto", "mixed", "caller"],
+        Option(help="Whether mono files hold caller and agent mixed, or the caller alone."),
+    ] = "auto",
+    agent: Annotated[
+        list[Path] | None,
+        Option(metavar="AUDIO", help="One agent speaking alone, or a folder of such. Repeatable."),
+    ] = None,
+    roles: Annotated[
+        Path | None, Option(metavar="FILE", help="Write when caller and agent speak, as RTTM.")
+    ] = None,
     ignore: Annotated[
         list[Path] | None,
         Option(metavar="AUDIO", help="A sound to leave out wherever it is played. Repeatable."),
@@ -84,6 +95,8 @@ def link(
         voice_only,
         paper if method == "paper" else None,
         jobs,
+        mono,
+        tuple(agent or ()),
     )
     named = options.pairs("--column", column, "number=ANI")
     columns = {role: "" if heading == "-" else heading for role, heading in named}
@@ -91,17 +104,21 @@ def link(
         source, TableOptions(encoding, date_order, columns, recordings), turn_folders
     )
     output = None if output == Path("-") else output
-    if output:
-        refuse_to_overwrite([*archive.files, *settings.ignore], [output])
-        if output.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".tsv"):
-            raise UsageError(f"the result is CSV, so it cannot be saved as {output}")
-        check_writable(output)
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".tsv"):
+        raise UsageError(f"the result is CSV, so it cannot be saved as {output}")
+    if roles and output and roles.resolve() == output.resolve():
+        raise UsageError("--roles and -o need a file each")
+    for target in filter(None, (output, roles)):
+        refuse_to_overwrite([*archive.files, *settings.ignore, *settings.agents], [target])
+        check_writable(target)
     with progress("calls") as advance:
         result = link_archive(archive, settings, advance)
     if output:
         result.save(output)
     else:
         emit(result.render())
+    if roles:
+        result.save_roles(roles)
 
     failed = [row for row in result.calls if row.failed]
     for row in failed:

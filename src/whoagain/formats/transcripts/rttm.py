@@ -40,7 +40,7 @@ def _row(line: Line, fields: list[re.Match[str]]) -> Utterance:
     )
 
 
-def _write(transcripts: Sequence[Transcript]) -> str:
+def render_rttm(transcripts: Sequence[Transcript]) -> str:
     return "".join(
         f"SPEAKER {as_field(transcript.id)} 1 {row.start_s:.3f} "
         f"{max((row.end_s or 0) - (row.start_s or 0), 0):.3f} "
@@ -56,7 +56,7 @@ RTTM = Format(
     (".rttm",),
     lambda source: opens_with(source.text, _RECORD),
     _parse,
-    _write,
+    render_rttm,
     needs_times=True,
     holds_many=True,
 )
