@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from whoagain import Call
-from whoagain.callers.recordings import Recording, threads
+from whoagain.callers.recordings import Recording
 from whoagain.callers.voiceprints import Listener
 from whoagain.lab.voice.evaluation import known_calls
 from whoagain.records import Voiceprint
+from whoagain.signals.runtime import threads
 from whoagain.signals.voice.encoders import VoiceModel
 
 
@@ -30,6 +31,6 @@ def voiceprints(calls: Sequence[Call], model: VoiceModel) -> dict[int, Voiceprin
     """By place in `calls`, for those that have a voice."""
     recordings = [Recording.at(call.path) for call in calls]
     with threads(None) as pool:
-        heard = Listener(model.encoder).hear(recordings, pool)
+        heard = Listener(model, mono="caller").hear(recordings, pool)
     found = (next(iter(heard[recording].voices.values())) for recording in recordings)
     return {place: each for place, each in enumerate(found) if isinstance(each, Voiceprint)}

@@ -11,6 +11,7 @@ from whoagain.records import Call, Transcript, Utterance
 
 __all__ = [
     "Call",
+    "Identification",
     "InputError",
     "LabelResult",
     "LinkResult",
@@ -19,6 +20,7 @@ __all__ = [
     "UsageError",
     "Utterance",
     "WhoagainError",
+    "identify",
     "label",
     "link",
 ]
@@ -27,12 +29,14 @@ __all__ = [
 _LAZY = {
     "label": "whoagain.transcripts.api",
     "LabelResult": "whoagain.transcripts.result",
-    "link": "whoagain.callers.api",
+    **dict.fromkeys(("identify", "link"), "whoagain.callers.api"),
+    "Identification": "whoagain.callers.memory.index",
     **dict.fromkeys(("LinkResult", "LinkedCall"), "whoagain.callers.result"),
 }
 
 if TYPE_CHECKING:
-    from whoagain.callers.api import link
+    from whoagain.callers.api import identify, link
+    from whoagain.callers.memory.index import Identification
     from whoagain.callers.result import LinkedCall, LinkResult
     from whoagain.transcripts.api import label
     from whoagain.transcripts.result import LabelResult

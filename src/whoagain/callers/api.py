@@ -1,9 +1,10 @@
-"""`whoagain.link`."""
+"""`whoagain.link` and `whoagain.identify`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from whoagain.callers.archive import Archive, Source, open_archive
 from whoagain.callers.linking import link_calls
@@ -16,12 +17,16 @@ from whoagain.errors import UsageError
 from whoagain.formats.calls import TableOptions
 from whoagain.records import Call
 
+if TYPE_CHECKING:
+    from whoagain.callers.memory.index import Identification
+
 _Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 def link(
     source: Source,
     *,
+    store: str | PathLike[str] | None = None,
     voice_model: str | PathLike[str] | None = None,
     false_link_rate: float = DEFAULT_FALSE_LINK_RATE,
     channel: int | Literal["left", "right", "mix", "auto"] = "auto",
@@ -42,8 +47,10 @@ def link(
 
     Args:
         source: A folder of recordings, a call table, or the recordings themselves.
+        store: A SQLite file or a PostgreSQL URL, made if need be. The calls are remembered there
+            and linked with the earlier ones, and their callers' ids last.
         voice_model: An ONNX file, or `"builtin"`. Left out, it is `WHOAGAIN_VOICE_MODEL` if
-            that is set, or else CAM++ from Hugging Face.
+            that is set, or else the store's, or else CAM++ from Hugging Face.
         false_link_rate: The share of new callers who may be taken for somebody else.
         channel: The caller's, by name or counted from 1.
         mono: Whether mono recordings hold caller and agent `"mixed"`, or the `"caller"` alone.
@@ -60,7 +67,7 @@ def link(
         progress: Called with the number of calls done, and their total.
 
     Raises:
-        InputError: The folder, the table or the model cannot be used.
+        InputError: The folder, the table, the model or the store cannot be used.
         UsageError: An argument makes no sense.
     """
     if method not in ("default", "paper"):
@@ -78,16 +85,64 @@ def link(
         _paths(agents),
     )
     table = TableOptions(encoding, date_order, columns or {}, recordings)
-    return link_archive(open_archive(source, table, turn_folders), options, progress)
+    return link_archive(open_archive(source, table, turn_folders), options, progress, store)
+
+
+def identify(
+    audio: str | PathLike[str],
+    *,
+    store: str | PathLike[str],
+    voice_model: str | PathLike[str] | None = None,
+    false_link_rate: float | None = None,
+    channel: int | str = "auto",
+    mono: Mono = "auto",
+    agents: _Paths = (),
+    ignore: _Paths = (),
+) -> "Identification":
+    """Say whether a recording's caller is `known` to a store, `new`, or `unsure`.
+
+    The recording is not stored. The arguments are those of `link`, and the voice model and the
+    false-link rate are the store's own if left out.
+
+    Raises:
+        InputError: The recording, the model or the store cannot be used.
+        UsageError: An argument makes no sense.
+    """
+    from whoagain.callers.memory.memory import Memory  # SQLAlchemy is slow to import
+
+    options = LinkOptions(
+        voice_model,
+        DEFAULT_FALSE_LINK_RATE if false_link_rate is None else false_link_rate,
+        channel_number(channel),
+        _paths(ignore),
+        mono=mono,
+        agents=_paths(agents),
+    )
+    with Memory(store) as memory:
+        return memory.identify_call(Call(Path(audio).stem, Path(audio)), options, false_link_rate)
 
 
 def _paths(given: _Paths) -> tuple[Path, ...]:
     return tuple(map(Path, [given] if isinstance(given, str | PathLike) else given))
 
 
-def link_archive(archive: Archive, options: LinkOptions, progress: Progress | None) -> LinkResult:
-    linking = run_method(archive.calls, options, progress)
-    return LinkResult(linking.rows, linking.voice_model, archive)
+def link_archive(
+    archive: Archive,
+    options: LinkOptions,
+    progress: Progress | None,
+    store: str | PathLike[str] | None = None,
+    readmit: bool = False,
+) -> LinkResult:
+    if store is None:
+        linking = run_method(archive.calls, options, progress)
+        return LinkResult(linking.rows, linking.voice_model, archive)
+    if options.paper:
+        raise UsageError("the paper's method makes no voiceprints, so it cannot use a store")
+    from whoagain.callers.memory.memory import Memory  # SQLAlchemy is slow to import
+
+    with Memory(store, create=True) as memory:
+        linking = memory.link(archive.calls, options, progress, readmit)
+    return LinkResult(linking.rows, linking.voice_model, replace(archive, store=memory.store.file))
 
 
 def run_method(calls: Sequence[Call], options: LinkOptions, progress: Progress | None) -> Linking:

@@ -16,15 +16,16 @@ Source = str | PathLike[str] | Iterable[str | PathLike[str] | Call]
 
 @dataclass(frozen=True)
 class Archive:
-    """The calls of a source. Their paths are shown from `folder`."""
+    """The calls of a source. Their paths are shown from `folder`. `store` is where they went."""
 
     calls: tuple[Call, ...]
     folder: Path = Path()
     table: Path | None = None
+    store: Path | None = None
 
     @property
     def files(self) -> list[Path]:
-        paths = (self.table, *(call.path for call in self.calls))
+        paths = (self.table, self.store, *(call.path for call in self.calls))
         return [file for path in paths if path for file in turns_of(path)]
 
 

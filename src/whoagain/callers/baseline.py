@@ -20,7 +20,6 @@ from whoagain.callers.recordings import (
     Skipped,
     distinct,
     recordings_of,
-    threads,
 )
 from whoagain.callers.rows import Linking, Voiced, rows_of
 from whoagain.callers.tracks import channel_of
@@ -30,7 +29,8 @@ from whoagain.formats.audio import read_blocks, turns_of
 
 if TYPE_CHECKING:
     from whoagain.callers.paper.settings import PaperSettings
-    from whoagain.records import Call, Floats, Integers
+    from whoagain.signals.runtime import threads
+from whoagain.records import Call, Floats, Integers
 
 _NAME = "mixtures"
 _MAX_BLOCKS = 10  # five minutes of one recording

@@ -16,6 +16,7 @@ from whoagain.signals.context import context_signals
 from whoagain.signals.voice.comparison import Calibration, Collection, fair_sample, stacked
 
 if TYPE_CHECKING:
+    from whoagain.cluster.constraints import Constraints
     from whoagain.cluster.link import PairScores
     from whoagain.evidence.agreement import Agreement
     from whoagain.records import Call, Floats, Integers, Voiceprint
@@ -41,6 +42,7 @@ class Evidence:
     calibration: Calibration
     sample: Integers
     context: Mapping[str, PairScores] = field(default_factory=dict)
+    constraints: Constraints | None = None
 
     def voice(self, rows: Integers, columns: Integers) -> Floats:
         return self.voices[rows].log_ratios(self.voices[columns], self.calibration)
@@ -57,8 +59,11 @@ class Evidence:
         return estimate_log_prior(ratios, len(self.voices.vectors))
 
     def link(self, threshold: float) -> Integers:
-        size = len(self.voices.vectors)
-        return average_linkage(size, lambda rows, columns: self.total(rows, columns) - threshold)
+        def scores(rows: Integers, columns: Integers) -> Floats:
+            margins = self.total(rows, columns) - threshold
+            return self.constraints.imposed(margins, rows, columns) if self.constraints else margins
+
+        return average_linkage(len(self.voices.vectors), scores)
 
 
 def group_voices(
@@ -66,12 +71,13 @@ def group_voices(
     calibration: Calibration,
     false_link_rate: float,
     calls: Sequence[Call] = (),
+    constraints: Constraints | None = None,
 ) -> tuple[Integers, Evidence]:
     """A caller number for each print. `calls`, one a print, add their context to the voice."""
     evidence, groups = adapted_evidence(prints, calibration)
     signals = context_signals(calls, groups) if calls else {}
     context = {name: _weigh(each, groups, evidence.sample) for name, each in signals.items()}
-    evidence = replace(evidence, context=context)
+    evidence = replace(evidence, context=context, constraints=constraints)
     return linked(evidence, groups.max() + 1, false_link_rate), evidence
 
 

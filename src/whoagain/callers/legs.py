@@ -1,6 +1,6 @@
 """Rows that are one call, and calls that follow one another."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 
@@ -11,6 +11,7 @@ from whoagain.records import Call
 
 CALLBACK_WITHIN_S = 3600
 _TRANSFER_WITHIN_S = 2  # nobody redials faster
+_ENOUGH_SPEECH_S = 10
 
 
 def whole_calls(
@@ -33,6 +34,16 @@ def whole_calls(
     for row in sorted(range(len(calls)), key=lambda row: start_s(calls[row])):
         found.setdefault(same[row], []).append(row)
     return list(found.values())
+
+
+def speaking_legs(legs: Iterable[list[int]], speech_s: Mapping[int, float]) -> dict[int, list[int]]:
+    """The rows of each call that has a voice, by the row whose voice stands for it."""
+    # The first leg is surely the caller's. A later one may be two agents conferring.
+    return {
+        max(rows, key=lambda row: min(speech_s[row], _ENOUGH_SPEECH_S)): own
+        for own in legs
+        if (rows := [row for row in own if row in speech_s])
+    }
 
 
 def joined(legs: Sequence[Call]) -> Call:

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 
 from whoagain.callers.grouping import group_voices
 from whoagain.callers.hearing import CallerVoice, hear_calls
-from whoagain.callers.legs import joined
+from whoagain.callers.legs import joined, speaking_legs
 from whoagain.callers.options import LinkOptions
 from whoagain.callers.recordings import Progress, Skipped
 from whoagain.callers.rows import Linking, Voiced, rows_of
 from whoagain.callers.verdicts import verdicts
 from whoagain.records import Call
 from whoagain.signals.voice.encoders import load_voice_model
-
-_ENOUGH_SPEECH_S = 10
 
 
 def link_calls(
@@ -22,12 +20,7 @@ def link_calls(
     hearing = hear_calls(calls, options, model, progress)
     outcomes, legs = hearing.outcomes, hearing.legs
     voices = {row: each for row, each in enumerate(outcomes) if isinstance(each, CallerVoice)}
-    # The first leg is surely the caller's. A later one may be two agents conferring.
-    spoken_in = {
-        max(rows, key=lambda row: min(voices[row].voiceprint.speech_s, _ENOUGH_SPEECH_S)): own
-        for own in legs
-        if (rows := [row for row in own if row in voices])
-    }
+    spoken_in = speaking_legs(legs, {row: each.voiceprint.speech_s for row, each in voices.items()})
     described = [
         each
         if isinstance(each, Skipped)

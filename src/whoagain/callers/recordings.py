@@ -1,16 +1,11 @@
-"""Which recordings may be listened to, and the threads that do it."""
+"""Which recordings may be listened to."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from whoagain.records import Call
-from whoagain.signals.runtime import usable_cores
 
 Progress = Callable[[int, int], None]
 
@@ -53,13 +48,3 @@ def distinct(recordings: Sequence[Recording | Skipped]) -> list[Recording]:
     """In an order that does not depend on that of the input."""
     found = {each for each in recordings if isinstance(each, Recording)}
     return sorted(found, key=lambda each: (each.real_path, str(each.channel)))
-
-
-@contextmanager
-def threads(jobs: int | None) -> Iterator[Executor]:
-    pool = ThreadPoolExecutor(jobs or usable_cores())
-    try:
-        with threadpool_limits(1):  # the calls are the parallel work
-            yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -98,12 +98,12 @@ class LinkResult:
             row.leg_of or "",
             call.time.isoformat() if call.time else "",
             {True: "yes", False: "no", None: ""}[call.success],
-            _as_sum(row.evidence),
+            as_sum(row.evidence),
             row.agent or "",
         )
 
 
-def _as_sum(weights: Mapping[str, float]) -> str:
+def as_sum(weights: Mapping[str, float]) -> str:
     rounded = {name: round(weight, 1) for name, weight in weights.items()}
     terms = " ".join(f"{name} {weight:+z.1f}" for name, weight in rounded.items())
     return terms and f"{terms} = {sum(rounded.values()):+z.1f}"

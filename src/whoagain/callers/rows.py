@@ -34,16 +34,24 @@ class Linking:
     scores: PairScores | None = None
 
 
+def caller_id(number: int) -> str:
+    return f"caller-{number:04}"
+
+
 def rows_of(
     calls: Sequence[Call],
     outcomes: Sequence[Voiced | Skipped],
     legs: Sequence[Sequence[int]],
     verdicts: Mapping[int, Verdict],
+    names: Mapping[int, str] | None = None,
 ) -> tuple[LinkedCall, ...]:
-    """`legs` has the rows of each whole call, in order of time. One of them may have a verdict."""
-    names: dict[int, str] = {}
-    for _, each in sorted(verdicts.items()):
-        names.setdefault(each.group, f"caller-{len(names) + 1:04}")
+    """`legs` has the rows of each whole call, in order of time. One of them may have a verdict.
+
+    Without `names`, the groups are numbered in the order of the rows.
+    """
+    if names is None:
+        groups = dict.fromkeys(each.group for _, each in sorted(verdicts.items()))
+        names = {group: caller_id(number) for number, group in enumerate(groups, 1)}
     rows = [_row(call, outcome) for call, outcome in zip(calls, outcomes, strict=True)]
     latest: dict[int, tuple[int, Call]] = {}
     for own in legs:

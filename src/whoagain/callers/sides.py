@@ -1,4 +1,4 @@
-"""Which side of a stereo call is the caller's? The other holds the voices that recur.
+"""Which side of a call is the caller's? The other holds the voices that recur.
 
 How often a voice is heard would mistake a frequent caller for an agent. What marks an agent is how
 many different people they talk to.
@@ -6,45 +6,64 @@ many different people they talk to.
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 _USUAL_SIDE_WEIGHT = 3.0  # against the log ratio of two voices' numbers of partners
 _AGENT_PARTNERS = 3
+_KNOWN_LOG_RATIO = 20.0
 
 
 @dataclass(frozen=True)
 class Sides:
-    """The caller's channel for each call, or None where only an agent speaks."""
+    """The caller's side for each call, or None where only an agent speaks."""
 
     channels: list[int | None]
     guessed: bool
 
 
-def callers_sides(calls: Sequence[Mapping[int, int]]) -> Sides:
-    """Each call maps its channels with a voice, 1 or 2 or both, to the number of that voice."""
-    dialogues = [(call[1], call[2]) for call in calls if len(call) == 2]
+def callers_sides(
+    calls: Sequence[Mapping[int, int]],
+    known_agents: Collection[int] = (),
+    hints: Sequence[Mapping[int, float]] = (),
+) -> Sides:
+    """Each call maps its sides with a voice, from 1, to the number of that voice.
+
+    `hints` has, for each call, the log ratios of other evidence that a side is the agent's.
+    """
     partners: dict[int, set[int]] = defaultdict(set)
-    for left, right in dialogues:
-        partners[left].add(right)
-        partners[right].add(left)
-
-    def left_is_caller(left: int, right: int) -> float:
-        return math.log(len(partners[right]) / len(partners[left]))
-
-    # Most systems keep the caller on one side; some swap by the direction of the call.
-    votes = [math.copysign(1, odds) for pair in set(dialogues) if (odds := left_is_caller(*pair))]
-    usual = _USUAL_SIDE_WEIGHT * (sum(votes) / (len(votes) + 1)) ** 3
-
-    def choice(left: int, right: int) -> int:
-        return 1 if left_is_caller(left, right) + usual >= 0 else 2
-
-    agents = {pair[2 - choice(*pair)] for pair in dialogues}
-    agents = {voice for voice in agents if len(partners[voice]) >= _AGENT_PARTNERS}
-    channels = [
-        choice(call[1], call[2])
-        if len(call) == 2
-        else next((channel for channel, voice in call.items() if voice not in agents), None)
-        for call in calls
+    for call in calls:
+        for voice in call.values():
+            partners[voice].update(set(call.values()) - {voice})
+    agentness = [
+        {
+            side: math.log(len(partners[voice]) or 1)
+            + _KNOWN_LOG_RATIO * (voice in known_agents)
+            + hint.get(side, 0.0)
+            for side, voice in call.items()
+        }
+        for call, hint in zip(calls, hints or [{}] * len(calls), strict=True)
     ]
-    return Sides(channels, guessed=bool(dialogues) and not votes)
+    # Most systems keep the caller on one side; some swap by the direction of the call.
+    leads = {
+        (call[1], call[2]): own[2] - own[1]
+        for call, own in zip(calls, agentness, strict=True)
+        if call.keys() >= {1, 2} and call[1] != call[2]
+    }
+    votes = [math.copysign(1, lead) for lead in leads.values() if lead]
+    usual = _USUAL_SIDE_WEIGHT * (sum(votes) / (len(votes) + 1)) ** 3
+    chosen = [min(own, key=lambda side: (own[side] - usual * (side == 1), side)) for own in agentness]
+
+    opposite = {
+        voice
+        for call, side in zip(calls, chosen, strict=True)
+        for voice in call.values()
+        if voice != call[side] and len(partners[voice]) >= _AGENT_PARTNERS
+    }
+    channels = [
+        None
+        if call[side] in known_agents or (len({*call.values()}) == 1 and call[side] in opposite)
+        else side
+        for call, side in zip(calls, chosen, strict=True)
+    ]
+    return Sides(channels, guessed=bool(leads) and not votes)

@@ -14,6 +14,7 @@ from whoagain.callers.options import MIX
 from whoagain.errors import InputError
 from whoagain.formats.audio import BLOCK_SAMPLES, read_blocks
 from whoagain.signals.voice.landmarks import Landmarks
+from whoagain.signals.voice.soundtrack import excerpts
 from whoagain.signals.voice.speech import FRAME_S, FRAME_SAMPLES, SpeechFinder, framed
 
 if TYPE_CHECKING:
@@ -46,17 +47,16 @@ class Track:
     def without(self, unwanted: Flags) -> Track:
         return replace(self, speech=self.speech & ~unwanted)
 
-    def samples(self) -> Floats:
-        """The first MAX_SPEECH_S seconds of speech, joined end to end."""
-        wanted = np.flatnonzero(self.speech)[: round(MAX_SPEECH_S / FRAME_S)]
-        pieces, done = [], 0
-        for block in read_blocks(self.path):
-            frames = framed(channel_of(block, self.channel, self.path))
-            pieces.append(frames[wanted[(wanted >= done) & (wanted < done + len(frames))] - done])
-            done += len(frames)
-            if not len(wanted) or done > wanted[-1]:
-                break
-        return np.concatenate(pieces).ravel()
+    def first(self, most_s: float) -> Track:
+        return replace(self, speech=self.speech & (self.speech.cumsum() <= round(most_s / FRAME_S)))
+
+    def samples(self, most_s: float = MAX_SPEECH_S) -> Floats:
+        """The first `most_s` seconds of speech, joined end to end."""
+        wanted = np.flatnonzero(self.first(most_s).speech)
+        blocks = (channel_of(block, self.channel, self.path) for block in read_blocks(self.path))
+        for _, samples in excerpts((block[None] for block in blocks), [(0, wanted)]):
+            return samples
+        raise InputError(self.path, "it changed while it was being read")
 
 
 def tracks_of(path: Path, channel: int | None, finder: SpeechFinder) -> list[Track]:

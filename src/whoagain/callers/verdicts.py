@@ -61,8 +61,14 @@ def _weigh(groups: Integers, evidence: Evidence, settled: bool = False) -> Itera
             weights[name] = pairs @ in_group / others
         log_odds = np.sum(list(weights.values()), axis=0)
         alone = sizes[own] == 1
+        if stated := evidence.constraints:
+            log_odds[stated.apart(rows, items) @ in_group > 0] = -np.inf
         log_odds[block[alone], own[alone]] = -np.inf
         chances = softmax(np.column_stack([log_odds, np.zeros(len(rows))]), axis=1)
+        if stated:
+            pinned = stated.pinned[rows]
+            chances[pinned] = 0
+            chances[block[pinned], own[pinned]] = 1
         probabilities = chances[block, np.where(alone, -1, own)]
         chances[block, own] = 0
         for row, rival in enumerate(chances[:, :-1].argmax(axis=1).tolist()):

@@ -3,18 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
-from whoagain.callers.options import MIX
+from whoagain.callers.options import MIX, Mono
+from whoagain.callers.parties import Phrases, spans_s
 from whoagain.callers.prompts import Repeats, find_repeats
 from whoagain.callers.recordings import Progress, Recording, Skipped
 from whoagain.callers.tracks import Track, landmarks_of, tracks_of
+from whoagain.callers.transcribed import transcribed_parties
 from whoagain.errors import InputError
 from whoagain.formats.audio import SAMPLE_RATE_HZ
 from whoagain.records import Voiceprint
-from whoagain.signals.voice.encoders import VoiceEncoder
+from whoagain.signals.voice.encoders import VoiceModel
 from whoagain.signals.voice.speech import SpeechFinder
 
 MIN_SPEECH_S = 1.0
@@ -23,25 +26,50 @@ _MIN_AFTER_PROMPT_S = 1.5
 
 # Prompts are sought among this many recordings at a time, which bounds time and memory.
 _BATCH = 300
+_PROBES = 12
+_PROBED_S = 5  # less speech could not show two voices
+_PROBE_S = 30
+_MIXED_SHARE = 0.3
 
 
 @dataclass(frozen=True)
 class Heard:
-    """`voices` is by channel. `copies` are other files with the same call in them."""
+    """A recording's sides: its channels, or the parties of one that is `mixed`.
+
+    `voices`, `spans_s` and `agent_log_ratios` are by side.
+    `copies` are other files with the same call in them.
+    """
 
     voices: dict[int, Voiceprint | Skipped]
+    spans_s: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
+    agent_log_ratios: dict[int, float] = field(default_factory=dict)
+    mixed: bool = False
     prompts_s: float = 0.0
     mono_as_stereo: bool = False
     copies: list[Recording] = field(default_factory=list)
+
+    @property
+    def prints(self) -> dict[int, Voiceprint]:
+        return {side: each for side, each in self.voices.items() if isinstance(each, Voiceprint)}
 
 
 class Listener:
     """`ignore` are examples of sounds to leave out wherever they are played."""
 
-    def __init__(self, encoder: VoiceEncoder, ignore: Sequence[Path] = ()) -> None:
-        self._encoder = encoder
+    def __init__(self, model: VoiceModel, ignore: Sequence[Path] = (), mono: Mono = "auto") -> None:
+        self._model = model
+        self._encoder = model.encoder
+        self._mono = mono
         self._finder = SpeechFinder()
         self._ignored = [*map(landmarks_of, ignore)]
+
+    def hear_alone(self, path: Path) -> Voiceprint:
+        """The voice of a recording that is known to hold only one."""
+        (track,) = tracks_of(path, MIX, self._finder)
+        voice = self._voiceprint(track, track)
+        if isinstance(voice, Skipped):
+            raise InputError(path, voice.note)
+        return voice
 
     def hear(
         self, recordings: Sequence[Recording], pool: Executor, progress: Progress | None = None
@@ -79,15 +107,58 @@ class Listener:
         whole = [track for found in readable.values() for track in found]
         repeats = find_repeats(whole, self._ignored)
         copies = _copies(repeats, owners)
-        voices = pool.map(self._voiceprint, whole, repeats.tracks)
+        mono = [own for own in repeats.tracks if own.channel == MIX and own.speech_s >= _PROBED_S]
+        mixed = self._mono == "mixed" or (self._mono == "auto" and self._are_mixed(mono, pool))
         kept = iter(repeats.tracks)
+        pairs = [[(track, next(kept)) for track in found] for found in readable.values()]
+        heard = pool.map(partial(self._hear_tracks, mixed=mixed), pairs)
         for recording, found in batch.items():
             if isinstance(found, Skipped):
                 yield recording, Heard({MIX: found})
-                continue
-            by_channel = {track.channel: next(voices) for track in found}
-            prompts_s = sum(track.speech_s - next(kept).speech_s for track in found)
-            yield recording, Heard(by_channel, prompts_s, found[0].copied, copies[recording])
+            else:
+                yield recording, replace(next(heard), copies=copies[recording])
+
+    def _are_mixed(self, mono: Sequence[Track], pool: Executor) -> bool:
+        """Separating doubles the work, so a few calls decide it for their batch."""
+
+        def has_two_voices(track: Track) -> bool:
+            try:
+                return Phrases.of(track.first(_PROBE_S), self._encoder).has_two_voices()
+            except InputError:
+                return False  # reported when its voiceprint is made
+
+        probed = mono[:: -(-len(mono) // _PROBES) or 1]
+        return sum(pool.map(has_two_voices, probed)) > _MIXED_SHARE * len(probed)
+
+    def _hear_tracks(self, tracks: Sequence[tuple[Track, Track]], mixed: bool) -> Heard:
+        """Each track comes whole, and less its prompts."""
+        whole, own = tracks[0]
+        if mixed and own.channel == MIX and own.speech_s >= 2 * MIN_SPEECH_S:
+            heard = self._hear_parties(own)
+        else:
+            heard = Heard(
+                {each.channel: self._voiceprint(track, each) for track, each in tracks},
+                {each.channel: spans_s(each.speech) for _, each in tracks if len(tracks) > 1},
+            )
+        prompts_s = sum(track.speech_s - each.speech_s for track, each in tracks)
+        return replace(heard, prompts_s=prompts_s, mono_as_stereo=whole.copied)
+
+    def _hear_parties(self, track: Track) -> Heard:
+        try:
+            found = transcribed_parties(track, self._model)
+            found = found or Phrases.of(track, self._encoder).parties()
+        except InputError as error:
+            return Heard({MIX: Skipped(error.cause, failed=True)})
+        # Side 1 is the caller's if nothing says otherwise, and most often the agent opens a call.
+        first, *later = sorted(found, key=lambda party: (not party.speech.any(), party.speech.argmax()))
+        parties = dict(enumerate([*later[:1], first, *later[1:]], 1))
+        clear = {side: replace(track, speech=party.clear) for side, party in parties.items()}
+        return Heard(
+            {side: self._voiceprint(own, own) for side, own in clear.items()},
+            {side: spans_s(party.speech) for side, party in parties.items()},
+            {side: party.agent_log_ratio for side, party in parties.items()},
+            mixed=True,
+        )
 
     def _voiceprint(self, whole: Track, own: Track) -> Voiceprint | Skipped:
         if own.speech_s < min(whole.speech_s, _MIN_AFTER_PROMPT_S):

@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from whoagain.cli import console, evaluate, label, link, report, train
+from whoagain.cli import (
+    callers,
+    console,
+    evaluate,
+    identify,
+    label,
+    link,
+    report,
+    rights,
+    store,
+    train,
+)
 from whoagain.cli.console import FAILURE, WRONG_USAGE, report_logs
 from whoagain.errors import UsageError, WhoagainError
 
@@ -20,7 +31,12 @@ app = typer.Typer(
 )
 app.command()(label.label)
 app.command()(link.link)
+app.command()(identify.identify)
 app.command()(report.report)
+app.command()(rights.forget)
+callers.app.command()(rights.export)
+app.add_typer(callers.app, name="callers")
+app.add_typer(store.app, name="store")
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 

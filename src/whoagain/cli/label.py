@@ -1,5 +1,6 @@
 """`whoagain label`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -33,6 +34,15 @@ def label(
     speakers: Annotated[
         str | None, Option(metavar="N|MIN-MAX", help="How many people speak. Default: estimated.")
     ] = None,
+    audio: Annotated[
+        Path | None,
+        Option(metavar="FILE|FOLDER", help="The recording, or a folder of them paired by name."),
+    ] = None,
+    diarization: Annotated[
+        Path | None,
+        Option(metavar="FILE|FOLDER", help="Another system's RTTM, for the words to repair."),
+    ] = None,
+    voice_model: options.VoiceModel = None,
     review: Annotated[
         int | None, Option(metavar="N", min=1, help="List the N rows most worth checking.")
     ] = None,
@@ -47,7 +57,7 @@ def label(
         Literal["file", "scene", "turn"],
         Option(help="How far a name holds. Use scene or turn for long talks among peers."),
     ] = "file",
-    no_timing: Annotated[bool, Option("--no-timing", help="Go by the words alone.")] = False,
+    no_timing: Annotated[bool, Option("--no-timing", help="Ignore the gaps between rows.")] = False,
     column: Annotated[
         list[str] | None,
         Option(
@@ -70,6 +80,7 @@ def label(
     from whoagain.formats.transcripts.registry import output_format
     from whoagain.signals.words.model import load_model
     from whoagain.transcripts.batch import plan_jobs
+    from whoagain.transcripts.companions import with_companions
     from whoagain.transcripts.labeller import Labeller
     from whoagain.transcripts.speaker_range import SpeakerRange
     from whoagain.transcripts.workers import Worker
@@ -81,6 +92,7 @@ def label(
         output_format(to) if to else None,
         into_folder=bool(output and output.endswith(("/", "\\"))),
     )
+    planned = with_companions(planned, audio, diarization)
     if (known or review) and len(planned) > 1:
         raise UsageError("--known and --review go by row numbers, so they take one file")
     labeller = Labeller(
@@ -97,6 +109,10 @@ def label(
         role.lower(): heading for role, heading in options.pairs("--column", column, "text=Said")
     }
     worker = Worker(labeller, to, encoding, columns)
+    if audio:
+        from whoagain.signals.voice.encoders import load_voice_model
+
+        worker = replace(worker, voice_model=load_voice_model(voice_model))
 
     pending = [job for job in planned if force or known or review or not job.is_finished]
     if skipped := len(planned) - len(pending):

@@ -37,7 +37,7 @@ def label_each(worker: Worker, jobs: Sequence[Job], review: int | None) -> list[
         except InputError as error:
             failures.append(error)
             continue
-        _summarise(name, result, worker.labeller.scope)
+        _summarise(name, result, worker.labeller.scope, bool(job.audio or job.diarization))
         if review:
             _list_for_review(result, review)
     return failures
@@ -75,7 +75,7 @@ def _show(result: LabelResult, to: str | None, is_one_of_many: bool) -> None:
         emit(f"{text}\n" if is_one_of_many and not text.endswith("\n") else text)
 
 
-def _summarise(name: str, result: LabelResult, scope: str) -> None:
+def _summarise(name: str, result: LabelResult, scope: str, has_sound: bool) -> None:
     if not (estimated := result.estimated):
         report(f"{name}: every utterance already has a speaker; --relabel replaces them")
         return
@@ -87,10 +87,10 @@ def _summarise(name: str, result: LabelResult, scope: str) -> None:
         parts.append(counted(len(result.transcripts[0].speakers), noun))
     confidence = fmean(row.confidence or 0.0 for row in estimated)
     report(f"{name}: {', '.join(parts)}, confidence {confidence:.0%}")
-    if confidence < _LOW_CONFIDENCE and scope == "file":
+    if confidence < _LOW_CONFIDENCE and scope == "file" and not has_sound:
         report(
-            "Words alone do not tell these speakers apart well. Name a few rows (--review, "
-            "--known), or ask for less (--scope scene or turn)."
+            "Words alone do not tell these speakers apart well. Add the recording (--audio), name "
+            "a few rows (--review, --known), or ask for less (--scope scene or turn)."
         )
 
 

@@ -25,28 +25,24 @@ def link(
         Path | None,
         Option("-o", "--output", metavar="FILE", help="The CSV. Default: standard output."),
     ] = None,
+    store: Annotated[
+        str | None,
+        Option(metavar="FILE|URL", help="Remember the calls there, and link them with the rest."),
+    ] = None,
+    readmit: Annotated[
+        bool, Option("--readmit", help="Store these calls though they were once erased or refused.")
+    ] = False,
     false_link_rate: Annotated[
         float,
         Option(metavar="SHARE", help="Of new callers, how many may be taken for somebody else."),
     ] = DEFAULT_FALSE_LINK_RATE,
-    channel: Annotated[
-        str, Option(metavar="left|right|mix|N", help="The caller's channel.")
-    ] = "auto",
-    mono: Annotated[
-        Literal["auto", "mixed", "caller"],
-        Option(help="Whether mono files hold caller and agent mixed, or the caller alone."),
-    ] = "auto",
-    agent: Annotated[
-        list[Path] | None,
-        Option(metavar="AUDIO", help="One agent speaking alone, or a folder of such. Repeatable."),
-    ] = None,
+    channel: options.Channel = "auto",
+    mono: options.Mono = "auto",
+    agent: options.Agents = None,
     roles: Annotated[
         Path | None, Option(metavar="FILE", help="Write when caller and agent speak, as RTTM.")
     ] = None,
-    ignore: Annotated[
-        list[Path] | None,
-        Option(metavar="AUDIO", help="A sound to leave out wherever it is played. Repeatable."),
-    ] = None,
+    ignore: options.Ignore = None,
     voice_only: options.VoiceOnly = False,
     voice_model: options.VoiceModel = None,
     turn_folders: Annotated[
@@ -62,9 +58,7 @@ def link(
     ] = None,
     date_order: options.DateOrder = None,
     encoding: options.Encoding = None,
-    jobs: Annotated[
-        int | None, Option(metavar="N", min=1, help="Calls at once. Default: one for each core.")
-    ] = None,
+    jobs: options.Jobs = None,
     method: Annotated[
         Literal["default", "paper"], Option(help="`paper` is the repeat-caller paper's baseline.")
     ] = "default",
@@ -87,6 +81,10 @@ def link(
     paper = PaperSettings(paper_linkage, paper_canonical, tuple(paper_background or ()))
     if method != "paper" and paper != PaperSettings():
         raise UsageError("the --paper options need --method paper")
+    if roles and store is not None:
+        raise UsageError("a store does not keep who spoke when, so --roles needs a run without it")
+    if readmit and store is None:
+        raise UsageError("--readmit needs --store")
     settings = LinkOptions(
         voice_model,
         false_link_rate,
@@ -111,8 +109,10 @@ def link(
     for target in filter(None, (output, roles)):
         refuse_to_overwrite([*archive.files, *settings.ignore, *settings.agents], [target])
         check_writable(target)
+        if store is not None and target.resolve() == Path(store).expanduser().resolve():
+            raise UsageError("--store and -o need a file each")
     with progress("calls") as advance:
-        result = link_archive(archive, settings, advance)
+        result = link_archive(archive, settings, advance, store, readmit)
     if output:
         result.save(output)
     else:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from whoagain.errors import UsageError
 
@@ -30,6 +30,28 @@ DateOrder = Annotated[
 VoiceOnly = Annotated[
     bool, Option("--voice-only", help="Take no evidence from numbers, times, outcomes and words.")
 ]
+Channel = Annotated[str, Option(metavar="left|right|mix|N", help="The caller's channel.")]
+Mono = Annotated[
+    Literal["auto", "mixed", "caller"],
+    Option(help="Whether mono files hold caller and agent mixed, or the caller alone."),
+]
+Agents = Annotated[
+    list[Path] | None,
+    Option(metavar="AUDIO", help="One agent speaking alone, or a folder of such. Repeatable."),
+]
+Ignore = Annotated[
+    list[Path] | None,
+    Option(metavar="AUDIO", help="A sound to leave out wherever it is played. Repeatable."),
+]
+Jobs = Annotated[
+    int | None, Option(metavar="N", min=1, help="Calls at once. Default: one for each core.")
+]
+Store = Annotated[str, Option(metavar="FILE|URL", help="A SQLite file, or a PostgreSQL URL.")]
+StoreVoiceModel = Annotated[
+    str | None, Option(metavar="FILE|builtin", help="The store's own encoder, if it has moved.")
+]
+Caller = Annotated[str, Argument(metavar="CALLER", help="An id such as caller-0007, or a name.")]
+Json = Annotated[bool, Option("--json", help="Answer in JSON.")]
 
 
 def pairs(option: str, values: list[str] | None, example: str) -> list[tuple[str, str]]:

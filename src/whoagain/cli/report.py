@@ -7,13 +7,17 @@ from typer import Argument, Option
 
 from whoagain.cli import options
 from whoagain.cli.console import emit
+from whoagain.cli.listing import opened
 from whoagain.errors import InputError, UsageError
 
 
 def report(
     source: Annotated[
-        Path, Argument(metavar="CALLERS.csv", help="The table that `whoagain link` wrote.")
-    ],
+        Path | None, Argument(metavar="[CALLERS.csv]", help="The table that `whoagain link` wrote.")
+    ] = None,
+    store: Annotated[
+        str | None, Option(metavar="FILE|URL", help="A store, in place of the table.")
+    ] = None,
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="FILE", help="The HTML page. Default: standard output."),
@@ -32,21 +36,32 @@ def report(
     from whoagain.callers.report.calls import gather
     from whoagain.callers.report.page import build_report
     from whoagain.callers.report.reading import read_legs
+    from whoagain.callers.report.stored import stored_legs
     from whoagain.formats import files
     from whoagain.formats.tables import unguarded
 
+    if (source is None) == (store is None):
+        raise UsageError("give either the table that `whoagain link` wrote, or --store")
     output = None if output == Path("-") else output
     if output:
-        files.refuse_to_overwrite([source], [output])
+        files.refuse_to_overwrite([source or Path(store or "")], [output])
         if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json", ".pdf"):
             raise UsageError(f"the report is HTML, so it cannot be saved as {output}")
         files.check_writable(output)
     if tables and tables.is_file():
         raise InputError(tables, "is a file, and --tables needs a folder")
     excluded = {unguarded(name.strip()) for name in exclude or ()}
-    result = build_report(gather(read_legs(source, encoding, date_order), excluded), source.name)
+    if source:
+        legs, title = read_legs(source, encoding, date_order), source.name
+    else:
+        with opened(store or "") as memory:
+            legs, source = stored_legs(memory.calls()), memory.store.file
+            excluded = {memory.caller(name).id for name in excluded}
+        title = memory.store.name.rpartition("/")[2]
+    inputs = [source] if source else []
+    result = build_report(gather(legs, excluded), title)
     if tables:
-        files.refuse_to_overwrite([source], [tables / name for name in result.tables])
+        files.refuse_to_overwrite(inputs, [tables / name for name in result.tables])
         for name, content in result.tables.items():
             files.write_bytes(tables / name, content)
     if output:

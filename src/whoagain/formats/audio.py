@@ -40,13 +40,13 @@ def turns_of(path: Path) -> list[Path]:
     )
 
 
-def read_blocks(path: Path) -> Iterator[Floats]:
+def read_blocks(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[Floats]:
     """(channels, BLOCK_SAMPLES) of float32 at SAMPLE_RATE_HZ, so any length fits in memory.
 
-    Only the band below 4 kHz is kept. A voice model would otherwise tell a wideband recording
-    from a narrowband one more readily than one person from another.
+    By default only the band below 4 kHz is kept. A voice model would otherwise tell a wideband
+    recording from a narrowband one more readily than one person from another.
     """
-    pieces = _read_turns(path) if path.is_dir() else _read_file(path)
+    pieces = _read_turns(path) if path.is_dir() else _read_file(path, band_rate_hz)
     held: Floats | None = None
     for piece in pieces:
         held = piece if held is None else np.hstack([held, piece])
@@ -73,12 +73,12 @@ def _read_turns(folder: Path) -> Iterator[Floats]:
         _logger.warning("%s; the call's other turns are used", failure)
 
 
-def _read_file(path: Path) -> Iterator[Floats]:
+def _read_file(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[Floats]:
     decoded = decode(path)
     for rate_hz, first in decoded:  # once: the first piece gives the rate of the rest
         pieces = chain([first], (piece for _, piece in decoded))
-        narrow = _resampled(pieces, rate_hz, TELEPHONE_RATE_HZ)
-        yield from (piece.T for piece in _resampled(narrow, TELEPHONE_RATE_HZ, SAMPLE_RATE_HZ))
+        narrow = _resampled(pieces, rate_hz, band_rate_hz)
+        yield from (piece.T for piece in _resampled(narrow, band_rate_hz, SAMPLE_RATE_HZ))
 
 
 def _resampled(pieces: Iterable[Floats], from_hz: int, to_hz: int) -> Iterator[Floats]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from whoagain.records import Floats
 
 _DECODED_S = 10
+_MIN_GAP_S, _MAX_GAP_S = 0.1, 120
 _MIN_RATE_HZ = 4000
 _UNDECODABLE = "not audio, or damaged: it cannot be decoded"
 _STEREO_PROBE_BYTES = 2**20
@@ -95,7 +96,8 @@ def _decode(container: InputContainer, path: Path) -> Iterator[tuple[int, Floats
         raise InputError(path, "not audio, or damaged: it has no usable sample rate")
     to_floats = av.AudioResampler("flt")
     try:
-        for gathered in _gathered(_frames(container, path), _DECODED_S * rate_hz):
+        frames = _on_time(_frames(container, path), (container.start_time or 0) / av.time_base)
+        for gathered in _gathered(frames, _DECODED_S * rate_hz):
             for frame in to_floats.resample(gathered):
                 samples = frame.to_ndarray().astype(np.float32).reshape(frame.samples, -1)
                 yield rate_hz, np.nan_to_num(samples, posinf=0, neginf=0)
@@ -118,11 +120,28 @@ def _frames(container: InputContainer, path: Path) -> Iterator[av.AudioFrame]:
         raise InputError(path, _UNDECODABLE)
 
 
+def _on_time(frames: Iterable[av.AudioFrame], due_s: float) -> Iterator[av.AudioFrame]:
+    """Silence stands in for what is missing, so that the sound keeps step with its transcript."""
+    for frame in frames:
+        late_s = 0.0 if frame.time is None else frame.time - due_s
+        if late_s > _MAX_GAP_S:  # the clock has jumped, as where two streams were joined
+            due_s += late_s
+        elif late_s > _MIN_GAP_S:
+            silence = av.AudioFrame(frame.format.name, frame.layout.name, int(late_s * frame.rate))
+            silence.sample_rate = frame.rate
+            for plane in silence.planes:
+                plane.update(bytes(plane.buffer_size))
+            due_s += late_s
+            yield silence
+        due_s += frame.samples / frame.rate
+        yield frame
+
+
 def _gathered(frames: Iterable[av.AudioFrame], samples: int) -> Iterator[av.AudioFrame]:
     """A codec's frames last 20 ms, and converting them one by one costs more than decoding."""
     queue = av.AudioFifo()
     for frame in frames:
-        frame.pts = None  # gaps in the timestamps are no reason to stop
+        frame.pts = None  # the queue refuses the smallest gap in the timestamps
         queue.write(frame)
         yield from queue.read_many(samples)
     if rest := queue.read():

@@ -1,8 +1,13 @@
-"""The one door to ONNX Runtime."""
+"""The one door to ONNX Runtime, and the threads that share its work."""
 
 import os
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from whoagain.errors import InputError
 from whoagain.formats.files import naming_failures
@@ -32,3 +37,13 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@contextmanager
+def threads(jobs: int | None) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(jobs or usable_cores())
+    try:
+        with threadpool_limits(1):  # whole inputs are the parallel work
+            yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -10,6 +10,7 @@ from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.records import Transcript, Utterance
 from whoagain.signals.words.model import load_model
+from whoagain.transcripts.aids import Aids
 from whoagain.transcripts.labeller import Labeller, Method, Scope
 from whoagain.transcripts.result import PLAIN_VALUES, LabelResult
 from whoagain.transcripts.speaker_range import SpeakerRange
@@ -19,6 +20,9 @@ def label(
     source: str | PathLike[str] | Transcript | Iterable[str | Utterance],
     *,
     speakers: int | tuple[int, int] | str | None = None,
+    audio: str | PathLike[str] | None = None,
+    diarization: str | PathLike[str] | None = None,
+    voice_model: str | PathLike[str] | None = None,
     known: Mapping[int, str] | None = None,
     relabel: bool = False,
     scope: Scope = "file",
@@ -33,6 +37,9 @@ def label(
     Args:
         source: A transcript file, or the utterances of one conversation in order.
         speakers: An exact count, or the fewest and the most. Estimated if left out.
+        audio: The conversation's recording, as audio or video. The source must have times.
+        diarization: An RTTM file with another system's answer, which the words then repair.
+        voice_model: What hears the `audio`, as in `link`.
         known: The true speakers of some rows, numbered from 1. Their names spread to the rest.
         relabel: Replace the speakers that the source names. Otherwise they are kept.
         scope: How far a name holds: through the `"file"`, a short `"scene"` or one `"turn"`.
@@ -55,11 +62,14 @@ def label(
         timing=timing,
         method=method,
     )
+    aids = Aids(
+        *(None if path is None else Path(path) for path in (audio, diarization)), voice_model
+    )
     if isinstance(source, str | PathLike):
         file = TranscriptFile.parse(Source.read(Path(source), encoding, columns))
-        return labeller.label_file(file)
+        return labeller.label_file(file, aids=aids)
     transcript = source if isinstance(source, Transcript) else Transcript(tuple(map(_row, source)))
-    return labeller.label(Document((transcript,)), PLAIN_VALUES)
+    return labeller.label(Document((transcript,)), PLAIN_VALUES, aids=aids)
 
 
 def _row(value: object) -> Utterance:

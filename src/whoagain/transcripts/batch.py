@@ -19,11 +19,16 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 @dataclass(frozen=True)
 class Job:
-    """No `output` means standard output. A `mirrored` one is named after the input."""
+    """No `output` means standard output. A `mirrored` one is named after the input.
+
+    `audio` and `diarization`, if asked for, have the files that could go with the input.
+    """
 
     input: Path
     output: Path | None = None
     mirrored: bool = False
+    audio: tuple[Path, ...] | None = None
+    diarization: tuple[Path, ...] | None = None
 
     @property
     def is_finished(self) -> bool:

@@ -33,7 +33,7 @@ _SPREAD = 1.5
 _BREAK_PROBABILITY = 0.35
 
 
-def utterance_starts(rows: Sequence[Utterance], model: TextModel) -> NDArray[np.bool_]:
+def utterance_starts(rows: Sequence[Utterance], model: TextModel | None) -> NDArray[np.bool_]:
     """For each word of the rows, whether an utterance starts with it."""
     words = [word for row in rows for word in row.text.split()]
     opens_row = np.zeros(len(words), bool)
@@ -43,15 +43,16 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel) -> NDArray[np.
     after_stop = np.roll([bool(_SENTENCE_END.search(word)) for word in words], 1)
 
     starts: NDArray[np.bool_] = _sentence_starts(rows) | (pauses >= _BREAKING_PAUSE_S)
-    model_helps = model.finds_boundaries and not looks_foreign(words)
+    if model and (not model.finds_boundaries or looks_foreign(words)):
+        model = None
     if after_stop.sum() * _PUNCTUATED_WORDS_PER_SENTENCE >= len(words):
         resumes = np.roll([word.endswith(_TRAILS_OFF) for word in words], 1) & ~capital
         starts |= opens_row & after_stop & ~resumes
-        if model_helps:
+        if model:
             starts |= model.boundaries(words) > _chances_needed(words, capital, opens_row)
         else:
             starts |= opens_row & capital
-    elif model_helps:
+    elif model:
         kinds = np.digitize(pauses, _PAUSE_EDGES_S)
         kinds = np.select([capital, opens_row & (kinds < 2)], [4, 3], kinds)
         chances = model.boundaries(words).clip(1e-3, 1 - 1e-3)

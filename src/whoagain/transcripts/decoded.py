@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
 CERTAIN = "certain"
+WITH_SOUND = "sound"
+"""Its one clue is the log odds of the label, as no model folder has weights for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,8 @@ class Decoded:
         """The probability of each label, once speakers are matched with the true ones."""
         if self.decoder == CERTAIN:
             return np.ones(len(self.labels))
+        if self.decoder == WITH_SOUND:
+            weights = {WITH_SOUND: [1.0]}
         own = weights.get(self.decoder)  # absent if the validation data never called for it
         chances: Floats = expit(self.clues @ own if own else self.clues[:, 0] / 3)
         return chances

@@ -1,4 +1,4 @@
-"""What the words and the timing of one conversation say together."""
+"""What the words, the timing and the sound of one conversation say together."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from whoagain.transcripts.scoring import ConversationScores
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Utterance
+    from whoagain.transcripts.sound import Sound
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +26,23 @@ class Evidence:
     scores: ConversationScores
     log_odds: Floats
     timing: Floats
+    sound: Sound | None = None
 
     @classmethod
     def gather(
-        cls, rows: Sequence[Utterance], scores: ConversationScores, use_timing: bool
+        cls,
+        rows: Sequence[Utterance],
+        scores: ConversationScores,
+        use_timing: bool,
+        sound: Sound | None = None,
     ) -> Evidence:
         log_odds = scores.log_odds()
         timing: Floats = np.zeros(len(rows))
         if use_timing:
-            timing = timing_log_ratios(rows, expit(-log_odds[:, 0]))
+            by_sound = sound.change_log_ratios() if sound else 0
+            timing = timing_log_ratios(rows, expit(by_sound - log_odds[:, 0]))
         log_odds[:, 0] -= timing
-        return cls([row.text for row in rows], scores, log_odds, timing)
+        return cls([row.text for row in rows], scores, log_odds, timing, sound)
 
     def pair_weights(self) -> Floats:
         """A far pair's score mostly repeats those of the pairs between, so it counts for less."""

@@ -1,10 +1,12 @@
 """Give each row of a file's conversations a speaker."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.document import Document
@@ -28,6 +30,10 @@ from whoagain.transcripts.speakers import (
     stated_names,
     with_speakers,
 )
+
+if TYPE_CHECKING:
+    from whoagain.transcripts.aids import Aids
+    from whoagain.transcripts.sound import Sound
 
 Method = Literal["default", "paper"]
 Scope = Literal["file", "scene", "turn"]
@@ -55,24 +61,48 @@ class Labeller:
             if value not in get_args(kind):
                 raise UsageError(f"the {name} must be {' or '.join(get_args(kind))}, not {value!r}")
 
-    def label_file(self, file: TranscriptFile, progress: Progress | None = None) -> LabelResult:
-        return replace(self.label(file.document, str(file.source.path), progress), _file=file)
+    def label_file(
+        self, file: TranscriptFile, progress: Progress | None = None, aids: Aids | None = None
+    ) -> LabelResult:
+        result = self.label(file.document, str(file.source.path), progress, aids)
+        return replace(result, _file=file)
 
     def label(
-        self, document: Document, source: str, progress: Progress | None = None
+        self,
+        document: Document,
+        source: str,
+        progress: Progress | None = None,
+        aids: Aids | None = None,
     ) -> LabelResult:
         """`source` names the document in errors."""
         document = restated(document, self.known, self.relabel, source)
+        reads = self._reads(document, source, bool(aids))
         segment = Segmentation.row_for_row
         if document.loose_rows:
-            segment = partial(Segmentation.by_sentence, model=self.model)
+            segment = partial(Segmentation.by_sentence, model=self.model if reads else None)
         segmentations = [segment(transcript.utterances) for transcript in document.transcripts]
-        talks = [each.utterances for each in segmentations]
-        self._check(document.transcripts, talks, source)
+        self._check(document.transcripts, [each.utterances for each in segmentations], source)
+        sounds: dict[int, Sound] = {}
+        listening = aids.listening(document.transcripts, source, self.threads) if aids else ()
+        for number, each in enumerate(listening):
+            if _has_gaps(segmentations[number].utterances):
+                segmentations[number], sounds[number] = each.hear(
+                    segmentations[number],
+                    document.loose_rows,
+                    self.speakers,
+                    self.model if reads else None,
+                    progress,
+                )
 
+        talks = [each.utterances for each in segmentations]
+        scored = (
+            self._scored(talks, progress)
+            if reads
+            else map(ConversationScores.blank, map(len, talks))
+        )
         labelled: Iterator[Rows] = (
-            self._decoded(rows, scores, self.speakers, document.speaker_name)
-            for rows, scores in zip(talks, self._scored(talks, progress), strict=True)
+            self._decoded(rows, scores, self.speakers, document.speaker_name, sounds.get(number))
+            for number, (rows, scores) in enumerate(zip(talks, scored, strict=True))
         )
         if self.scope != "file":
             labelled = map(self._narrowed, talks, labelled)
@@ -91,13 +121,25 @@ class Labeller:
             if rows and (problem := self._problem(rows)):
                 where = f"conversation {transcript.id}: " if len(transcripts) > 1 else ""
                 raise InputError(source, where + problem)
+
+    def _reads(self, document: Document, source: str, has_sound: bool) -> bool:
+        """Whether to go by the words. With sound, they are left out if the model cannot help."""
+        if has_sound and (self.method == "paper" or not self.model.reaches_far):
+            raise UsageError("the paper's method and its models go by words alone, without sound")
+        if has_sound and self.scope == "scene":
+            raise UsageError("with sound, names hold through the file, so there are no scenes")
+        talks = ([row for row in each.utterances if row.spoken] for each in document.transcripts)
         texts = [row.text for rows in talks if _has_gaps(rows) for row in rows]
         if texts and not any(texts):
-            raise InputError(source, "it has no words to go by")
-        if self.model.settings.english and looks_foreign(texts):
-            _logger.warning(
-                "%s: this does not look like English, so do not trust the labels", source
-            )
+            if not has_sound:
+                raise InputError(source, "it has no words to go by")
+            return False
+        if not (self.model.settings.english and looks_foreign(texts)):
+            return True
+        outcome = "sound and timing alone are used" if has_sound else "do not trust the labels"
+        level = logging.INFO if has_sound else logging.WARNING
+        _logger.log(level, "%s: this does not look like English, so %s", source, outcome)
+        return not has_sound
 
     def _problem(self, rows: Rows) -> str | None:
         named = len(stated_names(rows))
@@ -124,17 +166,20 @@ class Labeller:
         scores: ConversationScores,
         speakers: SpeakerRange,
         name: Callable[[int], str],
+        sound: Sound | None = None,
     ) -> Rows:
         if not _has_gaps(rows):
             return [as_stated(row) for row in rows]
         settings, constraints = self.model.settings, constraints_of(rows, speakers)
-        evidence = Evidence.gather(rows, scores, self.timing and self.method != "paper")
+        evidence = Evidence.gather(rows, scores, self.timing and self.method != "paper", sound)
         if self.method == "paper":
             labels = decode_as_paper(scores, constraints, settings.eigenvalue_threshold)
             decoded = judged_by_pairs(labels, evidence, constraints)
         else:
             decoded = decode(evidence, constraints)
-        return with_speakers(rows, decoded, decoded.confidences(settings.confidence_weights), name)
+        confidences = decoded.confidences(settings.confidence_weights)
+        suggested = sound.names(decoded.labels) if sound else {}
+        return with_speakers(rows, decoded, confidences, name, suggested)
 
     def _narrowed(self, rows: Rows, labelled: Rows) -> Rows:
         if not _has_gaps(rows):

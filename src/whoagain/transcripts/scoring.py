@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from whoagain.cluster.band import to_band
+from whoagain.cluster.turns import HISTORIES
 from whoagain.signals.runtime import usable_cores
 from whoagain.signals.words.model import TextModel, WindowScores
 from whoagain.signals.words.profiles import Profiles
@@ -24,6 +25,7 @@ Progress = Callable[[int, int], None]
 
 _MIN_PROBABILITY = 1e-5
 _USEFUL_CONTEXT = 4
+_USUAL_MOVES = (0.5, 0.35, 0.15)
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,13 @@ class ConversationScores:
 
     length: int
     windows: dict[int, WindowScores]
+
+    @classmethod
+    def blank(cls, length: int) -> ConversationScores:
+        """For words that the network cannot read."""
+        moves = np.tile(np.log(_USUAL_MOVES), (min(length, 2), HISTORIES, 1))
+        window = WindowScores(np.full((len(moves),) * 2, 0.5), None, moves, moves[:, 0] * 0)
+        return cls(length, dict.fromkeys(window_starts(length, 2), window))
 
     def log_odds(self) -> Floats:
         """The band (see `cluster.band`) for "same speaker"; zero for pairs that share no window."""

@@ -6,11 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from whoagain.formats.transcripts.timed_words import part_of
 from whoagain.records import Utterance
 from whoagain.signals.words.model import TextModel
 from whoagain.transcripts.breaks import utterance_starts
+
+if TYPE_CHECKING:
+    from whoagain.records import Flags
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +43,16 @@ class Segmentation:
         return cls(rows, [rows[index] for index in spoken], pieces)
 
     @classmethod
-    def by_sentence(cls, rows: Sequence[Utterance], model: TextModel) -> Segmentation:
+    def by_sentence(cls, rows: Sequence[Utterance], model: TextModel | None) -> Segmentation:
         """Join a sentence that runs across rows, and split a row that holds several."""
         if not any(row.spoken and row.speaker is None for row in rows):
             return cls.row_for_row(rows)
-        pieces = list(_pieces(rows, model))
+        return cls.at(rows, utterance_starts([row for row in rows if row.spoken], model))
+
+    @classmethod
+    def at(cls, rows: Sequence[Utterance], starts: Flags) -> Segmentation:
+        """`starts` says of each spoken word whether an utterance starts with it."""
+        pieces = list(_pieces(rows, iter(starts.tolist())))
         groups = groupby(pieces, key=lambda piece: piece.utterance)
         return cls(rows, [_joined(rows, list(group)) for _, group in groups], pieces)
 
@@ -57,9 +66,8 @@ class Segmentation:
         )
 
 
-def _pieces(rows: Sequence[Utterance], model: TextModel) -> Iterator[_Piece]:
+def _pieces(rows: Sequence[Utterance], starts: Iterator[bool]) -> Iterator[_Piece]:
     spoken = [index for index, row in enumerate(rows) if row.spoken]
-    starts = iter(utterance_starts([rows[index] for index in spoken], model).tolist())
     number = -1
     for index in spoken:
         row, before = rows[index], rows[index - 1]

@@ -66,10 +66,14 @@ def constraints_of(rows: Sequence[Utterance], speakers: SpeakerRange) -> Constra
 
 
 def with_speakers(
-    rows: Sequence[Utterance], decoded: Decoded, confidences: Floats, name: Callable[[int], str]
+    rows: Sequence[Utterance],
+    decoded: Decoded,
+    confidences: Floats,
+    name: Callable[[int], str],
+    suggested: Mapping[int, str],
 ) -> list[Utterance]:
-    """`name` makes the name of the first new speaker, the second, and so on."""
-    names = _names(decoded.labels, stated_names(rows), name)
+    """`name` makes the name of the first new speaker that has none `suggested`, and so on."""
+    names = _names(decoded.labels, stated_names(rows), name, suggested)
     labelled = []
     for index, row in enumerate(rows):
         change = round(min(float(decoded.changes[index]), 1.0), 3) if index else None
@@ -84,10 +88,17 @@ def as_stated(row: Utterance) -> Utterance:
     return row if row.confidence is not None else replace(row, confidence=1.0)
 
 
-def _names(labels: Integers, stated: tuple[str, ...], name: Callable[[int], str]) -> dict[int, str]:
+def _names(
+    labels: Integers,
+    stated: tuple[str, ...],
+    name: Callable[[int], str],
+    suggested: Mapping[int, str],
+) -> dict[int, str]:
     """Stated names come first; the other speakers are numbered as they appear."""
-    names = dict(enumerate(stated))
     taken = {each.casefold() for each in stated}
+    names = {label: each for label, each in suggested.items() if each.casefold() not in taken}
+    names.update(enumerate(stated))
+    taken.update(each.casefold() for each in names.values())
     unused = (each for each in map(name, count(1)) if each.casefold() not in taken)
     for label in labels.tolist():
         if label not in names:

@@ -42,21 +42,22 @@ _MAX_LOG_RATIO = 20.0
 
 def decode_whole_file(evidence: Evidence, constraints: Constraints) -> Decoded:
     """`constraints` must give an exact count of two or more."""
-    search = _Search(evidence, constraints)
+    search = Search(evidence, constraints)
     trials = (search.refined(shares, _TRIAL_ROUNDS) for shares in search.first_guesses())
     best = max(trials, key=lambda posterior: posterior.log_likelihood)
     speakers = search.refined(best.speakers, _ROUNDS).speakers
     # Profiles also sort utterances by their kind, which would show changes where there are none.
     changes = search.by_moves.changes
-    labels = _labels(speakers, changes, constraints)
+    labels = best_labels(speakers, changes, constraints)
     return Decoded("whole_file", labels, changes, search.clues(speakers, labels))
 
 
-class _Search:
+class Search:
     """`shares` is always (utterances, speakers): how much of each utterance a speaker is given."""
 
     def __init__(self, evidence: Evidence, constraints: Constraints) -> None:
         self.count = constraints.most
+        self.sound = evidence.sound
         self.profiles = evidence.scores.profiles()
         self.vocabulary = Vocabulary(evidence.texts)
         self.moves = evidence.moves() + 1 / _MARK_RATIO
@@ -74,12 +75,14 @@ class _Search:
         for _ in range(_GUESSES):
             yield np.eye(self.count)[self.profiles.clusters(self.count, random)]
 
-    def refined(self, shares: Floats, rounds: int) -> TurnPosterior:
+    def refined(self, shares: Floats, rounds: int, word_weight: float = 1.0) -> TurnPosterior:
         taught = shares
         for _ in range(rounds):
-            ratios, overall = self.log_ratios(taught), shares.mean(axis=0) + 0.01
-            by_pairs = _PAIR_WEIGHT * sums_by_share(self.pairs, shares)
-            fits = softmax(ratios + by_pairs + _SHARE_WEIGHT * np.log(overall), axis=1) + 1e-12
+            ratios, overall = word_weight * self.log_ratios(taught), shares.mean(axis=0) + 0.01
+            others = word_weight * _PAIR_WEIGHT * sums_by_share(self.pairs, shares)
+            if self.sound:
+                others += self.sound.log_ratios(shares)
+            fits = softmax(ratios + others + _SHARE_WEIGHT * np.log(overall), axis=1) + 1e-12
             nearby = uniform_filter1d(shares, _NEARBY_UTTERANCES, axis=0).clip(0)
             presence = _NEARBY_SHARE * nearby + (1 - _NEARBY_SHARE) * overall
             posterior = turn_posterior(self.moves, fits * self.allowed, presence)
@@ -115,7 +118,7 @@ def _allowed(constraints: Constraints) -> Floats:
     return allowed
 
 
-def _labels(shares: Floats, changes: Floats, constraints: Constraints) -> Integers:
+def best_labels(shares: Floats, changes: Floats, constraints: Constraints) -> Integers:
     """The labels with the most right speakers and right changes to be expected.
 
     The likeliest speaker of each utterance alone would, where speakers are hard to tell apart,

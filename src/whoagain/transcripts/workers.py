@@ -1,20 +1,28 @@
 """Label the files of a batch, each from its input to its output."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from whoagain.errors import InputError
 from whoagain.formats.files import MAX_TEXT_BYTES, check_writable, within_limit
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.formats.transcripts.registry import output_format
+from whoagain.transcripts.aids import Aids
 from whoagain.transcripts.batch import STANDARD_STREAM, Job
+from whoagain.transcripts.companions import only_companion
 from whoagain.transcripts.labeller import Labeller
 from whoagain.transcripts.result import LabelResult
 from whoagain.transcripts.scoring import Progress
+
+if TYPE_CHECKING:
+    from whoagain.signals.voice.encoders import VoiceModel
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class Worker:
     to: str | None = None
     encoding: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    voice_model: VoiceModel | None = None
 
     def run(self, job: Job, progress: Progress | None = None) -> LabelResult:
         """Label the input, and write the output if the job has one."""
@@ -35,7 +44,12 @@ class Worker:
         file.check_conversion(to)  # before the slow part
         if job.output and not (to and to.is_folder):
             check_writable(job.output)
-        result = self.labeller.label_file(file, progress)
+        aids = Aids(
+            only_companion(job.input, job.audio, "recording"),
+            only_companion(job.input, job.diarization, "RTTM file"),
+            self.voice_model,
+        )
+        result = self.labeller.label_file(file, progress, aids)
         if job.output:
             file.save(result.transcripts, job.output, to)
         return result

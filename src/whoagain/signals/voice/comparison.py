@@ -75,28 +75,7 @@ class Collection:
     def adapted(
         cls, prints: Sequence[Voiceprint], groups: Integers, sure: Integers | None = None
     ) -> Collection:
-        """`groups` is a guess at the callers, so that one who calls often counts only once.
-
-        `sure` is a stricter one. The directions in which its callers' calls differ are taken for
-        the line's, and count less.
-        """
-        raw = stacked(prints)
-        voices = _group_means(raw, groups)
-        mean = voices.sum(axis=0) / (len(voices) + _MEAN_PRIOR_VOICES)
-        nuisance = np.eye(len(mean)) + _scatter(voices - mean, len(voices), _BETWEEN_PRIOR_VOICES)
-        if sure is not None:
-            strays = raw - _group_means(raw, sure)[sure]
-            # At one length, so that a call with two people in it cannot teach that they are one.
-            strays /= np.maximum(np.linalg.norm(strays, axis=1, keepdims=True), 1e-3)
-            repeats = len(raw) - 1 - sure.max()
-            nuisance += _WITHIN_WEIGHT * _scatter(strays, repeats, _WITHIN_PRIOR_CALLS)
-        variances, directions = np.linalg.eigh(nuisance)
-        vectors = (raw - mean) @ directions / np.sqrt(variances)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        shortness = np.array([each.speech_s for each in prints]) ** -0.5
-        sample = fair_sample(raw[:, 0], _SPREAD_SAMPLE_CALLS)
-        vectors /= np.sqrt(_stranger_spread(vectors[sample], groups[sample]))
-        return cls(vectors.astype(np.float32), shortness.astype(np.float32), len(voices) ** -0.5)
+        return Adaptation.fitted(prints, groups, sure).applied(prints)
 
     def __getitem__(self, items: Integers) -> Collection:
         return replace(self, vectors=self.vectors[items], shortness=self.shortness[items])
@@ -140,6 +119,51 @@ class Collection:
         scale = np.linalg.norm(self.vectors[0]) / np.linalg.norm(sums, axis=1, keepdims=True)
         vectors, shortness = scale * sums, np.minimum(speech_s, _MAX_PROFILE_S) ** -0.5
         return Collection(vectors.astype(np.float32), shortness.astype(np.float32), self.fewness)
+
+
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    """What a collection's voices share, to be taken out of its own prints or of a newcomer's."""
+
+    mean: Floats
+    whitening: Floats
+    spread: float
+    fewness: float
+
+    @classmethod
+    def fitted(
+        cls, prints: Sequence[Voiceprint], groups: Integers, sure: Integers | None = None
+    ) -> Adaptation:
+        """`groups` is a guess at the callers, so that one who calls often counts only once.
+
+        `sure` is a stricter one. The directions in which its callers' calls differ are taken for
+        the line's, and count less.
+        """
+        raw = stacked(prints)
+        voices = _group_means(raw, groups)
+        mean = voices.sum(axis=0) / (len(voices) + _MEAN_PRIOR_VOICES)
+        nuisance = np.eye(len(mean)) + _scatter(voices - mean, len(voices), _BETWEEN_PRIOR_VOICES)
+        if sure is not None:
+            strays = raw - _group_means(raw, sure)[sure]
+            # At one length, so that a call with two people in it cannot teach that they are one.
+            strays /= np.maximum(np.linalg.norm(strays, axis=1, keepdims=True), 1e-3)
+            repeats = len(raw) - 1 - sure.max()
+            nuisance += _WITHIN_WEIGHT * _scatter(strays, repeats, _WITHIN_PRIOR_CALLS)
+        variances, directions = np.linalg.eigh(nuisance)
+        unscaled = cls(mean, directions / np.sqrt(variances), 1.0, len(voices) ** -0.5)
+        sample = fair_sample(raw[:, 0], _SPREAD_SAMPLE_CALLS)
+        spread = _stranger_spread(unscaled._directions(raw[sample]), groups[sample])
+        return replace(unscaled, spread=spread)
+
+    def applied(self, prints: Sequence[Voiceprint]) -> Collection:
+        vectors = self._directions(stacked(prints)) / np.sqrt(self.spread)
+        shortness = np.array([each.speech_s for each in prints]) ** -0.5
+        return Collection(vectors.astype(np.float32), shortness.astype(np.float32), self.fewness)
+
+    def _directions(self, raw: Floats) -> Floats:
+        vectors: Floats = (raw - self.mean) @ self.whitening
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
 
 
 def _group_sums(vectors: Floats, groups: Integers) -> Floats:

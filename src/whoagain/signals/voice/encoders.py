@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -34,9 +35,18 @@ class VoiceEncoder(Protocol):
 
 @dataclass(frozen=True)
 class VoiceModel:
-    name: str
+    """Another process that is sent one loads it once, from `source`."""
+
+    source: str
     encoder: VoiceEncoder
     calibration: Calibration
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).name
+
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        return _load_once, (self.source,)
 
 
 def load_voice_model(choice: str | os.PathLike[str] | None = None) -> VoiceModel:
@@ -47,8 +57,13 @@ def load_voice_model(choice: str | os.PathLike[str] | None = None) -> VoiceModel
         return VoiceModel(BUILTIN, encoder, Calibration.load(SHIPPED_FOLDER / "ivector.json"))
     path = Path(choice)
     return VoiceModel(
-        path.name, NeuralEncoder(path), Calibration.load(SHIPPED_FOLDER / "neural.json")
+        str(path.absolute()), NeuralEncoder(path), Calibration.load(SHIPPED_FOLDER / "neural.json")
     )
+
+
+@cache
+def _load_once(source: str) -> VoiceModel:
+    return load_voice_model(source)
 
 
 def _download() -> str | None:

@@ -94,6 +94,7 @@ class TextModel:
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
         self.finds_boundaries = "boundary_logits" in self._outputs
+        self.reaches_far = "move_logits" in self._outputs
 
     def __reduce__(self) -> tuple[object, tuple[Path]]:
         return _load_once, (self.folder,)
@@ -102,7 +103,7 @@ class TextModel:
         outputs = self._run(self._encoder.encode([self._encoder.tokenize(text) for text in texts]))
         same = expit(outputs["pair_logits"])
         np.fill_diagonal(same, 1.0)
-        if "move_logits" not in outputs:
+        if not self.reaches_far:
             return WindowScores(same)
         return WindowScores(
             same,

@@ -1,0 +1,73 @@
+"""Recordings whose words have true speakers, and transcripts of them as a recogniser would give."""
+
+import csv
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.lab.metrics import is_right, numbered
+
+JITTER_S = 0.05
+SEGMENT_S = 6
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """`spans` is (words, 2), in seconds. `shown` replaces the words in the transcript."""
+
+    audio: Path
+    words: list[str]
+    spans: np.ndarray
+    speakers: np.ndarray
+    shown: list[str] | None = None
+
+    def is_right(self, rows) -> np.ndarray:
+        """Whether each word has its true speaker, under the best mapping of names."""
+        found = numbered(row.speaker for row in rows for _ in row.text.split())
+        return is_right(self.speakers, found)
+
+    def transcript(self, word_times: bool = True) -> TranscriptFile:
+        """Whisper's JSON with jittered times. Segments end at sentences or pauses, not speakers."""
+        random = np.random.default_rng(len(self.words))
+        edges, places = np.unique(self.spans, return_inverse=True)
+        moved = np.sort(edges + random.normal(0, JITTER_S, len(edges))).clip(0).round(2)
+        spans = moved[places].reshape(-1, 2).tolist()
+        cuts = [0]
+        for word in range(1, len(spans)):
+            length_s = spans[word - 1][1] - spans[cuts[-1]][0]
+            pause_s = spans[word][0] - spans[word - 1][1]
+            could_end = self.words[word - 1][-1] in ".?!" or abs(pause_s) > 0.3
+            if pause_s > 1 or length_s > (SEGMENT_S / 3 if could_end else 2 * SEGMENT_S):
+                cuts.append(word)
+        segments = []
+        for first, after in pairwise([*cuts, len(spans)]):
+            own = zip((self.shown or self.words)[first:after], spans[first:after], strict=True)
+            words = [{"word": f" {text}", "start": span[0], "end": span[1]} for text, span in own]
+            segment = {"start": min(spans[first:after])[0], "end": max(w["end"] for w in words)}
+            segment["text"] = "".join(word["word"] for word in words)
+            segments.append(segment | ({"words": words} if word_times else {}))
+        content = json.dumps({"segments": segments}).encode()
+        return TranscriptFile.parse(Source(self.audio.with_suffix(".json"), content))
+
+
+def recorded_in(folder: Path) -> Iterator[Recorded]:
+    """Each recording that has a `.words.csv`, or else a `.segments.csv`, beside it."""
+    for audio in sorted([*folder.glob("*.wav"), *folder.glob("*.opus")]):
+        tables = (audio.with_suffix(f".{unit}.csv") for unit in ("words", "segments"))
+        if table := next(filter(Path.exists, tables), None):
+            with table.open() as file:
+                words = [word for row in csv.DictReader(file) for word in _words(row)]
+            texts, spans, speakers = zip(*words, strict=True)
+            yield Recorded(audio, list(texts), np.array(spans), numbered(speakers))
+
+
+def _words(row: dict[str, str]) -> Iterator[tuple[str, tuple[float, float], str]]:
+    texts = row.get("word", row.get("text")).split()
+    edges = np.linspace(float(row["start"]), float(row["end"]), len(texts) + 1)
+    return ((text, span, row["speaker"]) for text, span in zip(texts, pairwise(edges), strict=True))

@@ -1,0 +1,85 @@
+"""Give each group of calls the caller id that it had, as far as it had one."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import count
+
+from sqlalchemy import Connection, insert, select
+
+from whoagain.store.calls import update_rows
+from whoagain.store.schema import callers
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A row of `schema.callers`."""
+
+    name: str | None = None
+    merged_into: int | None = None
+    anchor: int | None = None
+    forgotten_s: float | None = None
+
+
+def read_identities(db: Connection) -> dict[int, Identity]:
+    return {
+        row.id: Identity(row.name, row.merged_into, row.anchor, row.forgotten_s)
+        for row in db.execute(select(callers))
+    }
+
+
+def write_identities(
+    db: Connection, before: Mapping[int, Identity], after: Mapping[int, Identity]
+) -> None:
+    if new := [{"id": id_} for id_ in after if id_ not in before]:
+        db.execute(insert(callers), new)
+    changed = {id_: vars(each) for id_, each in after.items() if each != before.get(id_, each)}
+    update_rows(db, callers, changed)
+
+
+def assign_ids(
+    groups: Mapping[int, int],
+    before: Mapping[int, int],
+    identities: Mapping[int, Identity],
+    wishes: Mapping[int, int],
+) -> tuple[dict[int, int], dict[int, Identity]]:
+    """The id of each group, and the identities after it.
+
+    All three mappings are from a call's row: to its group, to the id that it had, and to the id
+    that a person's decision would like it to have. Wishes come first, then named callers, then
+    the most calls in common. A merged id comes back if its call leaves the caller that took it.
+    """
+    usable = {id_: each for id_, each in identities.items() if not each.forgotten_s}
+    anchors = {id_: each.anchor for id_, each in usable.items() if each.merged_into and each.anchor}
+    claims: list[tuple[int, int]] = []
+    for pairs in (wishes.items(), before.items(), [(row, id_) for id_, row in anchors.items()]):
+        shared = Counter(
+            (id_, groups[row]) for row, id_ in pairs if row in groups and id_ in usable
+        )
+        claims += sorted(shared, key=lambda c: (not usable[c[0]].name, -shared[c], c[0]))
+    ids: dict[int, int] = {}
+    after = dict(identities)
+    taken = set()
+    for id_, group in claims:
+        if group not in ids and id_ not in taken:
+            ids[group] = id_
+            taken.add(id_)
+            after[id_] = Identity(usable[id_].name)
+    fresh = count(max(identities, default=0) + 1)
+    for _, group in sorted(groups.items()):
+        if group not in ids:
+            ids[group] = next(fresh)
+            after[ids[group]] = Identity()
+
+    heirs = Counter((id_, groups[row]) for row, id_ in before.items() if row in groups)
+    for row, id_ in sorted(before.items(), key=lambda p: heirs[p[1], groups.get(p[0], -1)]):
+        if row in groups:
+            anchors[id_] = row  # the last is in the group that took most of its calls
+    for id_, row in anchors.items():
+        if id_ not in taken and row in groups:
+            after[id_] = replace(after[id_], merged_into=ids[groups[row]], anchor=row)
+    # An id whose own call has expired follows the caller that it was merged into.
+    for id_, each in after.items():
+        if each.merged_into and (further := after[each.merged_into].merged_into):
+            after[id_] = replace(each, merged_into=further)
+    return ids, after

@@ -1,0 +1,160 @@
+"""Stored calls and callers as people see and name them. Nothing here holds a voiceprint."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from whoagain.callers.legs import start_s
+from whoagain.callers.recordings import Skipped
+from whoagain.callers.result import LinkedCall
+from whoagain.callers.rows import Voiced, caller_id, rows_of
+from whoagain.callers.verdicts import Verdict
+from whoagain.errors import WhoagainError
+from whoagain.store.calls import CallRow, read_calls
+from whoagain.store.schema import callers, calls
+
+_CALLER_ID = re.compile(r"caller-(\d{1,9})", re.IGNORECASE)
+_CALL_REF = re.compile(r"@(\d{1,9})")
+
+
+class NotStoredError(WhoagainError, LookupError):
+    """The store has no such caller, call or decision, or has several by that name."""
+
+
+@dataclass(frozen=True)
+class StoredCall(LinkedCall):
+    """`ref`, such as `@17`, is unique in the store, which a call's own id need not be.
+
+    `provisional` marks a call that was identified alone and has not been linked yet.
+    """
+
+    _: KW_ONLY
+    ref: str
+    provisional: bool = False
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`calls` has every leg, in order of time. `former_ids` were merged into this one."""
+
+    id: str
+    name: str | None
+    calls: tuple[StoredCall, ...]
+    former_ids: tuple[str, ...] = ()
+
+    @property
+    def call_count(self) -> int:
+        return sum(row.leg_of is None for row in self.calls)
+
+    @property
+    def times(self) -> list[datetime]:
+        return [row.call.time for row in self.calls if row.call.time]
+
+
+def call_ref(row: int) -> str:
+    return f"@{row}"
+
+
+def is_caller_id(text: str) -> bool:
+    return bool(_CALLER_ID.fullmatch(text))
+
+
+def find_caller(db: Connection, wanted: str) -> int:
+    """By an id, present or merged, or else by name."""
+    wanted = wanted.strip()
+    if match := _CALLER_ID.fullmatch(wanted):
+        rows = db.execute(select(callers).where(callers.c.id == int(match[1]))).all()
+        if rows and rows[0].forgotten_s:
+            raise NotStoredError(f"{caller_id(rows[0].id)} has been erased from the store")
+    else:
+        named = db.execute(select(callers).where(callers.c.name.is_not(None)))
+        rows = [row for row in named if row.name.casefold() == wanted.casefold()]
+    found = sorted({int(row.merged_into or row.id) for row in rows})
+    if not found:
+        raise NotStoredError(f"the store has no caller {wanted!r}")
+    if len(found) > 1:
+        raise NotStoredError(f"{wanted!r} may be {' or '.join(map(caller_id, found))}")
+    return found[0]
+
+
+def find_call(db: Connection, wanted: str) -> CallRow:
+    """By its ref, or by its own id if no other call has that."""
+    match = _CALL_REF.fullmatch(wanted.strip())
+    rows = read_calls(db, calls.c.id == int(match[1]) if match else calls.c.call_id == wanted)
+    if not rows:
+        raise NotStoredError(f"the store has no call {wanted!r}")
+    if len({row.whole for row in rows}) > 1:
+        refs = ", ".join(call_ref(row.id) for row in rows[:10])
+        raise NotStoredError(f"several calls have the id {wanted!r}; give one of {refs}")
+    return next((row for row in rows if row.caller), rows[0])
+
+
+def with_legs(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    return calls.c.whole.in_(select(calls.c.whole).where(condition))
+
+
+def rows_of_caller(db: Connection, caller: int) -> list[CallRow]:
+    return read_calls(db, with_legs(calls.c.caller == caller))
+
+
+def legs_of(rows: Sequence[CallRow]) -> list[list[int]]:
+    """The places of each whole call's rows, in order of time."""
+    wholes = defaultdict[str, list[int]](list)
+    for place in sorted(range(len(rows)), key=lambda place: start_s(rows[place].call)):
+        wholes[rows[place].whole].append(place)
+    return [*wholes.values()]
+
+
+def stored_calls(rows: Sequence[CallRow], by_ref: bool = False) -> list[StoredCall]:
+    """Call-backs and transfers are found among `rows`. `by_ref` gives their refs, not their ids."""
+    verdicts = {
+        place: Verdict(row.caller, row.probability, row.maybe_caller, row.evidence)
+        for place, row in enumerate(rows)
+        if row.caller
+    }
+    linked = rows_of(
+        [replace(row.call, id=call_ref(row.id)) if by_ref else row.call for row in rows],
+        [
+            Voiced(row.speech_s, row.heard_channel, row.agent)
+            if row.speech_s and row.caller
+            else Skipped(row.note or "not linked yet", row.failed)
+            for row in rows
+        ],
+        legs_of(rows),
+        verdicts,
+        {id_: caller_id(id_) for row in rows for id_ in (row.caller, row.maybe_caller) if id_},
+    )
+    return [
+        StoredCall(
+            **vars(each) | {"call": row.call}, ref=call_ref(row.id), provisional=row.provisional
+        )
+        for row, each in zip(rows, linked, strict=True)
+    ]
+
+
+def read_callers(db: Connection, only: int | None = None) -> list[Caller]:
+    rows = read_calls(db) if only is None else rows_of_caller(db, only)
+    owners = {row.whole: row.caller for row in rows if row.caller}
+    own = defaultdict[int | None, list[StoredCall]](list)
+    for row, shown in zip(rows, stored_calls(rows), strict=True):
+        own[owners.get(row.whole) if only is None else only].append(shown)
+    present = func.coalesce(callers.c.merged_into, callers.c.id)
+    query = select(callers).where(*([present == only] if only else [])).order_by(callers.c.id)
+    known = db.execute(query).all()
+    former = defaultdict[int, list[str]](list)
+    for each in known:
+        former[each.merged_into].append(caller_id(each.id))
+    return [
+        Caller(
+            caller_id(each.id),
+            each.name,
+            tuple(sorted(own[each.id], key=lambda row: start_s(row.call))),
+            tuple(former[each.id]),
+        )
+        for each in known
+        if each.id in own or each.id == only
+    ]

@@ -1,0 +1,74 @@
+"""Print what a store holds."""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from whoagain.cli.console import emit, inert
+
+if TYPE_CHECKING:
+    from whoagain.callers.memory.memory import Memory
+    from whoagain.callers.memory.views import StoredCall
+
+
+def opened(store: str, create: bool = False) -> "Memory":
+    from whoagain.callers.memory.memory import Memory
+
+    return Memory(store, create=create)
+
+
+def emit_json(value: object) -> None:
+    emit(as_json_text(value))
+
+
+def as_json_text(value: object) -> str:
+    return json.dumps(value, indent=2, default=datetime.isoformat) + "\n"
+
+
+def emit_lines(lines: Iterable[str]) -> None:
+    emit("".join(f"{inert(line)}\n" for line in lines))
+
+
+def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """Aligned, less the columns that are empty throughout."""
+    body = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    used = [n for n in range(len(header)) if not body or any(row[n] for row in body)]
+    table = [header, *body]
+    widths = {n: max(len(row[n]) for row in table) for n in used}
+    return ["  ".join(row[n].ljust(widths[n]) for n in used).rstrip() for row in table]
+
+
+def titled(caller: str, name: str | None) -> str:
+    return f"{caller} ({name})" if name else caller
+
+
+def when(time: datetime | None) -> str:
+    return time.isoformat(" ", "minutes") if time else ""
+
+
+def history_lines(calls: Sequence["StoredCall"]) -> list[str]:
+    from whoagain.callers.result import as_sum
+
+    def note(row: "StoredCall") -> str:
+        parts = (
+            row.note,
+            row.maybe_caller and f"may be {row.maybe_caller}",
+            row.callback_of and f"calls back after {row.callback_of}",
+            row.provisional and "provisional",
+        )
+        return ", ".join(part for part in parts if part)
+
+    return columns(
+        ("ref", "call_id", "time", "success", "probability", "evidence", "note"),
+        (
+            (
+                *(row.ref, row.call.id, when(row.call.time)),
+                {True: "yes", False: "no", None: ""}[row.call.success],
+                "" if row.probability is None else f"{row.probability:.3f}",
+                as_sum(row.evidence),
+                note(row),
+            )
+            for row in calls
+        ),
+    )

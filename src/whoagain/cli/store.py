@@ -1,0 +1,96 @@
+"""`whoagain store`."""
+
+from dataclasses import asdict, replace
+from typing import Annotated
+
+from typer import Option, Typer
+
+from whoagain.callers.options import LinkOptions
+from whoagain.cli import options
+from whoagain.cli.console import counted, progress, report
+from whoagain.cli.listing import columns, emit_json, emit_lines, opened, when
+from whoagain.errors import UsageError
+
+app = Typer(help="Look after a store: policy, audit log and encoder.", no_args_is_help=True)
+
+
+@app.command()
+def policy(
+    store: options.Store,
+    retention_days: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="Erase calls older than this, from now on. 0: never."),
+    ] = None,
+    lawful_basis: Annotated[
+        str | None, Option(metavar="TEXT", help="Why voiceprints may be kept.")
+    ] = None,
+    hold: Annotated[
+        bool | None, Option("--hold/--no-hold", help="A legal hold stops all erasure.")
+    ] = None,
+) -> None:
+    """Show the store's policy, or set it. Setting it makes the store if there is none."""
+    is_setting = (retention_days, lawful_basis, hold) != (None, None, None)
+    with opened(store, create=is_setting) as memory:
+        now = memory.policy()
+        if retention_days is not None:
+            now = replace(now, retention_days=retention_days or None)
+        if lawful_basis is not None:
+            now = replace(now, lawful_basis=lawful_basis.strip() or None)
+        if hold is not None:
+            now = replace(now, legal_hold=hold)
+        if is_setting:
+            memory.set_policy(now)
+        memory.tidy()
+    days = now.retention_days
+    kept = f"erased {counted(days, 'day')} after the call" if days else "kept for ever"
+    emit_lines(
+        [
+            f"retention: calls and voiceprints are {kept}",
+            f"lawful basis: {now.lawful_basis or 'none recorded'}",
+            f"legal hold: {'yes, so nothing is erased' if now.legal_hold else 'no'}",
+        ]
+    )
+
+
+@app.command()
+def audit(store: options.Store, as_json: options.Json = False) -> None:
+    """Show who did what to the store."""
+    with opened(store) as memory:
+        found = memory.audit_log()
+    if as_json:
+        emit_json([*map(asdict, found)])
+        return
+    rows = (
+        (
+            *(each.number, when(each.time), each.actor, each.action),
+            ", ".join(f"{key} {value}" for key, value in each.detail.items() if value is not None),
+        )
+        for each in found
+    )
+    emit_lines(columns(("number", "time", "by", "action", "detail"), rows))
+
+
+@app.command()
+def reembed(
+    store: options.Store,
+    voice_model: options.VoiceModel = None,
+    drop_missing: Annotated[
+        bool, Option("--drop-missing", help="Go on though some recordings are gone.")
+    ] = False,
+    mono: options.Mono = "auto",
+    agent: options.Agents = None,
+    ignore: options.Ignore = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Make every voiceprint again with another encoder. Names and decisions stay."""
+    if voice_model is not None and not voice_model.strip():
+        raise UsageError("--voice-model needs a file, or builtin")
+    settings = LinkOptions(
+        voice_model, ignore=tuple(ignore or ()), jobs=jobs, mono=mono, agents=tuple(agent or ())
+    )
+    with opened(store) as memory, progress("calls") as advance:
+        lost = memory.reembed(settings, drop_missing, advance)
+        report(
+            f"the store now uses {memory.voice_model(voice_model).name}"
+            + (f"; left with no voiceprint: {counted(lost, 'call')}" if lost else "")
+        )

@@ -1,0 +1,1 @@
+"""The database that remembers calls, voiceprints, callers and what people decided."""

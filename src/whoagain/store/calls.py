@@ -1,0 +1,119 @@
+"""Calls and voiceprints, into rows and back."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
+
+from whoagain.records import Call, Voiceprint
+from whoagain.store.schema import calls, storable, voiceprints
+
+_T = TypeVar("_T")
+_MOST_PARAMETERS = 900
+_AS_GIVEN = ("duration_s", "number", "success", "transcript", "channel", "linked_id")
+_VECTOR_TYPE = "<f4"
+
+
+@dataclass(frozen=True, slots=True)
+class CallRow:
+    """One leg. `schema.calls` explains the fields."""
+
+    id: int
+    call: Call
+    key: str
+    recording: str | None
+    whole: str
+    date_s: float
+    note: str
+    failed: bool
+    speech_s: float | None
+    heard_channel: int | None
+    agent: str | None
+    caller: int | None
+    maybe_caller: int | None
+    probability: float | None
+    evidence: Mapping[str, float]
+    provisional: bool
+
+
+def batches(values: Iterable[_T]) -> Iterator[list[_T]]:
+    """Few enough at a time for one `IN`."""
+    items = list(values)
+    return (items[at : at + _MOST_PARAMETERS] for at in range(0, len(items), _MOST_PARAMETERS))
+
+
+def columns_of(call: Call) -> dict[str, Any]:
+    given = {"call_id": call.id, **{name: getattr(call, name) for name in _AS_GIVEN}}
+    return {
+        **{name: storable(v) if isinstance(v, str) else v for name, v in given.items()},
+        "path": os.fsencode(call.path) if call.path else None,
+        "time": call.time.isoformat() if call.time else None,
+    }
+
+
+def read_calls(db: Connection, *conditions: ColumnElement[bool]) -> list[CallRow]:
+    """In the order that they were stored."""
+    rows = db.execute(select(calls).where(*conditions).order_by(calls.c.id)).mappings()
+    plain = [name for name in CallRow.__dataclass_fields__ if name != "call"]
+    return [
+        CallRow(
+            call=Call(
+                row["call_id"],
+                Path(os.fsdecode(row["path"])) if row["path"] else None,
+                time=datetime.fromisoformat(row["time"]) if row["time"] else None,
+                **{name: row[name] for name in _AS_GIVEN},
+            ),
+            **{name: row[name] for name in plain},
+        )
+        for row in rows
+    ]
+
+
+def calls_with(db: Connection, column: str, values: Iterable[object]) -> list[CallRow]:
+    wanted = batches(set(values) - {None})
+    found = (row for batch in wanted for row in read_calls(db, calls.c[column].in_(batch)))
+    return sorted(found, key=lambda row: row.id)
+
+
+def update_rows(db: Connection, table: Table, changes: Mapping[int, Mapping[str, object]]) -> None:
+    """By id. Every change must name the same columns."""
+    if changes:
+        rows = [{"row_id": id_, **values} for id_, values in changes.items()]
+        db.execute(update(table).where(table.c.id == bindparam("row_id")), rows)
+
+
+def vector_of(stored: bytes) -> NDArray[np.float32]:
+    return np.frombuffer(stored, _VECTOR_TYPE)
+
+
+def read_prints(db: Connection, encoder: str | None) -> dict[int, Voiceprint]:
+    """By the id of the call's row."""
+    return {
+        row.call: Voiceprint(vector_of(row.vector), row.encoder, row.speech_s)
+        for row in db.execute(select(voiceprints).where(voiceprints.c.encoder == encoder))
+    }
+
+
+def write_print(db: Connection, row: int, voiceprint: Voiceprint) -> None:
+    own = (voiceprints.c.call == row, voiceprints.c.encoder == voiceprint.encoder)
+    db.execute(delete(voiceprints).where(*own))
+    values = {
+        "call": row,
+        "encoder": voiceprint.encoder,
+        "vector": voiceprint.vector.astype(_VECTOR_TYPE).tobytes(),
+        "speech_s": float(voiceprint.speech_s),
+    }
+    db.execute(insert(voiceprints), values)
+
+
+def delete_prints(db: Connection, rows: Sequence[int]) -> int:
+    return sum(
+        db.execute(delete(voiceprints).where(voiceprints.c.call.in_(batch))).rowcount
+        for batch in batches(rows)
+    )

@@ -1,0 +1,77 @@
+"""Know a call again by keyed hashes, which say nothing of it, and keep erased calls out."""
+
+import hashlib
+import hmac
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, insert, select
+
+from whoagain.errors import InputError
+from whoagain.formats.audio import turns_of
+from whoagain.records import Call
+from whoagain.store.calls import batches
+from whoagain.store.schema import storable, suppressions
+
+# Samples of a file, so that going over a large archive again does not read all of it.
+_BLOCKS = 16
+_BLOCK_BYTES = 16_384
+_BARE_HEADER_BYTES = 1000  # files this small are alike without being one call
+
+
+def keyed_hash(secret: str, *parts: object) -> str:
+    message = json.dumps(parts, default=str).encode()
+    return hmac.digest(secret.encode(), message, "sha256")[:16].hex()
+
+
+def recording_mark(secret: str, path: Path | None) -> str | None:
+    """The same wherever the file is moved or copied. None if there is nothing to read."""
+    digest, total = hashlib.sha256(), 0
+    try:
+        for part in turns_of(path) if path else ():
+            if not part.is_file():
+                return None
+            size = part.stat().st_size
+            total += size
+            with part.open("rb") as file:
+                for start in range(0, size, max(size // _BLOCKS, _BLOCK_BYTES)):
+                    file.seek(start)
+                    digest.update(file.read(_BLOCK_BYTES))
+    except (OSError, ValueError, InputError):
+        return None
+    if total < _BARE_HEADER_BYTES:
+        return None
+    return keyed_hash(secret, "recording", total, digest.hexdigest())
+
+
+def marks_of(secret: str, call: Call, key: str, recording: str | None) -> set[str]:
+    """Any one of these is enough to know the call. An id alone is not, as ids repeat."""
+    marks = {key, recording} if recording else {key}
+    if call.time:
+        marks.add(keyed_hash(secret, "call", storable(call.id), call.time))
+    if call.path:
+        marks.add(keyed_hash(secret, "path", os.path.realpath(call.path)))
+    return marks
+
+
+def suppressed(db: Connection, marks: Iterable[str]) -> dict[str, str]:
+    """The reason for each of the marks that is barred."""
+    return {
+        row.mark: row.reason
+        for batch in batches(marks)
+        for row in db.execute(select(suppressions).where(suppressions.c.mark.in_(batch)))
+    }
+
+
+def suppress(db: Connection, marks: set[str], reason: str) -> None:
+    if new := marks - suppressed(db, marks).keys():
+        db.execute(insert(suppressions), [{"mark": mark, "reason": reason} for mark in sorted(new)])
+
+
+def lift(db: Connection, marks: set[str]) -> int:
+    return sum(
+        db.execute(delete(suppressions).where(suppressions.c.mark.in_(batch))).rowcount
+        for batch in batches(marks)
+    )

@@ -1,0 +1,1 @@
+"""Every version of the schema. A released step is never edited: add another."""

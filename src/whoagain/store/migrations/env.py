@@ -1,0 +1,8 @@
+"""Alembic runs this, inside the transaction that `whoagain.store.versions` holds."""
+
+from alembic import context
+
+from whoagain.store.versions import VERSION_TABLE
+
+context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
+context.run_migrations()

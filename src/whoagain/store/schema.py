@@ -1,0 +1,146 @@
+"""The tables as this release knows them. A change here needs a step in `migrations`.
+
+Moments are seconds since 1970. A call's own time is ISO text, since SQLite drops time zones.
+"""
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+
+def storable(text: str) -> str:
+    """PostgreSQL takes no NUL, and neither database the stray bytes of a file's name."""
+    return text.replace("\0", "\ufffd").encode(errors="backslashreplace").decode()
+
+
+class _UserText(TypeDecorator[str]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and storable(value)
+
+
+def _call() -> Column[int]:
+    owner = ForeignKey("calls.id", ondelete="CASCADE")
+    return Column("call", Integer, owner, primary_key=True, index=True)
+
+
+metadata = MetaData()
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+# No row is ever deleted, so no id is given twice.
+callers = Table(
+    "callers",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("name", _UserText),
+    Column("merged_into", Integer, ForeignKey("callers.id"), index=True),  # never a merged one
+    Column("anchor", Integer),  # a call that a merged id had, and that it follows
+    Column("forgotten_s", Double),
+)
+
+# One row a leg.
+calls = Table(
+    "calls",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),  # keyed hash of its path, id and time
+    Column("recording", Text, index=True),  # keyed hash of the file's content
+    Column("whole", Text, nullable=False, index=True),  # shared by the legs of one call
+    Column("date_s", Double, nullable=False, index=True),  # what retention counts from
+    Column("added_s", Double, nullable=False),
+    # As given.
+    Column("call_id", _UserText, nullable=False, index=True),
+    Column("path", LargeBinary),
+    Column("time", Text),
+    Column("duration_s", Double),
+    Column("number", _UserText),
+    Column("success", Boolean),
+    Column("transcript", _UserText),
+    Column("channel", Integer),
+    Column("linked_id", _UserText, index=True),
+    # As heard.
+    Column("note", _UserText, nullable=False),
+    Column("failed", Boolean, nullable=False),
+    Column("speech_s", Double),
+    Column("heard_channel", Integer),
+    Column("agent", _UserText),
+    # As last linked.
+    Column("caller", Integer, ForeignKey("callers.id"), index=True),
+    Column("maybe_caller", Integer, ForeignKey("callers.id")),
+    Column("probability", Double),
+    Column("evidence", JSON, nullable=False),
+    Column("provisional", Boolean, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# A call has two only while the store is being moved to another encoder.
+voiceprints = Table(
+    "voiceprints",
+    metadata,
+    _call(),
+    Column("encoder", Text, primary_key=True),
+    Column("vector", LargeBinary, nullable=False),  # little-endian float32
+    Column("speech_s", Double, nullable=False),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("made_s", Double, nullable=False),
+    Column("actor", _UserText, nullable=False),
+    Column("undone_s", Double),
+    Column("caller", Integer, ForeignKey("callers.id")),
+    Column("name", _UserText),
+    sqlite_autoincrement=True,
+)
+
+# Side 0 is one person, and no call on side 1 is theirs. `caller` is whose the call was before.
+decided_calls = Table(
+    "decided_calls",
+    metadata,
+    Column("decision", Integer, ForeignKey("decisions.id", ondelete="CASCADE"), primary_key=True),
+    _call(),
+    Column("side", Integer, nullable=False),
+    Column("caller", Integer, ForeignKey("callers.id")),
+)
+
+# Keyed hashes of calls that may not come back.
+suppressions = Table(
+    "suppressions",
+    metadata,
+    Column("mark", Text, primary_key=True),
+    Column("reason", Text, nullable=False),
+)
+
+# It outlives `forget`, so it holds counts and the store's own ids, and nothing about a person.
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("time_s", Double, nullable=False),
+    Column("actor", _UserText, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("detail", JSON, nullable=False),
+    sqlite_autoincrement=True,
+)

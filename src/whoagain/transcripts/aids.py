@@ -1,0 +1,68 @@
+"""What may come with a transcript: its recording, and another system's diarization."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from whoagain.errors import InputError
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.file import TranscriptFile
+
+if TYPE_CHECKING:
+    from whoagain.records import Transcript, Utterance
+    from whoagain.signals.voice.encoders import VoiceModel
+    from whoagain.transcripts.listening import Listening
+
+
+@dataclass(frozen=True)
+class Aids:
+    """`voice_model` hears the `audio`: one that is loaded, or a choice for `load_voice_model`."""
+
+    audio: Path | None = None
+    diarization: Path | None = None
+    voice_model: VoiceModel | str | PathLike[str] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.audio or self.diarization)
+
+    def listening(
+        self, transcripts: Sequence[Transcript], source: str, jobs: int | None
+    ) -> list[Listening]:
+        """One for each conversation."""
+        # Words alone need no decoder of sound, which is slow to import.
+        from whoagain.signals.voice.encoders import VoiceModel, load_voice_model
+        from whoagain.transcripts.listening import Listening
+        from whoagain.transcripts.recording import Recording
+
+        if self.audio and len(transcripts) > 1:
+            cause = f"it has {len(transcripts)} conversations, and a recording holds only one"
+            raise InputError(source, cause)
+        recording, model = None, self.voice_model
+        if self.audio:
+            model = model if isinstance(model, VoiceModel) else load_voice_model(model)
+            recording = Recording(self.audio, model.encoder, jobs)
+        if not self.diarization:
+            return [Listening(source, recording, None)]
+        return [Listening(source, recording, own) for own in _turns(self.diarization, transcripts)]
+
+
+def _turns(path: Path, transcripts: Sequence[Transcript]) -> list[list[Utterance]]:
+    """From RTTM, or any file that has times and speakers. Its recordings are found by name."""
+    recordings = {
+        each.id.casefold(): [
+            row for row in each.utterances if None not in (row.speaker, row.start_s, row.end_s)
+        ]
+        for each in TranscriptFile.parse(Source.read(path)).document.transcripts
+    }
+    if not any(recordings.values()):
+        raise InputError(path, "a diarization needs speakers and times, as RTTM has")
+    if len(recordings) == len(transcripts) == 1:
+        return list(recordings.values())
+    for each in transcripts:
+        if not recordings.get(each.id.casefold()):
+            raise InputError(path, f"none of its recordings is named {each.id}")
+    return [recordings[each.id.casefold()] for each in transcripts]

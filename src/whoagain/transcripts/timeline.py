@@ -1,0 +1,60 @@
+"""When each word of a transcript is said."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from whoagain.signals.voice.speech import FRAME_S
+
+if TYPE_CHECKING:
+    from whoagain.records import Flags, Floats, Utterance
+
+_LETTERS_PER_S = 14
+_PAUSE_PACE = 0.05  # of that during speech, so that a row in which none is found still has a clock
+_ROLLING_SHARE = 0.8
+
+
+def word_counts(rows: Sequence[Utterance]) -> list[int]:
+    """A row without words, as in RTTM, counts as one."""
+    return [max(len(row.text.split()), 1) for row in rows]
+
+
+def word_spans(rows: Sequence[Utterance], speech: Flags | None = None) -> Floats:
+    """(words, 2) in seconds, or NaN for a row without times.
+
+    Where words have no times of their own, their row's `speech` is shared out by their length.
+    """
+    return np.concatenate([_spans(row, speech) for row in _with_ends(rows)])
+
+
+def _with_ends(rows: Sequence[Utterance]) -> list[Utterance]:
+    """A row that has no end, or that stays on the screen beside the next, ends as that begins."""
+    pairs = list(pairwise(rows))
+    overlaps = sum((a.end_s or 0) - (b.start_s or np.inf) > 0.5 for a, b in pairs)
+    rolls = overlaps > max(_ROLLING_SHARE * len(pairs), 3)
+    ended = []
+    for row, following_s in zip(rows, [*(row.start_s for row in rows[1:]), None], strict=True):
+        if row.start_s is not None and (row.end_s is None or rolls):
+            end_s = row.end_s or row.start_s + 1 + 2 * len(row.text) / _LETTERS_PER_S
+            row = replace(row, end_s=min(end_s, following_s or end_s))
+        ended.append(row)
+    return ended
+
+
+def _spans(row: Utterance, speech: Flags | None) -> Floats:
+    if row.word_times_s:
+        return np.array(row.word_times_s)
+    lengths = [len(word) + 1 for word in row.text.split()] or [1]
+    if row.start_s is None or row.end_s is None:
+        return np.full((len(lengths), 2), np.nan)
+    shares = np.cumsum([0, *lengths]) / sum(lengths)
+    start_s, end_s = row.start_s, max(row.end_s, row.start_s)
+    heard = () if speech is None else speech[int(start_s / FRAME_S) : int(end_s / FRAME_S)]
+    clock = np.cumsum([0, *(np.maximum(heard, _PAUSE_PACE) if len(heard) else [1])])
+    edges = np.interp(shares, clock / clock[-1], np.linspace(start_s, end_s, len(clock)))
+    return np.column_stack([edges[:-1], edges[1:]])

@@ -1,0 +1,55 @@
+"""Every test that asks for `where` runs on SQLite, and on a PostgreSQL server of its own."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from whoagain.callers.memory.memory import Memory
+
+_numbers = count()
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """The folder of a throwaway server's socket."""
+    found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
+    if not found[0]:
+        pytest.skip("needs PostgreSQL")
+    programs, folder = Path(found[0]).parent, Path(tempfile.mkdtemp(prefix="whoagain-"))
+    user = "nobody" if os.geteuid() == 0 else None  # it will not run as root
+    if user:
+        shutil.chown(folder, user)
+
+    def run(program, *arguments):
+        command = [programs / program, "-D", folder / "data", *arguments]
+        subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+    run("initdb", "-U", "tester", "--auth=trust", "--no-sync", "--no-locale", "-E", "UTF8")
+    options = f"-c listen_addresses='' -c fsync=off -k {folder}"
+    run("pg_ctl", "-w", "-l", folder / "log", "-o", options, "start")
+    yield folder
+    run("pg_ctl", "-w", "-m", "immediate", "stop")
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def where(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "store" / "calls.db")
+    psycopg = pytest.importorskip("psycopg")
+    folder, name = request.getfixturevalue("postgresql"), f"store{next(_numbers)}"
+    with psycopg.connect(host=str(folder), user="tester", dbname="postgres", autocommit=True) as db:
+        db.execute(f"CREATE DATABASE {name}")
+    return f"postgresql://tester:hunter2@/{name}?host={folder}"
+
+
+@pytest.fixture
+def memory(where, monkeypatch):
+    monkeypatch.setenv("WHOAGAIN_VOICE_MODEL", "builtin")
+    with Memory(where, create=True) as opened:
+        yield opened
