@@ -41,7 +41,9 @@ def make_calls(speech, output, split, most):
     agents = sorted(by_reader, key=lambda reader: -len(by_reader[reader]))[:AGENTS]
     said = {agent: np.concatenate([*map(speech_in, by_reader[agent])]) for agent in agents}
     noises = [sound(path) for path in sorted(speech.glob("nonspeech/noise_*"))]
-    rows = [row for row in rows_of(speech, "librispeech_phone", split) if row["speaker"] not in said]
+    rows = [
+        row for row in rows_of(speech, "librispeech_phone", split) if row["speaker"] not in said
+    ]
     callers = random.permutation(sorted({row["speaker"] for row in rows})).tolist()
     rows = sorted(rows, key=lambda row: callers.index(row["speaker"]))[:most]
     for number, row in enumerate(random.permutation(rows)):

@@ -60,14 +60,18 @@ def caller_voices(
     known, unused = set(names), (f"agent-{number:02}" for number in count(1))
     for mixed in (False, True):
         calls = {recording: own for recording, own in shared.items() if own.mixed == mixed}
-        voices = [{side: numbers[each] for side, each in own.prints.items()} for own in calls.values()]
+        voices = [
+            {side: numbers[each] for side, each in own.prints.items()} for own in calls.values()
+        ]
         found = callers_sides(voices, known, [own.agent_log_ratios for own in calls.values()])
         if found.guessed:
             _logger.warning(_GUESSED[mixed])
         elif calls and not mixed:
             counts = Counter(found.channels)
             _logger.info("stereo calls with the caller left: %s, right: %s", counts[1], counts[2])
-        for (recording, own), sides, side in zip(calls.items(), voices, found.channels, strict=True):
+        for (recording, own), sides, side in zip(
+            calls.items(), voices, found.channels, strict=True
+        ):
             if side is None:
                 outcomes[recording] = Skipped("only the agent speaks")
                 continue

@@ -52,7 +52,9 @@ def callers_sides(
     }
     votes = [math.copysign(1, lead) for lead in leads.values() if lead]
     usual = _USUAL_SIDE_WEIGHT * (sum(votes) / (len(votes) + 1)) ** 3
-    chosen = [min(own, key=lambda side: (own[side] - usual * (side == 1), side)) for own in agentness]
+    chosen = [
+        min(own, key=lambda side: (own[side] - usual * (side == 1), side)) for own in agentness
+    ]
 
     opposite = {
         voice

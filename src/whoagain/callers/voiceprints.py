@@ -150,7 +150,9 @@ class Listener:
         except InputError as error:
             return Heard({MIX: Skipped(error.cause, failed=True)})
         # Side 1 is the caller's if nothing says otherwise, and most often the agent opens a call.
-        first, *later = sorted(found, key=lambda party: (not party.speech.any(), party.speech.argmax()))
+        first, *later = sorted(
+            found, key=lambda party: (not party.speech.any(), party.speech.argmax())
+        )
         parties = dict(enumerate([*later[:1], first, *later[1:]], 1))
         clear = {side: replace(track, speech=party.clear) for side, party in parties.items()}
         return Heard(
