@@ -1,0 +1,1 @@
+"""The API. Each file has a `router`, whose paths are whole: they begin with /v1."""
