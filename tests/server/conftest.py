@@ -1,7 +1,6 @@
 """A real uvicorn on loopback, in a thread of the test's process."""
 
 import shutil
-import socket
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from threading import Thread
@@ -9,12 +8,13 @@ from time import sleep
 
 import httpx
 import pytest
-import uvicorn
 from support import CALLS
 
 import whoagain
 from whoagain.callers.memory.memory import Memory
+from whoagain.server.access import Access
 from whoagain.server.app import create_app
+from whoagain.server.running import LOOPBACK, listen, server_for, url_of
 from whoagain.server.state import Service
 
 
@@ -23,14 +23,16 @@ class Running:
     url: str
     client: httpx.Client
     memory: Memory | None
+    audiosocket: tuple[str, int]
 
 
 @contextmanager
-def running(store=None, token=None):
+def running(store=None, token=None, names=(), twilio_token=None, **settings):
     with ExitStack() as stack:
         memory = stack.enter_context(Memory(store, create=True)) if store else None
-        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        server = uvicorn.Server(uvicorn.Config(create_app(Service(memory)), log_config=None))
+        listener, asterisk = (stack.enter_context(listen(LOOPBACK, 0)) for _ in range(2))
+        access = Access(LOOPBACK, names, token, twilio_token)
+        server = server_for(create_app(Service(memory, **settings), access, asterisk))
         thread = Thread(target=server.run, args=([listener],))
         thread.start()
         stack.callback(thread.join)
@@ -38,10 +40,10 @@ def running(store=None, token=None):
         while not server.started:
             assert thread.is_alive()
             sleep(0.01)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        url = url_of(listener)
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         client = httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
-        yield Running(url, stack.enter_context(client), memory)
+        yield Running(url, stack.enter_context(client), memory, asterisk.getsockname())
 
 
 @pytest.fixture

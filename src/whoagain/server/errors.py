@@ -3,10 +3,15 @@
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 
 from whoagain.callers.memory.views import NotStoredError
 from whoagain.errors import InputError, UsageError, WhoagainError
 from whoagain.server.state import Service
+
+
+class Refusal(BaseModel):
+    detail: str
 
 
 def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:

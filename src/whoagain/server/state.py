@@ -13,11 +13,16 @@ from whoagain.signals.words.model import TextModel, load_model
 
 @dataclass(frozen=True)
 class Service:
-    """Without a `memory` it only labels transcripts. `options` say how recordings are heard."""
+    """Without a `memory` it only labels transcripts. `options` say how recordings are heard.
+
+    `keep_live` stores the voiceprint of each live call when it ends.
+    """
 
     memory: Memory | None = None
     text_model: TextModel = field(default_factory=load_model)
     options: LinkOptions = field(default_factory=LinkOptions)
+    keep_live: bool = True
+    max_live_calls: int = 50
 
 
 async def service_of(connection: HTTPConnection) -> Service:

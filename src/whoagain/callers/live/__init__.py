@@ -1,0 +1,1 @@
+"""Identify a caller while they speak."""

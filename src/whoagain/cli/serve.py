@@ -1,0 +1,92 @@
+"""`whoagain serve`."""
+
+import os
+from contextlib import ExitStack, suppress
+from importlib.util import find_spec
+from typing import Annotated
+
+from typer import Option
+
+from whoagain.callers.options import LinkOptions, channel_number
+from whoagain.cli import options
+from whoagain.cli.console import report
+from whoagain.cli.listing import opened
+from whoagain.errors import UsageError, WhoagainError
+
+_MODULES = ("fastapi", "jinja2", "prometheus_client", "python_multipart", "uvicorn", "websockets")
+_MAX_PORT = 65_535
+
+
+def serve(
+    store: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|URL", help="Made if missing. Without it, only transcripts are served."
+        ),
+    ] = None,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs WHOAGAIN_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=_MAX_PORT)] = 8000,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A name by which the server is reached. Repeatable."),
+    ] = None,
+    audiosocket: Annotated[
+        int | None,
+        Option(metavar="PORT", min=0, max=_MAX_PORT, help="Take Asterisk's calls, on loopback."),
+    ] = None,
+    keep_live: Annotated[
+        bool, Option(help="Store the voiceprint of each live call when it ends.")
+    ] = True,
+    max_live_calls: Annotated[int, Option(metavar="N", min=1, help="Refuse more at once.")] = 50,
+    channel: options.Channel = "auto",
+    mono: options.Mono = "auto",
+    agent: options.Agents = None,
+    ignore: options.Ignore = None,
+    voice_model: options.StoreVoiceModel = None,
+    model: options.Model = None,
+) -> None:
+    """Serve the API, live identification and the review pages."""
+    if not all(map(find_spec, _MODULES)):
+        raise WhoagainError('serve needs the server extra: in a checkout, pip install ".[server]"')
+    if audiosocket is not None and store is None:
+        raise UsageError("--audiosocket needs --store")
+    from whoagain.callers.hearing import hear_calls
+    from whoagain.server.access import TOKEN_VARIABLE, TWILIO_VARIABLE, Access
+    from whoagain.server.app import create_app
+    from whoagain.server.running import LOOPBACK, listen, server_for, url_of
+    from whoagain.server.state import Service
+    from whoagain.signals.words.model import load_model
+
+    tokens = (os.environ.get(name) for name in (TOKEN_VARIABLE, TWILIO_VARIABLE))
+    access = Access(host, tuple(allow_host or ()), *(each and each.strip() for each in tokens))
+    hearing = LinkOptions(
+        voice_model,
+        channel=channel_number(channel),
+        ignore=tuple(ignore or ()),
+        jobs=1,
+        mono=mono,
+        agents=tuple(agent or ()),
+    )
+    text_model = load_model(model)
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        asterisk = (
+            None if audiosocket is None else stack.enter_context(listen(LOOPBACK, audiosocket))
+        )
+        memory = None if store is None else stack.enter_context(opened(store, create=True))
+        if memory:
+            if memory.store.created:
+                report(
+                    f"warning: made the store {memory.store.name}, which keeps voiceprints for "
+                    "ever; `whoagain store policy` sets how long"
+                )
+            hear_calls([], hearing, memory.voice_model(voice_model))  # bad options fail now
+        service = Service(memory, text_model, hearing, keep_live, max_live_calls)
+        server = server_for(create_app(service, access, asterisk))
+        if asterisk:
+            report(f"AudioSocket on {LOOPBACK}:{asterisk.getsockname()[1]}")
+        report(f"serving on {url_of(listener)}; Ctrl+C stops it")
+        with suppress(KeyboardInterrupt):  # uvicorn raises it again once it has shut down
+            server.run([listener])

@@ -1,0 +1,42 @@
+"""How much the server takes. Each limit is in docs/service.md."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from time import monotonic
+
+MAX_BODY_BYTES = 256 * 2**20
+MAX_OPEN_BODY_BYTES = 4096  # on the routes that need no token
+MAX_MESSAGE_BYTES = 2**20
+MAX_CONNECTIONS = 500
+MAX_CALL_S = 4 * 3600
+OPENING_S = 10  # for a stream to say which call it is
+IDLE_S = 300  # some systems send nothing while a call is on hold
+
+_MAX_CLIENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Rate:
+    per_s: float
+    burst: int
+
+
+ADMITTED_RATE = Rate(200, 2000)
+STRANGER_RATE = Rate(5, 50)
+
+
+class Allowances:
+    """A token bucket for each client."""
+
+    def __init__(self, rate: Rate) -> None:
+        self._rate = rate
+        self._buckets = OrderedDict[str, tuple[float, float]]()
+
+    def take(self, client: str) -> bool:
+        now = monotonic()
+        left, then = self._buckets.pop(client, (self._rate.burst, now))
+        left = min(left + (now - then) * self._rate.per_s, self._rate.burst)
+        self._buckets[client] = (left - 1 if left >= 1 else left, now)
+        if len(self._buckets) > _MAX_CLIENTS:
+            self._buckets.popitem(last=False)
+        return left >= 1
