@@ -4,14 +4,11 @@ import os
 import shutil
 import subprocess
 import tempfile
-from itertools import count
 from pathlib import Path
 
 import pytest
 
 from whoagain.callers.memory.memory import Memory
-
-_numbers = count()
 
 
 @pytest.fixture(scope="session")
@@ -42,10 +39,10 @@ def where(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "store" / "calls.db")
     psycopg = pytest.importorskip("psycopg")
-    folder, name = request.getfixturevalue("postgresql"), f"store{next(_numbers)}"
+    folder = request.getfixturevalue("postgresql")
     with psycopg.connect(host=str(folder), user="tester", dbname="postgres", autocommit=True) as db:
-        db.execute(f"CREATE DATABASE {name}")
-    return f"postgresql://tester:hunter2@/{name}?host={folder}"
+        db.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return f"postgresql://tester:hunter2@/postgres?host={folder}"
 
 
 @pytest.fixture

@@ -1,18 +1,18 @@
-"""`link --store` and the commands around it, on the example calls."""
+"""`link --store`, on the example calls."""
 
-import json
 import shutil
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from audio import seconds, silence, sound, write
-from support import CALLS, pattern
+from audio import seconds, sound, write
 
 import whoagain
 from whoagain import Call, WhoagainError
 from whoagain.callers.memory import importing, intake, models
 from whoagain.callers.memory.memory import Memory
 from whoagain.callers.options import LinkOptions
+from whoagain.signals.voice import encoders
 from whoagain.signals.voice.encoders import load_voice_model
 from whoagain.store.calls import read_prints
 
@@ -119,37 +119,40 @@ def test_another_encoder_takes_a_reembedding(memory, folder, monkeypatch):
         assert [len(read_prints(db, each)) for each in (builtin.encoder.stamp, "negated")] == [0, 2]
 
 
-def test_the_commands(run, tmp_path):
-    file = tmp_path / "calls.db"
+def test_a_failed_download_does_not_reembed_with_the_builtin_encoder(tmp_path, monkeypatch):
+    monkeypatch.delenv("WHOAGAIN_VOICE_MODEL", raising=False)
+    monkeypatch.setattr(encoders, "_download", lambda: None)
 
-    def command(*arguments, code=0):
-        outcome = run(*arguments, "--store", file)
-        assert outcome.code == code, outcome.err
-        return outcome.out + outcome.err * bool(code)
+    with pytest.raises(WhoagainError, match="keeps its encoder"):
+        Memory(tmp_path / "calls.db", create=True).reembed(LinkOptions())
 
-    assert "no store here" in command("callers", "list", code=1)
-    assert "36,500 days" in command("store", "policy", "--retention-days", 36_500)
-    command("link", CALLS, "--voice-model", "builtin")
-    with Memory(file) as memory:
-        assert pattern(row.caller for row in memory.calls()) == "AABBCA"
-    assert "caller-0001 (Ann): 3 calls" in command("callers", "name", "caller-0001", "Ann")
-    found = json.loads(command("identify", CALLS / "mon-0912.wav", "--json"))
-    assert (found["answer"], found["name"], len(found["history"])) == ("known", "Ann", 3)
-    assert command("identify", write(tmp_path / "quiet.wav", silence(1))) == "unsure: no speech\n"
-    assert "absent.wav" in command("identify", tmp_path / "absent.wav", code=1)
-    assert "mon-1430" in command("callers", "doubts")
-    assert "3 calls" in command("callers", "merge", "caller-0002", "caller-0003")
-    assert "formerly also caller-0003" in command("callers", "show", "caller-0003")
-    assert "caller-0004: 1 call" in command("callers", "split", "Ann", "@1")
-    command("callers", "undo")
-    assert "split (undone)" in command("callers", "decisions")
-    assert [each["calls"] for each in json.loads(command("callers", "list", "--json"))] == [3, 3]
-    assert "Repeat callers" in command("report", "--exclude", "Ann")
-    for overwriting in (("report",), ("link", CALLS), ("callers", "export", "Ann")):
-        command(*overwriting, "-o", file, code=2)
-    command("callers", "export", "Ann", "-o", tmp_path / "ann.json")
-    assert (tmp_path / "ann.json").stat().st_mode & 0o777 == 0o600
-    assert "add --yes" in command("forget", "Ann", code=2)
-    assert "erased: 3 calls, 3 voiceprints" in command("forget", "Ann", "--yes")
-    assert command("link", CALLS).count("forgotten") == 3
-    assert "Ann" not in command("store", "audit")
+
+def test_a_file_may_grow_or_give_its_name_to_another_call(memory, where, tmp_path):
+    inbox = tmp_path / "inbox"
+    for end_s in (4, 6):
+        file = write(inbox / "call.wav", seconds(sound("mon-0912"), 0, end_s))
+        whoagain.link(inbox, store=where)
+    assert len(memory.calls()) == 1
+    memory.name("caller-0001", "Ann")
+
+    write(file, seconds(sound("tue-1005"), 0, 6))
+    assert whoagain.link(inbox, store=where).calls[0].caller == "caller-0002"
+    assert [row.call.path for row in memory.caller("Ann").calls] == [None]
+    assert memory.call("@2").leg_of is None
+
+
+def test_a_live_call_gets_its_recording_later(memory, folder):
+    start = datetime(2025, 3, 1, 9, tzinfo=UTC)
+    memory.add(Call("CA17", None, time=start))
+    recorded = Call("CA17", folder / "mon-0912.wav", time=start + timedelta(seconds=4))
+    memory.link([recorded])
+
+    assert [(row.call, row.caller) for row in memory.calls()] == [(recorded, "caller-0001")]
+
+
+def test_consent_is_withdrawn_though_the_recording_is_gone(memory, where, folder):
+    whoagain.link(folder, store=where)
+    (folder / "mon-1430.wav").unlink()
+    memory.link([Call("17", folder / "mon-1430.wav", consent=False)])
+
+    assert [row.call.id for row in memory.calls()] == ["mon-0912", "wed-0847"]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import pattern
 
-from whoagain import Call, UsageError, WhoagainError
+from whoagain import Call, InputError, UsageError, WhoagainError
 from whoagain.callers.memory.ids import Identity, assign_ids
 from whoagain.callers.memory.keeper import Policy
 from whoagain.callers.memory.memory import Memory
@@ -22,7 +22,7 @@ from whoagain.store.database import Store
 from whoagain.store.settings import read_settings
 
 MODEL = load_voice_model("builtin")
-WIDTH = 96
+WIDTH = 173
 NOW = datetime.now(timezone(timedelta(hours=-5))).replace(microsecond=0)
 IDS = ["a1", "a2", "a3", "b1", "b2", "c1"]
 
@@ -62,8 +62,7 @@ def test_identify_and_provisional_calls(filled, monkeypatch):
     assert (known.answer, known.caller, len(known.runners_up)) == ("known", a, 2)
     assert [row.call.id for row in known.history] == ["a3", "a2", "a1"]
     assert known.history[0].call.time.utcoffset() == timedelta(hours=-5)
-    assert filled.identify(voice("d1")).answer == "new"
-    assert filled.identify(voice("ab1")).caller in (None, a, filled.call("b1").caller)
+    assert filled.identify(voice("d1")).caller is None
 
     # A match that no link has confirmed leaves the profile alone.
     assert add(filled, "aad4").provisional
@@ -120,7 +119,8 @@ def test_names_stay_and_keep_people_apart(filled):
     split = filled.split("ann", "a3")
     filled.name(filled.call("a3").caller, "Her twin\0")
     filled.undo(split.number)
-    assert len({filled.caller("Ann").id, filled.caller("her twin\ufffd").id}) == 2
+    assert [row.call.id for row in filled.caller("her twin\ufffd").calls] == ["a3"]
+    assert filled.caller("Ann").id == a
 
     filled.name(a, "Anne")
     filled.undo()
@@ -156,16 +156,20 @@ def test_forget_leaves_nothing_and_holds(filled, where, request):
     filled.merge(a, c)
     exported = filled.export(a)
     assert len(exported["voiceprints"]) == 4
+    assert [each["action"] for each in exported["audit"]] == ["export"]
     assert '"vector"' not in json.dumps(exported)
     assert filled.export(a, True)["voiceprints"][0]["vector"] == voice("a1").vector.tolist()
     traces = [voice(each).vector.tobytes()[:32] for each in ("a1", "a2", "a3", "c1")]
     traces += [b"Annabel Quist", b"Cecilia Quist", b"words of a1"]
     assert all(each in files_of(filled, request) for each in traces)
+    with filled.store.writing() as db:
+        db.exec_driver_sql("ANALYZE")  # which PostgreSQL also does unasked
 
     with Memory(where) as other:
         assert other.identify(voice("a9")).caller == a
         receipt = filled.forget("Annabel Quist")
-        assert other.identify(voice("a9")).answer == "new"
+        left = [each.caller for each in other.identify(voice("a9")).candidates]
+        assert left == [filled.call("b1").caller]
 
     held = files_of(filled, request)
     assert not any(each in held for each in traces)
@@ -177,11 +181,16 @@ def test_forget_leaves_nothing_and_holds(filled, where, request):
         filled.caller(c)
 
 
-def test_an_erasure_that_is_cut_short_is_finished_by_the_next_run(filled, monkeypatch):
+def test_an_erasure_that_is_cut_short_is_finished_by_the_next_run(filled, monkeypatch, caplog):
+    def no_room(store):
+        raise InputError(store.name, "the disk is full")
+
     scrubs = []
-    monkeypatch.setattr(Store, "scrub", None)
-    with pytest.raises(TypeError):
+    monkeypatch.setattr(Store, "scrub", no_room)
+    with pytest.raises(InputError, match=r"is erased \(receipt \d+\), but .* the disk is full"):
         filled.forget(filled.call("c1").caller)
+    assert len(filled.calls()) == 5
+    assert "not yet rewritten" in caplog.text
     monkeypatch.setattr(Store, "scrub", lambda store: scrubs.append(store))
 
     assert [len(filled.calls()), len(filled.calls()), len(scrubs)] == [5, 5, 1]
@@ -192,6 +201,7 @@ def test_retention_goes_by_call_date_and_yields_to_a_hold(filled):
     assert len(filled.calls()) == 6
     with pytest.raises(WhoagainError, match="legal hold"):
         filled.forget(filled.call("a1").caller)
+    assert filled.add(replace(filled.call("a1").call, consent=False)).caller
 
     filled.set_policy(Policy(25))
     assert [row.call.id for row in filled.calls()] == ["a1", "a2"]
@@ -211,6 +221,22 @@ def test_ids_may_repeat_and_legs_may_come_apart(memory):
         memory.call("7")
 
 
+def test_a_short_or_mixed_call_poisons_nobody(memory):
+    for call_id in ("a1", "a2", "a3", "a4", "a5", "c1", "d1"):
+        add(memory, call_id)
+    memory.relink()
+    a = memory.call("a1").caller
+    short = memory.add(Call("short", None), replace(voice("b9"), speech_s=0.4))
+    add(memory, "ab1")
+    add(memory, "b1")
+    memory.relink()
+
+    assert (short.caller, short.note) == (None, "less than 1 s of speech")
+    assert memory.call("b1").caller != a
+    assert {memory.call(f"a{n}").caller for n in range(1, 6)} == {a}
+    assert memory.identify(voice("b2")).caller != a
+
+
 def test_threads_share_a_memory(filled):
     def work(number):
         add(filled, f"a{number}")
@@ -225,8 +251,8 @@ def test_threads_share_a_memory(filled):
 
 def test_a_merged_id_follows_its_calls_and_comes_back():
     identities = {1: Identity(), 2: Identity(), 3: Identity(merged_into=2, anchor=99)}
-    ids, identities = assign_ids({10: 0, 11: 0, 12: 0}, {10: 1, 11: 1, 12: 2}, identities, {})
+    ids, identities = assign_ids({10: 0, 11: 0, 12: 0}, {10: 1, 11: 1, 12: 2}, identities, {}, {})
     assert (ids, identities[2].merged_into, identities[3].merged_into) == ({0: 1}, 1, 1)
 
-    ids, _ = assign_ids({10: 5, 11: 5, 12: 6}, dict.fromkeys((10, 11, 12), 1), identities, {})
+    ids, _ = assign_ids({10: 5, 11: 5, 12: 6}, dict.fromkeys((10, 11, 12), 1), identities, {}, {})
     assert ids == {5: 1, 6: 2}

@@ -44,7 +44,6 @@ def report(
         raise UsageError("give either the table that `whoagain link` wrote, or --store")
     output = None if output == Path("-") else output
     if output:
-        files.refuse_to_overwrite([source or Path(store or "")], [output])
         if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json", ".pdf"):
             raise UsageError(f"the report is HTML, so it cannot be saved as {output}")
         files.check_writable(output)
@@ -59,6 +58,7 @@ def report(
             excluded = {memory.caller(name).id for name in excluded}
         title = memory.store.name.rpartition("/")[2]
     inputs = [source] if source else []
+    files.refuse_to_overwrite(inputs, [output] if output else [])
     result = build_report(gather(legs, excluded), title)
     if tables:
         files.refuse_to_overwrite(inputs, [tables / name for name in result.tables])

@@ -92,11 +92,14 @@ def vector_of(stored: bytes) -> NDArray[np.float32]:
     return np.frombuffer(stored, _VECTOR_TYPE)
 
 
-def read_prints(db: Connection, encoder: str | None) -> dict[int, Voiceprint]:
+def read_prints(
+    db: Connection, encoder: str | None, *conditions: ColumnElement[bool]
+) -> dict[int, Voiceprint]:
     """By the id of the call's row."""
+    query = select(voiceprints).where(voiceprints.c.encoder == encoder, *conditions)
     return {
         row.call: Voiceprint(vector_of(row.vector), row.encoder, row.speech_s)
-        for row in db.execute(select(voiceprints).where(voiceprints.c.encoder == encoder))
+        for row in db.execute(query)
     }
 
 

@@ -1,4 +1,7 @@
-"""Know a call again by keyed hashes, which say nothing of it, and keep erased calls out."""
+"""Know a call again by keyed hashes, which say nothing of it, and keep erased calls out.
+
+No migration can make a mark anew, so a change to what is hashed would let erased calls back in.
+"""
 
 import hashlib
 import hmac

@@ -37,7 +37,15 @@ def _call() -> Column[int]:
     return Column("call", Integer, owner, primary_key=True, index=True)
 
 
-metadata = MetaData()
+# A migration on SQLite can change only the constraints that have names.
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
 
 settings = Table(
     "settings",

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, delete, insert, select
 
 from whoagain.store.schema import settings
 
-DAY_S = 86_400
+HOUR_S = 3600
+DAY_S = 24 * HOUR_S
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,10 @@ class Settings:
 
     @property
     def oldest_allowed_s(self) -> float | None:
-        return None if self.retention_days is None else time() - self.retention_days * DAY_S
+        """It moves by the hour, since each erasure rewrites the database."""
+        if self.retention_days is None:
+            return None
+        return (time() // HOUR_S + 1) * HOUR_S - self.retention_days * DAY_S
 
 
 def read_settings(db: Connection) -> Settings:

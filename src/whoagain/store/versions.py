@@ -31,11 +31,11 @@ def version_of(db: Connection, name: str) -> str | None:
     return version
 
 
-def upgrade(db: Connection) -> None:
+def upgrade(db: Connection, version: str = "head") -> None:
     from alembic import command  # slow to import, and seldom needed
     from alembic.config import Config
 
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with _alembic_in_use:
-        command.upgrade(config, "head")
+        command.upgrade(config, version)

@@ -1,5 +1,6 @@
 """Before anything is listened to: which calls are barred, which are known, and which are new."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,10 @@ from whoagain.store import audit, marks
 from whoagain.store.calls import CallRow, calls_with, columns_of, update_rows
 from whoagain.store.schema import calls
 from whoagain.store.settings import mark_changed, read_settings
+
+_SAME_CALL_WITHIN_S = 600  # of the clocks of a live stream and of the call's record
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -61,14 +66,23 @@ def barred_among(db: Connection, arrivals: Sequence[Arrival]) -> dict[str, str]:
 
 def _withdraw(db: Connection, refused: Sequence[Arrival], actor: str) -> None:
     """A refusal lasts, since a later list of the same files may have no consent column."""
+    settings, barred = read_settings(db), {mark for each in refused for mark in each.marks}
+    given = [{**columns_of(a.call), "key": a.key, "recording": a.recording} for a in refused]
     stored = {
         row.id: row
-        for column in ("key", "recording")
-        for row in calls_with(db, column, (getattr(each, column) for each in refused))
+        for column in ("key", "recording", "path", "call_id")
+        for row in calls_with(db, column, (each[column] for each in given))
+        if barred & marks.marks_of(settings.secret, row.call, row.key, row.recording)
     }
-    if stored:
+    if stored and settings.legal_hold:
+        _logger.warning(
+            "calls without consent that the legal hold keeps in the store: %s; "
+            "link them again when it is lifted",
+            len(stored),
+        )
+    elif stored:
         audit.log(db, actor, "withdraw", **erase(db, [*stored.values()], NO_CONSENT))
-    marks.suppress(db, {mark for each in refused for mark in each.marks}, NO_CONSENT)
+    marks.suppress(db, barred, NO_CONSENT)
 
 
 def _known(db: Connection, arrivals: Sequence[Arrival]) -> dict[str, CallRow]:
@@ -83,7 +97,21 @@ def _known(db: Connection, arrivals: Sequence[Arrival]) -> dict[str, CallRow]:
         if same := next((row for row in rows if _is_listed_anew(row, each)), None):
             rows.remove(same)
             known[each.key] = same
-    return known
+    return known | _awaited(db, [each for each in strangers if each.key not in known], known)
+
+
+def _awaited(
+    db: Connection, arrivals: Sequence[Arrival], known: Mapping[str, CallRow]
+) -> dict[str, CallRow]:
+    """Calls that were stored with no recording, such as live ones, and that now come with one."""
+    recorded = {each.call.id: each for each in arrivals if each.call.path and each.call.time}
+    return {
+        arrival.key: row
+        for row in calls_with(db, "call_id", recorded)
+        if (arrival := recorded.get(row.call.id))
+        and (row.call.path, row.recording, row.key in known) == (None, None, False)
+        and abs(row.date_s - arrival.date_s) <= _SAME_CALL_WITHIN_S
+    }
 
 
 def _is_listed_anew(row: CallRow, arrival: Arrival) -> bool:

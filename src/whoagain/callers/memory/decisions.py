@@ -66,14 +66,14 @@ def pair(db: Connection, actor: str, first: CallRow, second: CallRow, same: bool
 def merge(db: Connection, actor: str, kept: int, others: Sequence[int]) -> Decision:
     if not (merged := set(others) - {kept}):
         raise UsageError(f"that is {caller_id(kept)} already; a merge needs two callers")
-    rows = [row for id_ in (kept, *merged) for row in rows_of_caller(db, id_) if row.caller]
+    rows = [row for id_ in (kept, *sorted(merged)) for row in _voiced_rows(db, id_)]
     # A name goes with its id, so a named caller is not merged away into one with no name.
     kept = next((id_ for id_ in (kept, *others) if _name_of(db, id_)), kept)
     return _decide(db, actor, "merge", rows, caller=kept)
 
 
 def split(db: Connection, actor: str, caller: int, leaving: Sequence[CallRow]) -> Decision:
-    own = [row for row in rows_of_caller(db, caller) if row.caller]
+    own = _voiced_rows(db, caller)
     wholes, theirs = {row.whole for row in leaving}, {row.whole for row in own}
     if stray := next((row for row in leaving if row.whole not in theirs), None):
         raise UsageError(f"the call {stray.call.id!r} is not one of {caller_id(caller)}'s")
@@ -124,6 +124,12 @@ def _decide(
     db.execute(insert(decided_calls).values(decision=number), values)
     relink(db, {row.id: caller for row in apart or together} if caller else None)
     return read_decisions(db, decisions.c.id == number)[0]
+
+
+def _voiced_rows(db: Connection, caller: int) -> list[CallRow]:
+    if rows := [row for row in rows_of_caller(db, caller) if row.caller and not row.note]:
+        return rows
+    raise UsageError(f"{caller_id(caller)} has no call with a voiceprint")
 
 
 def _record(

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, or_, select
 from whoagain.callers.memory.decisions import read_decisions
 from whoagain.callers.memory.index import Identification
 from whoagain.callers.memory.views import Caller, StoredCall, call_ref, read_callers
+from whoagain.store import audit
 from whoagain.store.calls import vector_of
 from whoagain.store.schema import callers, calls, decided_calls, decisions, voiceprints
 from whoagain.store.settings import read_settings
@@ -69,6 +70,11 @@ def export(db: Connection, caller: int, vectors: bool) -> Plain:
             {"kind": each.kind, "time": each.time.isoformat(), "undone": each.undone}
             | ({"name": each.name} if each.kind == "name" else {})
             for each in read_decisions(db, theirs)
+        ],
+        "audit": [
+            {"time": each.time.isoformat(), "action": each.action}
+            for each in audit.entries(db)
+            if each.detail.get("caller") in (person.id, *person.former_ids)
         ],
         "lawful_basis": settings.lawful_basis,
         "retention_days": settings.retention_days,

@@ -24,7 +24,7 @@ class Identity:
 def read_identities(db: Connection) -> dict[int, Identity]:
     return {
         row.id: Identity(row.name, row.merged_into, row.anchor, row.forgotten_s)
-        for row in db.execute(select(callers))
+        for row in db.execute(select(callers).order_by(callers.c.id))
     }
 
 
@@ -42,26 +42,31 @@ def assign_ids(
     before: Mapping[int, int],
     identities: Mapping[int, Identity],
     wishes: Mapping[int, int],
+    held: Mapping[int, int],
 ) -> tuple[dict[int, int], dict[int, Identity]]:
     """The id of each group, and the identities after it.
 
-    All three mappings are from a call's row: to its group, to the id that it had, and to the id
-    that a person's decision would like it to have. Wishes come first, then named callers, then
-    the most calls in common. A merged id comes back if its call leaves the caller that took it.
+    Three mappings are from a call's row: to its group, to the id that it had, and to the id that
+    a person's decision would like it to have. Wishes come first, then named callers, then the most
+    calls in common. A merged id comes back if its call leaves the caller that took it.
+    `held` has, for each named id, the row that it may not leave.
     """
     usable = {id_: each for id_, each in identities.items() if not each.forgotten_s}
     anchors = {id_: each.anchor for id_, each in usable.items() if each.merged_into and each.anchor}
+    homes = {id_: groups[row] for id_, row in held.items()}
+    reserved = set(homes.values())
     claims: list[tuple[int, int]] = []
     for pairs in (wishes.items(), before.items(), [(row, id_) for id_, row in anchors.items()]):
         shared = Counter(
             (id_, groups[row]) for row, id_ in pairs if row in groups and id_ in usable
         )
-        claims += sorted(shared, key=lambda c: (not usable[c[0]].name, -shared[c], c[0]))
+        claims += sorted(shared, key=lambda c: (not usable[c[0]].name, -shared[c], c))
     ids: dict[int, int] = {}
     after = dict(identities)
     taken = set()
     for id_, group in claims:
-        if group not in ids and id_ not in taken:
+        is_allowed = homes[id_] == group if id_ in homes else group not in reserved
+        if is_allowed and group not in ids and id_ not in taken:
             ids[group] = id_
             taken.add(id_)
             after[id_] = Identity(usable[id_].name)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from time import time
 from typing import TypeVar
+from uuid import uuid4
 
 from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import Connection, insert, update
@@ -10,10 +11,19 @@ from sqlalchemy import Connection, insert, update
 from whoagain.callers.hearing import CallerVoice, Hearing
 from whoagain.callers.memory.admission import barred_among
 from whoagain.callers.memory.arrivals import Arrival
+from whoagain.callers.memory.models import calibration_of
 from whoagain.callers.recordings import Progress, Skipped
-from whoagain.store.calls import calls_with, columns_of, delete_prints, update_rows, write_print
-from whoagain.store.schema import calls
-from whoagain.store.settings import DAY_S, mark_changed
+from whoagain.store.calls import (
+    CallRow,
+    calls_with,
+    columns_of,
+    delete_prints,
+    read_prints,
+    update_rows,
+    write_print,
+)
+from whoagain.store.schema import calls, voiceprints
+from whoagain.store.settings import DAY_S, mark_changed, read_settings
 
 # Prompts, sides and agents are inferred among this many calls. A killed import loses no more.
 CHUNK_CALLS = 300
@@ -60,7 +70,11 @@ def store_heard(db: Connection, arrivals: Sequence[Arrival], hearing: Hearing) -
         if each.key in barred:
             continue
         heard = {**heard_columns(outcome), "recording": each.recording}
-        if old := stored.get(each.key):
+        old = stored.get(each.key)
+        if old and _is_another_call(db, old, each, outcome):
+            update_rows(db, calls, {old.id: {"key": uuid4().hex, "path": None}})
+            old = None
+        if old:
             ids[each.key] = old.id
             if old.failed and heard["failed"] and old.note == heard["note"]:
                 continue
@@ -69,7 +83,7 @@ def store_heard(db: Connection, arrivals: Sequence[Arrival], hearing: Hearing) -
                 unlinked = dict.fromkeys(("caller", "maybe_caller", "probability"))
                 update_rows(db, calls, {old.id: {**unlinked, "evidence": {}}})
         else:
-            row = {"key": each.key, "whole": each.key, "date_s": each.date_s, "added_s": time()}
+            row = {"key": each.key, "whole": uuid4().hex, "date_s": each.date_s, "added_s": time()}
             row |= {**columns_of(each.call), **heard, "evidence": {}, "provisional": False}
             ids[each.key] = db.execute(insert(calls).returning(calls.c.id), row).scalar_one()
         if isinstance(outcome, CallerVoice):
@@ -80,6 +94,19 @@ def store_heard(db: Connection, arrivals: Sequence[Arrival], hearing: Hearing) -
     ):
         mark_changed(db, link_due=True)
     return ids
+
+
+def _is_another_call(
+    db: Connection, old: CallRow, arrival: Arrival, outcome: CallerVoice | Skipped
+) -> bool:
+    """A file that has changed may have grown, or a new call may have taken its name."""
+    if arrival.call.time or arrival.recording == old.recording:
+        return False
+    settings = read_settings(db)
+    before = read_prints(db, settings.encoder, voiceprints.c.call == old.id).get(old.id)
+    if before is None or isinstance(outcome, Skipped):
+        return old.caller is not None
+    return float(before.vector @ outcome.voiceprint.vector) < calibration_of(settings).near_cosine
 
 
 def _join_legs(db: Connection, arrivals: Sequence[Arrival], hearing: Hearing) -> None:

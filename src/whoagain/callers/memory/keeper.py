@@ -1,5 +1,6 @@
 """An open store that keeps to its policy, and answers what it holds."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,13 +24,17 @@ from whoagain.callers.memory.views import (
     stored_calls,
 )
 from whoagain.callers.rows import caller_id
-from whoagain.errors import UsageError
+from whoagain.errors import InputError, UsageError
 from whoagain.store import audit
 from whoagain.store.calls import read_calls
 from whoagain.store.database import WAIT_S, Store
 from whoagain.store.settings import read_settings, write_settings
 
+UNSCRUBBED = "the free pages of the database are not yet rewritten, so the next command will try"
+
 _MAX_RETENTION_DAYS = 36_500
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -125,12 +130,19 @@ class Keeper:
         if is_due:
             with self.store.writing() as db:
                 erasure.expire(db, self.actor)
-                settings = read_settings(db)
-        if settings.scrub_due:
-            self.store.scrub()
-            with self.store.writing() as db:
-                if read_settings(db).era == settings.era:  # or more was erased meanwhile
-                    write_settings(db, scrub_due=False)
+        if is_due or settings.scrub_due:
+            try:
+                self._scrub()
+            except InputError as error:  # on a full disk, the store must still answer
+                _logger.warning("%s; %s", error, UNSCRUBBED)
+
+    def _scrub(self) -> None:
+        with self.store.reading() as db:
+            era = read_settings(db).era
+        self.store.scrub()
+        with self.store.writing() as db:
+            if read_settings(db).era == era:  # or more was erased meanwhile
+                write_settings(db, scrub_due=False)
 
     @contextmanager
     def _reading(self) -> Iterator[Connection]:

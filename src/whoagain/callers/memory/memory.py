@@ -16,7 +16,7 @@ from whoagain.callers.memory.arrivals import arrivals_of
 from whoagain.callers.memory.decisions import Decision
 from whoagain.callers.memory.importing import add_provisionally, import_calls
 from whoagain.callers.memory.index import Identification, VoiceIndex
-from whoagain.callers.memory.keeper import Keeper
+from whoagain.callers.memory.keeper import UNSCRUBBED, Keeper
 from whoagain.callers.memory.reembedding import reembed
 from whoagain.callers.memory.relinking import Snapshot, relink_if_due
 from whoagain.callers.memory.views import call_ref, find_call, find_caller, read_callers
@@ -24,6 +24,7 @@ from whoagain.callers.options import MIX, LinkOptions
 from whoagain.callers.recordings import Progress, Skipped
 from whoagain.callers.result import LinkedCall
 from whoagain.callers.rows import Linking
+from whoagain.callers.voiceprints import MIN_SPEECH_S
 from whoagain.errors import InputError
 from whoagain.records import Call, Voiceprint
 from whoagain.signals.voice.encoders import VoiceModel
@@ -109,11 +110,7 @@ class Memory(Keeper):
             admission = admit(db, [arrival], self.actor)
         if admission.unheard:
             model, voice_model = self._model(options.voice_model)
-            heard = (
-                CallerVoice(call.channel or MIX, voice)
-                if voice
-                else hear_calls([call], options, model).outcomes[0]
-            )
+            heard = _given(call, voice) if voice else hear_calls([call], options, model).outcomes[0]
             with self.store.writing() as db:
                 models.adopt(db, model.encoder.stamp, voice_model)
                 found = Identification("unsure")
@@ -160,7 +157,11 @@ class Memory(Keeper):
             receipt = erasure.forget(db, find_caller(db, caller), self.actor)
         with self._cache_lock:
             self._index = None
-        self.tidy()
+        try:
+            self._scrub()
+        except InputError as error:
+            done = f"{receipt.caller} is erased (receipt {receipt.number}), but {UNSCRUBBED}"
+            raise InputError(error.source, f"{done}: {error.cause}") from None
         return receipt
 
     def reembed(
@@ -193,3 +194,9 @@ class Memory(Keeper):
         if found.caller:
             return replace(found, history=read_callers(db, find_caller(db, found.caller))[0].calls)
         return found
+
+
+def _given(call: Call, voice: Voiceprint) -> CallerVoice | Skipped:
+    if voice.speech_s < MIN_SPEECH_S:
+        return Skipped(f"less than {MIN_SPEECH_S:g} s of speech")
+    return CallerVoice(call.channel or MIX, voice)

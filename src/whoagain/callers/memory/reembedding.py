@@ -11,6 +11,7 @@ from whoagain.callers.memory.relinking import relink
 from whoagain.callers.options import LinkOptions
 from whoagain.callers.recordings import Progress
 from whoagain.errors import WhoagainError
+from whoagain.signals.voice.encoders import BUILTIN
 from whoagain.store import audit
 from whoagain.store.calls import CallRow, calls_with, read_calls, update_rows, write_print
 from whoagain.store.database import Store
@@ -25,7 +26,10 @@ def reembed(
     store: Store, options: LinkOptions, actor: str, drop_missing: bool, progress: Progress | None
 ) -> int:
     """The number of calls that are left with no voiceprint."""
-    model, voice_model = models.load(models.chosen(options.voice_model))
+    choice = models.chosen(options.voice_model)
+    model, voice_model = models.load(choice)
+    if choice is None and voice_model == BUILTIN:
+        raise WhoagainError("CAM++ is not at hand, so the store keeps its encoder")
     stamp = model.encoder.stamp
     with store.reading() as db:
         secret, waiting = read_settings(db).secret, _without(db, stamp)

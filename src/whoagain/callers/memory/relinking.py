@@ -20,6 +20,8 @@ from whoagain.store.database import Store
 from whoagain.store.schema import calls, decided_calls, decisions
 from whoagain.store.settings import Settings, mark_changed, read_settings
 
+_LINK_COLUMNS = ("caller", "maybe_caller", "probability", "evidence", "provisional")
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -44,6 +46,16 @@ class Snapshot:
         spoken_in = sorted(speaking_legs(legs_of(rows), speech_s).items())
         return {rows[place].id: [rows[leg] for leg in legs] for place, legs in spoken_in}
 
+    def named_rows(self, wishes: Mapping[int, int]) -> dict[int, int]:
+        """By caller, the call that their name holds on to: the surest of those that may stay."""
+        named = [
+            row
+            for row in self.rows
+            if row.caller and self.identities[row.caller].name and row.id in self.prints
+        ]
+        named.sort(key=lambda r: (wishes.get(r.id) == r.caller, r.probability or 0, r.speech_s))
+        return {row.caller: row.id for row in named if row.caller}
+
 
 def relink_if_due(store: Store) -> None:
     """The slow part holds no lock, unless somebody wrote meanwhile and it must be done again."""
@@ -51,7 +63,7 @@ def relink_if_due(store: Store) -> None:
         if not read_settings(db).link_due:
             return
         snapshot = Snapshot.read(db)
-    found = _verdicts(snapshot)
+    found = _verdicts(snapshot, {})
     with store.writing() as db:
         if read_settings(db) == snapshot.settings:
             _write(db, snapshot, found, {})
@@ -61,8 +73,8 @@ def relink_if_due(store: Store) -> None:
 
 def relink(db: Connection, wishes: Mapping[int, int] | None = None) -> None:
     """`wishes` name the caller id that some rows should have, where the groups allow it."""
-    snapshot = Snapshot.read(db)
-    _write(db, snapshot, _verdicts(snapshot), wishes or {})
+    snapshot, wishes = Snapshot.read(db), wishes or {}
+    _write(db, snapshot, _verdicts(snapshot, wishes), wishes)
 
 
 def _statements(db: Connection) -> list[Statement]:
@@ -73,7 +85,7 @@ def _statements(db: Connection) -> list[Statement]:
     return [Statement(*each) for each in sides.values()]
 
 
-def _verdicts(snapshot: Snapshot) -> dict[int, Verdict]:
+def _verdicts(snapshot: Snapshot, wishes: Mapping[int, int]) -> dict[int, Verdict]:
     """By row id, for every leg that has a voice."""
     if not (voices := snapshot.voices()):
         return {}
@@ -86,7 +98,7 @@ def _verdicts(snapshot: Snapshot) -> dict[int, Verdict]:
             calibration_of(settings),
             settings.false_link_rate or DEFAULT_FALSE_LINK_RATE,
             () if settings.voice_only else context,
-            _constraints(snapshot, items, len(voices)),
+            _constraints(snapshot, items, len(voices), wishes),
         )
     )
     return {
@@ -94,17 +106,16 @@ def _verdicts(snapshot: Snapshot) -> dict[int, Verdict]:
     }
 
 
-def _constraints(snapshot: Snapshot, items: Mapping[int, int], size: int) -> Constraints | None:
+def _constraints(
+    snapshot: Snapshot, items: Mapping[int, int], size: int, wishes: Mapping[int, int]
+) -> Constraints | None:
     def among_items(rows: Sequence[int]) -> list[int]:
         return [items[row] for row in rows if row in items]
 
-    # A name holds on to the caller's surest call, so that two named people are never joined.
-    surest = {
-        row.caller: items[row.id]
-        for row in sorted(snapshot.rows, key=lambda row: (row.probability or 0, row.speech_s or 0))
-        if row.caller and row.id in items and snapshot.identities[row.caller].name
+    names = {
+        items[row]: str(snapshot.identities[id_].name).casefold()
+        for id_, row in snapshot.named_rows(wishes).items()
     }
-    names = {item: str(snapshot.identities[id_].name).casefold() for id_, item in surest.items()}
     if not snapshot.statements and len(names) < 2:
         return None
     stated = [Statement(among_items(s.together), among_items(s.apart)) for s in snapshot.statements]
@@ -116,7 +127,8 @@ def _write(
 ) -> None:
     groups = {row: verdict.group for row, verdict in found.items()}
     before = {row.id: row.caller for row in snapshot.rows if row.caller}
-    ids, identities = assign_ids(groups, before, snapshot.identities, wishes)
+    held = snapshot.named_rows(wishes)
+    ids, identities = assign_ids(groups, before, snapshot.identities, wishes, held)
     write_identities(db, snapshot.identities, identities)
     changes = {}
     for row in snapshot.rows:
@@ -133,6 +145,3 @@ def _write(
             changes.pop(row.id, None)
     update_rows(db, calls, changes)
     mark_changed(db, new_era=True, link_due=False)
-
-
-_LINK_COLUMNS = ("caller", "maybe_caller", "probability", "evidence", "provisional")

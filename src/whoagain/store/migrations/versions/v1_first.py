@@ -8,10 +8,18 @@ from alembic import op
 revision = "1"
 down_revision = None
 
+# PostgreSQL's planner would keep samples of these, which no erasure reaches.
+_UNSAMPLED = {
+    "voiceprints": ("vector",),
+    "callers": ("name",),
+    "decisions": ("name",),
+    "calls": ("call_id", "path", "time", "number", "transcript", "linked_id"),
+}
 
-def _call(name: str) -> sa.Column[int]:
+
+def _call() -> sa.Column[int]:
     owner = sa.ForeignKey("calls.id", ondelete="CASCADE")
-    return sa.Column(name, sa.Integer, owner, primary_key=True, index=name == "call")
+    return sa.Column("call", sa.Integer, owner, primary_key=True, index=True)
 
 
 def upgrade() -> None:
@@ -60,7 +68,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "voiceprints",
-        _call("call"),
+        _call(),
         sa.Column("encoder", sa.Text, primary_key=True),
         sa.Column("vector", sa.LargeBinary, nullable=False),
         sa.Column("speech_s", sa.Double, nullable=False),
@@ -80,7 +88,7 @@ def upgrade() -> None:
     op.create_table(
         "decided_calls",
         sa.Column("decision", sa.Integer, decision, primary_key=True),
-        _call("call"),
+        _call(),
         sa.Column("side", sa.Integer, nullable=False),
         sa.Column("caller", sa.Integer, sa.ForeignKey("callers.id")),
     )
@@ -98,3 +106,7 @@ def upgrade() -> None:
         sa.Column("detail", sa.JSON, nullable=False),
         sqlite_autoincrement=True,
     )
+    if op.get_bind().dialect.name == "postgresql":
+        for table, columns in _UNSAMPLED.items():
+            for column in columns:
+                op.execute(f'ALTER TABLE {table} ALTER "{column}" SET STATISTICS 0')

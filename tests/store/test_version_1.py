@@ -1,0 +1,84 @@
+"""Every release must open the first stores, and lose nothing that they hold."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import MetaData, NullPool, create_engine, func, select
+
+from whoagain import Call
+from whoagain.callers.memory.keeper import Policy
+from whoagain.callers.memory.memory import Memory
+from whoagain.records import Voiceprint
+from whoagain.store.location import locate
+from whoagain.store.schema import metadata
+from whoagain.store.versions import VERSION_TABLE, upgrade
+
+TIME = datetime.fromisoformat("2025-03-01T09:00+01:00")
+
+
+@pytest.fixture
+def old(where, tmp_path):
+    location = locate(where)
+    file = location.file or tmp_path / "dumped.db"
+    file.parent.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript(Path(__file__).with_name("version-1.sql").read_text("utf-8"))
+    if not location.file:
+        copy_to_postgresql(locate(file).url, location.url)
+    with Memory(where) as memory:
+        yield memory
+
+
+def copy_to_postgresql(*urls):
+    source, target = (create_engine(url, poolclass=NullPool) for url in urls)
+    with source.connect() as dumped, target.begin() as db:
+        upgrade(db, "1")
+        tables = MetaData()
+        tables.reflect(dumped, only=lambda name, _: name != VERSION_TABLE)
+        db.execute(tables.tables["settings"].delete())
+        for table in tables.sorted_tables:
+            db.execute(table.insert(), dumped.execute(table.select()).mappings().all())
+        for name, last in dumped.exec_driver_sql("SELECT name, seq FROM sqlite_sequence"):
+            db.execute(select(func.setval(f"{name}_id_seq", last)))
+
+
+def test_it_has_this_releases_schema_once_opened(old):
+    with old.store.reading() as db:
+        context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})
+
+        assert compare_metadata(context, metadata) == []
+
+
+def test_callers_voiceprints_and_decisions_are_kept(old):
+    first = old.caller("zoë").calls[0].call
+    vector = np.array(old.export("Zoë", vectors=True)["voiceprints"][0]["vector"], np.float32)
+
+    assert first == Call(
+        "a1", Path("/calls/a1.wav"), time=TIME, duration_s=60, number="+441632960001", success=True
+    )
+    assert vector[[0, 9]] == pytest.approx([0.970, 0.243], abs=0.001)
+    assert old.identify(Voiceprint(vector, "synthetic", 10)).name == "Zoë"
+    assert old.policy() == Policy(36_500, "explicit consent")
+    assert [each.action for each in old.audit_log()[-3:]] == ["merge", "forget", "export"]
+    assert old.add(first).ref == "@1"
+
+    assert old.caller("caller-0003").id == "caller-0002"
+    old.undo()
+    assert [old.call(each).caller for each in ("b1", "c1")] == ["caller-0002", "caller-0003"]
+
+
+def test_erased_and_refused_calls_stay_out(old, tmp_path):
+    copy = tmp_path / "copy.wav"
+    copy.write_bytes(bytes(range(256)) * 2000)
+    refused = Call("e1", Path("/calls/e1.wav"))
+
+    assert old.add(Call("copy", copy)).note == "forgotten"
+    assert old.add(Call("d1", None, time=TIME)).note == "forgotten"
+    assert old.add(replace(refused, id="renamed")).note == "no consent"
