@@ -21,6 +21,7 @@ from whoagain.callers.voiceprints import Heard, Listener
 from whoagain.errors import InputError
 from whoagain.formats.audio import turns_of
 from whoagain.records import Call, Voiceprint
+from whoagain.signals.pools import dask_workers
 from whoagain.signals.runtime import threads
 
 if TYPE_CHECKING:
@@ -45,10 +46,13 @@ def hear_calls(
     calls: Sequence[Call], options: LinkOptions, model: VoiceModel, progress: Progress | None = None
 ) -> Hearing:
     mono = "mixed" if options.agents and options.mono == "auto" else options.mono
-    listener = Listener(model, options.ignore, mono)
-    agents = _samples(options.agents, listener)
+    if options.scheduler is None:
+        model = model.on(options.device)
+    listener = Listener(model, options.ignore, mono, options.device)
+    agents = _samples(options.agents, Listener(model))
     recordings = recordings_of(calls, options.channel)
-    with threads(options.jobs) as pool:
+    is_local = options.scheduler is None
+    with threads(options.jobs) if is_local else dask_workers(str(options.scheduler)) as pool:
         heard = listener.hear(distinct(recordings), pool, progress)
     _tell_what_was_heard(heard)
     chosen = caller_voices(heard, agents, model.calibration)

@@ -22,7 +22,10 @@ _CHANNEL_NAMES = {"left": 1, "right": 2, "mix": MIX, "auto": None}
 
 @dataclass(frozen=True)
 class LinkOptions:
-    """`channel` None means that it is inferred. With `paper`, that method replaces ours."""
+    """`channel` None means that it is inferred. With `paper`, that method replaces ours.
+
+    With a Dask `scheduler`, its workers listen to the calls, and `device` is theirs.
+    """
 
     voice_model: str | PathLike[str] | None = None
     false_link_rate: float = DEFAULT_FALSE_LINK_RATE
@@ -33,12 +36,18 @@ class LinkOptions:
     jobs: int | None = None
     mono: Mono = "auto"
     agents: tuple[Path, ...] = ()
+    scheduler: str | None = None
+    device: Literal["cpu", "cuda"] = "cpu"
 
     def __post_init__(self) -> None:
         if self.mono not in get_args(Mono):
             raise UsageError(f"mono is auto, mixed or caller, not {self.mono!r}")
         if self.paper and (self.agents or self.mono == "mixed"):
             raise UsageError("the paper's method cannot tell the caller from the agent")
+        if self.device not in ("cpu", "cuda"):
+            raise UsageError(f"the device is cpu or cuda, not {self.device!r}")
+        if self.paper and (self.scheduler is not None or self.device != "cpu"):
+            raise UsageError("the paper's method runs on this machine's CPU only")
         if self.jobs is not None and self.jobs < 1:
             raise UsageError("jobs must be at least 1")
         if not 0 < self.false_link_rate <= MAX_FALSE_LINK_RATE:

@@ -1,6 +1,7 @@
 """Which recordings may be listened to."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,9 @@ from pathlib import Path
 from whoagain.records import Call
 
 Progress = Callable[[int, int], None]
+
+SPEAKER_ID = re.compile(r"#(?P<digest>[0-9a-f]{12})@(?P<moment>\d+\.\d)s$")
+"""Ends the id of a call that stands for one speaker of a transcript."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,10 @@ class Recording:
         return cls(path, channel, os.path.realpath(path))
 
 
+def speaker_id(recording: Path, digest: str, moment_s: float) -> str:
+    return f"{recording.stem}#{digest}@{moment_s:.1f}s"
+
+
 def recordings_of(calls: Sequence[Call], channel: int | None) -> list[Recording | Skipped]:
     """One for each call. Consent that one row refuses is refused for every row of that file."""
     refused = {os.path.realpath(call.path) for call in calls if call.path and not call.consent}
@@ -38,6 +46,8 @@ def recordings_of(calls: Sequence[Call], channel: int | None) -> list[Recording 
     def recording(call: Call) -> Recording | Skipped:
         if call.path is None:
             return Skipped("no recording")
+        if SPEAKER_ID.search(call.id):  # the whole recording would blend them with the others
+            return Skipped("a transcript's speaker cannot be heard without the transcript")
         found = Recording.at(call.path, call.channel or channel)
         return Skipped("no consent") if found.real_path in refused else found
 

@@ -1,10 +1,10 @@
 """Make a voiceprint of each side of each recording, from what was really said in the call."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from pathlib import Path
 
@@ -17,7 +17,9 @@ from whoagain.callers.transcribed import transcribed_parties
 from whoagain.errors import InputError
 from whoagain.formats.audio import SAMPLE_RATE_HZ
 from whoagain.records import Voiceprint
-from whoagain.signals.voice.encoders import VoiceModel
+from whoagain.signals.pools import KILLED, in_order
+from whoagain.signals.runtime import Device
+from whoagain.signals.voice.encoders import VoiceEncoder, VoiceModel
 from whoagain.signals.voice.speech import SpeechFinder
 
 MIN_SPEECH_S = 1.0
@@ -30,6 +32,9 @@ _PROBES = 12
 _PROBED_S = 5  # less speech could not show two voices
 _PROBE_S = 30
 _MIXED_SHARE = 0.3
+_LOST = Skipped(KILLED, failed=True)
+
+_finder = cache(SpeechFinder)
 
 
 @dataclass(frozen=True)
@@ -54,18 +59,33 @@ class Heard:
 
 
 class Listener:
-    """`ignore` are examples of sounds to leave out wherever they are played."""
+    """`ignore` are examples of sounds to leave out wherever they are played.
 
-    def __init__(self, model: VoiceModel, ignore: Sequence[Path] = (), mono: Mono = "auto") -> None:
+    The model moves to `device` where the listening is done, which may be on another machine.
+    """
+
+    def __init__(
+        self,
+        model: VoiceModel,
+        ignore: Sequence[Path] = (),
+        mono: Mono = "auto",
+        device: Device | None = None,
+    ) -> None:
         self._model = model
-        self._encoder = model.encoder
+        self._device = device or model.device
         self._mono = mono
-        self._finder = SpeechFinder()
         self._ignored = [*map(landmarks_of, ignore)]
+
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
+        return Listener, (self._model, (), self._mono, self._device)  # prompts are sought here
+
+    @property
+    def _encoder(self) -> VoiceEncoder:
+        return self._model.on(self._device).encoder
 
     def hear_alone(self, path: Path) -> Voiceprint:
         """The voice of a recording that is known to hold only one."""
-        (track,) = tracks_of(path, MIX, self._finder)
+        (track,) = tracks_of(path, MIX, _finder())
         voice = self._voiceprint(track, track)
         if isinstance(voice, Skipped):
             raise InputError(path, voice.note)
@@ -84,23 +104,18 @@ class Listener:
         batches = -(-total // _BATCH)
         for number in range(batches):
             batch = recordings[number * total // batches : (number + 1) * total // batches]
-            tracks = {}
-            for recording, found in zip(batch, pool.map(self._tracks, batch), strict=True):
-                tracks[recording] = found
-                step()
-            for recording, outcome in self._hear_batch(tracks, pool):
-                heard[recording] = outcome
-                step()
+            # A worker has a working folder of its own.
+            anywhere = [replace(each, path=each.path.absolute()) for each in batch]
+            found = in_order(pool, _tracks, anywhere, step)
+            tracks = {key: own or _LOST for key, own in zip(batch, found, strict=True)}
+            heard.update(self._hear_batch(tracks, pool, step))
         return heard
 
-    def _tracks(self, recording: Recording) -> list[Track] | Skipped:
-        try:
-            return tracks_of(recording.path, recording.channel, self._finder)
-        except InputError as error:
-            return Skipped(error.cause, failed=True)
-
     def _hear_batch(
-        self, batch: dict[Recording, list[Track] | Skipped], pool: Executor
+        self,
+        batch: dict[Recording, list[Track] | Skipped],
+        pool: Executor,
+        step: Callable[[], None],
     ) -> Iterator[tuple[Recording, Heard]]:
         readable = {key: found for key, found in batch.items() if isinstance(found, list)}
         owners = [recording for recording, found in readable.items() for _ in found]
@@ -111,24 +126,28 @@ class Listener:
         mixed = self._mono == "mixed" or (self._mono == "auto" and self._are_mixed(mono, pool))
         kept = iter(repeats.tracks)
         pairs = [[(track, next(kept)) for track in found] for found in readable.values()]
-        heard = pool.map(partial(self._hear_tracks, mixed=mixed), pairs)
+        heard = iter(in_order(pool, partial(self._hear_tracks, mixed=mixed), pairs, step))
         for recording, found in batch.items():
             if isinstance(found, Skipped):
+                step()
                 yield recording, Heard({MIX: found})
             else:
-                yield recording, replace(next(heard), copies=copies[recording])
+                yield (
+                    recording,
+                    replace(next(heard) or Heard({MIX: _LOST}), copies=copies[recording]),
+                )
 
     def _are_mixed(self, mono: Sequence[Track], pool: Executor) -> bool:
         """Separating doubles the work, so a few calls decide it for their batch."""
-
-        def has_two_voices(track: Track) -> bool:
-            try:
-                return Phrases.of(track.first(_PROBE_S), self._encoder).has_two_voices()
-            except InputError:
-                return False  # reported when its voiceprint is made
-
         probed = mono[:: -(-len(mono) // _PROBES) or 1]
-        return sum(pool.map(has_two_voices, probed)) > _MIXED_SHARE * len(probed)
+        found = in_order(pool, self._has_two_voices, probed)
+        return found.count(True) > _MIXED_SHARE * len(probed)
+
+    def _has_two_voices(self, track: Track) -> bool:
+        try:
+            return Phrases.of(track.first(_PROBE_S), self._encoder).has_two_voices()
+        except InputError:
+            return False  # reported when its voiceprint is made
 
     def _hear_tracks(self, tracks: Sequence[tuple[Track, Track]], mixed: bool) -> Heard:
         """Each track comes whole, and less its prompts."""
@@ -145,7 +164,7 @@ class Listener:
 
     def _hear_parties(self, track: Track) -> Heard:
         try:
-            found = transcribed_parties(track, self._model)
+            found = transcribed_parties(track, self._model.on(self._device))
             found = found or Phrases.of(track, self._encoder).parties()
         except InputError as error:
             return Heard({MIX: Skipped(error.cause, failed=True)})
@@ -176,6 +195,13 @@ class Listener:
         return Voiceprint(
             self._encoder.embed(speech), self._encoder.stamp, len(speech) / SAMPLE_RATE_HZ
         )
+
+
+def _tracks(recording: Recording) -> list[Track] | Skipped:
+    try:
+        return tracks_of(recording.path, recording.channel, _finder())
+    except InputError as error:
+        return Skipped(error.cause, failed=True)
 
 
 def _copies(repeats: Repeats, owners: Sequence[Recording]) -> dict[Recording, list[Recording]]:

@@ -1,6 +1,6 @@
 """`whoagain label`."""
 
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,7 +16,7 @@ def label(
         list[Path],
         Argument(
             metavar="INPUT...",
-            help="Transcripts, folders or quoted patterns; - is standard input.",
+            help="Transcripts, folders, URLs or quoted patterns; - is standard input.",
         ),
     ],
     output: Annotated[
@@ -43,6 +43,10 @@ def label(
         Option(metavar="FILE|FOLDER", help="Another system's RTTM, for the words to repair."),
     ] = None,
     voice_model: options.VoiceModel = None,
+    store: Annotated[
+        str | None,
+        Option(metavar="FILE|URL", help="Remember the voices there, and name the speakers by it."),
+    ] = None,
     review: Annotated[
         int | None, Option(metavar="N", min=1, help="List the N rows most worth checking.")
     ] = None,
@@ -71,6 +75,8 @@ def label(
     jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Cores to use. Default: all.")
     ] = None,
+    scheduler: options.Scheduler = None,
+    device: options.Device = "cpu",
     force: Annotated[
         bool, Option("--force", help="In a batch, redo files whose results are already there.")
     ] = False,
@@ -78,25 +84,36 @@ def label(
     """Add speakers to subtitles, recogniser output, tables or plain text."""
     from whoagain.cli.labelling import label_each, label_in_parallel
     from whoagain.formats.transcripts.registry import output_format
+    from whoagain.formats.urls import local, located
     from whoagain.signals.words.model import load_model
-    from whoagain.transcripts.batch import plan_jobs
+    from whoagain.transcripts.batch import STANDARD_STREAM, plan_jobs
     from whoagain.transcripts.companions import with_companions
     from whoagain.transcripts.labeller import Labeller
     from whoagain.transcripts.speaker_range import SpeakerRange
     from whoagain.transcripts.workers import Worker
 
     allowed, known_rows = SpeakerRange.of(speakers), _known_rows(known)
+    if store is not None and not (audio and scope == "file"):
+        raise UsageError("--store names speakers by voice, so it needs --audio, and --scope file")
+    if scheduler is not None and (review or STANDARD_STREAM in inputs):
+        raise UsageError("--review and standard input need a run without --scheduler")
     planned = plan_jobs(
-        inputs,
-        Path(output) if output else None,
+        [*map(located, inputs)],
+        local(output) if output else None,
         output_format(to) if to else None,
         into_folder=bool(output and output.endswith(("/", "\\"))),
     )
-    planned = with_companions(planned, audio, diarization)
+    planned = with_companions(
+        planned, audio and located(audio), diarization and located(diarization)
+    )
+    if store and Path(store).expanduser().resolve() in {
+        j.output.resolve() for j in planned if j.output
+    }:
+        raise UsageError("--store and -o need a file each")
     if (known or review) and len(planned) > 1:
         raise UsageError("--known and --review go by row numbers, so they take one file")
     labeller = Labeller(
-        load_model(model),
+        load_model(model, device if scheduler is None else "cpu"),
         allowed,
         known=known_rows,
         relabel=relabel,
@@ -108,19 +125,28 @@ def label(
     columns = {
         role.lower(): heading for role, heading in options.pairs("--column", column, "text=Said")
     }
-    worker = Worker(labeller, to, encoding, columns)
-    if audio:
-        from whoagain.signals.voice.encoders import load_voice_model
-
-        worker = replace(worker, voice_model=load_voice_model(voice_model))
-
-    pending = [job for job in planned if force or known or review or not job.is_finished]
+    # A store may have learnt names since a result was written.
+    pending = [job for job in planned if force or known or review or store or not job.is_finished]
     if skipped := len(planned) - len(pending):
         report(f"skipped {counted(skipped, 'file')} already labelled; --force redoes them")
-    if len(pending) > 1 and all(job.output and job.input.name != "-" for job in pending):
-        failures = label_in_parallel(worker, pending)
-    else:
-        failures = label_each(worker, pending, review)
+    with ExitStack() as opened:
+        namer = voices = None
+        if store is not None:
+            from whoagain.callers.memory.memory import Memory
+            from whoagain.callers.naming import Namer
+
+            namer = Namer(opened.enter_context(Memory(store, create=True)), voice_model)
+            voices = namer.model
+        elif audio:
+            from whoagain.signals.voice.encoders import load_voice_model
+
+            voices = load_voice_model(voice_model)
+        worker = Worker(labeller, to, encoding, columns, voices, device)
+        is_batch = len(pending) > 1 and all(j.output and j.input.name != "-" for j in pending)
+        if is_batch or (pending and scheduler is not None):
+            failures = label_in_parallel(worker, pending, scheduler, namer)
+        else:
+            failures = label_each(worker, pending, review, namer)
     for failure in sorted(failures, key=str):
         report(f"error: {failure}")
     if len(pending) > 1:

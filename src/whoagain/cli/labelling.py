@@ -1,38 +1,57 @@
 """Run the jobs of `whoagain label`, and tell the user how each went."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from multiprocessing import get_context
 from signal import SIG_DFL, SIGINT, signal
 from statistics import fmean
 from textwrap import shorten
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
 from whoagain.cli.console import counted, emit, progress, report, report_logs
 from whoagain.cli.turns import show_turns
-from whoagain.errors import InputError
+from whoagain.errors import InputError, UsageError
+from whoagain.formats.files import check_writable
 from whoagain.formats.transcripts.times import short_clock
+from whoagain.signals.pools import dask_workers
 from whoagain.signals.runtime import usable_cores
 from whoagain.transcripts.batch import STANDARD_STREAM, Job
 from whoagain.transcripts.result import LabelResult
-from whoagain.transcripts.workers import Worker
+from whoagain.transcripts.workers import Answer, Worker, run_all
+
+if TYPE_CHECKING:
+    from whoagain.callers.naming import Namer
 
 _LOW_CONFIDENCE = 0.65
 _REVIEW_WIDTH = 80
 
 
-def label_each(worker: Worker, jobs: Sequence[Job], review: int | None) -> list[InputError]:
+def label_each(
+    worker: Worker, jobs: Sequence[Job], review: int | None, namer: Namer | None
+) -> list[InputError]:
     """One file after another, each on all cores."""
     failures = []
     for job in jobs:
         name = "stdin" if job.input == STANDARD_STREAM else str(job.input)
         try:
+            file = worker.read(job)
+            worker.check_output(job)
             with progress(name) as advance:
-                result = worker.run(job, advance)
-            if not job.output:
+                result = worker.label(job, file, advance)
+            if namer:
+                from whoagain.callers.named_batch import named_result
+
+                result = named_result(worker, namer, job, result)
+            if job.output:
+                worker.answer(job, file, result.transcripts).save(job.output, file.source.path)
+            else:
                 _show(result, worker.to, is_one_of_many=len(jobs) > 1)
         except InputError as error:
             failures.append(error)
@@ -43,22 +62,59 @@ def label_each(worker: Worker, jobs: Sequence[Job], review: int | None) -> list[
     return failures
 
 
-def label_in_parallel(worker: Worker, jobs: Sequence[Job]) -> list[InputError]:
+def label_in_parallel(
+    worker: Worker, jobs: Sequence[Job], scheduler: str | None, namer: Namer | None
+) -> list[InputError]:
     """In processes, since reading and decoding a file hold Python's lock."""
     cores = worker.labeller.threads or usable_cores()
     processes = min(cores, len(jobs))
-    worker = replace(worker, labeller=replace(worker.labeller, threads=cores // processes))
-    pool = ProcessPoolExecutor(processes, get_context("spawn"), _start_process)
-    failures = []
+    threads = cores // processes if scheduler is None else 1
+    worker = replace(worker, labeller=replace(worker.labeller, threads=threads))
+    if scheduler is not None:
+        jobs = [job.from_anywhere() for job in jobs]
+    if first := jobs[0].output:
+        check_writable(first.with_name(".any"))  # the folder, before the slow part
+    failures, shown = [], {}
+    with (
+        _processes(processes) if scheduler is None else dask_workers(scheduler) as pool,
+        progress("files") as advance,
+    ):
+        advance(0, len(jobs))
+        for done, (job, outcome) in enumerate(_answers(worker, jobs, pool, namer), 1):
+            try:
+                if isinstance(outcome, InputError):
+                    raise outcome
+                if job.output:
+                    outcome.save(job.output, job.input)
+                else:
+                    shown[job] = outcome.content
+            except InputError as error:
+                failures.append(error)
+            advance(done, len(jobs))
+    for content in (shown[job] for job in jobs if job in shown):
+        if not isinstance(content, str):
+            raise UsageError("the result is not text, so it needs -o")
+        _emit(content, is_one_of_many=len(jobs) > 1)
+    return failures
+
+
+def _answers(
+    worker: Worker, jobs: Sequence[Job], pool: Executor, namer: Namer | None
+) -> Iterator[tuple[Job, Answer | InputError]]:
+    if namer is None:
+        return run_all(worker.run, jobs, pool)
+    from whoagain.callers.named_batch import named_answers
+
+    return named_answers(worker, namer, jobs, pool)
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Executor]:
+    pool = ProcessPoolExecutor(count, get_context("spawn"), _start_process)
     try:
-        with progress("files") as advance:
-            advance(0, len(jobs))
-            for done, failure in enumerate(worker.run_all(jobs, pool), 1):
-                failures += [failure] if failure else []
-                advance(done, len(jobs))
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
-    return failures
 
 
 def _start_process() -> None:
@@ -71,8 +127,11 @@ def _show(result: LabelResult, to: str | None, is_one_of_many: bool) -> None:
     if sys.stdout.isatty() and to is None:
         show_turns(result.transcripts, with_titles=is_one_of_many)
     else:
-        text = result.render(to)
-        emit(f"{text}\n" if is_one_of_many and not text.endswith("\n") else text)
+        _emit(result.render(to), is_one_of_many)
+
+
+def _emit(text: str, is_one_of_many: bool) -> None:
+    emit(f"{text}\n" if is_one_of_many and not text.endswith("\n") else text)
 
 
 def _summarise(name: str, result: LabelResult, scope: str, has_sound: bool) -> None:

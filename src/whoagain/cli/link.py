@@ -59,6 +59,8 @@ def link(
     date_order: options.DateOrder = None,
     encoding: options.Encoding = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    device: options.Device = "cpu",
     method: Annotated[
         Literal["default", "paper"], Option(help="`paper` is the repeat-caller paper's baseline.")
     ] = "default",
@@ -74,9 +76,10 @@ def link(
 ) -> None:
     """Group call recordings by the caller's voice."""
     from whoagain.callers.api import link_archive
-    from whoagain.callers.archive import open_archive
+    from whoagain.callers.remote import open_anywhere
     from whoagain.formats.calls import TableOptions
     from whoagain.formats.files import check_writable, refuse_to_overwrite
+    from whoagain.formats.urls import local
 
     paper = PaperSettings(paper_linkage, paper_canonical, tuple(paper_background or ()))
     if method != "paper" and paper != PaperSettings():
@@ -95,10 +98,12 @@ def link(
         jobs,
         mono,
         tuple(agent or ()),
+        scheduler,
+        device,
     )
     named = options.pairs("--column", column, "number=ANI")
     columns = {role: "" if heading == "-" else heading for role, heading in named}
-    archive = open_archive(
+    archive = open_anywhere(
         source, TableOptions(encoding, date_order, columns, recordings), turn_folders
     )
     output = None if output == Path("-") else output
@@ -108,7 +113,7 @@ def link(
         raise UsageError("--roles and -o need a file each")
     for target in filter(None, (output, roles)):
         refuse_to_overwrite([*archive.files, *settings.ignore, *settings.agents], [target])
-        check_writable(target)
+        check_writable(local(target))
         if store is not None and target.resolve() == Path(store).expanduser().resolve():
             raise UsageError("--store and -o need a file each")
     with progress("calls") as advance:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING
 
 import av
@@ -11,6 +12,7 @@ import numpy as np
 
 from whoagain.errors import InputError
 from whoagain.formats.files import naming_failures
+from whoagain.formats.urls import Url
 
 if TYPE_CHECKING:
     from av.container import InputContainer
@@ -43,6 +45,19 @@ _HEADERS = (b"RIFF", b"NIST_1A", b"OggS", b"fLaC", b".snd", b"#!AMR")
 
 def decode(path: Path) -> Iterator[tuple[int, Floats]]:
     """The file's sample rate, with each piece of its (samples, channels)."""
+    if not isinstance(path, Url):
+        yield from _decode_file(path)
+        return
+    # A copy, since FFmpeg seeks and not every server can.
+    with naming_failures(path), NamedTemporaryFile(suffix=path.suffix[:10]) as copy:
+        path.fetch(copy)
+        try:
+            yield from _decode_file(Path(copy.name))
+        except InputError as error:
+            raise InputError(path, error.cause) from error
+
+
+def _decode_file(path: Path) -> Iterator[tuple[int, Floats]]:
     with naming_failures(path), path.open("rb") as file:
         header = file.read(12)
         size = file.seek(0, 2)

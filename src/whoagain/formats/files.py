@@ -13,6 +13,7 @@ from tempfile import TemporaryFile
 from charset_normalizer import from_bytes
 
 from whoagain.errors import InputError, UsageError
+from whoagain.formats.urls import Url
 
 MAX_TEXT_BYTES = 256 * 2**20
 
@@ -48,10 +49,10 @@ def naming_failures(path: Path) -> Iterator[None]:
 
 def read_bytes(path: Path) -> bytes:
     """Read a transcript or a table, through gzip if its name ends in `.gz`."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with naming_failures(path), opener(path, "rb") as file:
-            return within_limit(file.read(MAX_TEXT_BYTES + 1), path)
+        with naming_failures(path), path.open("rb") as file:
+            plain = gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
+            return within_limit(plain.read(MAX_TEXT_BYTES + 1), path)
     except (EOFError, zlib.error) as error:
         raise InputError(path, "the gzip data is truncated or damaged") from error
 
@@ -128,6 +129,8 @@ def refuse_to_overwrite(inputs: Iterable[Path], outputs: Iterable[Path]) -> None
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
+    if isinstance(path, Url):  # nothing is written there, but a `file:` URL is a local file too
+        return _identity(Path("/", *path.parts[1:])) if path.parts[0] == "file:" else None
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -137,9 +140,12 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 def files_under(folder: Path) -> list[Path]:
     """Every file at any depth, in name order, less the hidden ones."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
+    with naming_failures(folder):
+        files = files_matching(folder, "**/*")
+    return [file for file in files if not any(p[0] == "." for p in file.relative_to(folder).parts)]
+
+
+def files_matching(folder: Path, pattern: str) -> list[Path]:
+    if isinstance(folder, Url):
+        return sorted(folder.files(pattern))
+    return sorted(path for path in folder.glob(pattern) if not path.is_dir())

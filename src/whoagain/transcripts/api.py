@@ -1,14 +1,16 @@
 """`whoagain.label`."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 
 from whoagain.errors import UsageError
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.formats.urls import located
 from whoagain.records import Transcript, Utterance
+from whoagain.signals.runtime import Device
 from whoagain.signals.words.model import load_model
 from whoagain.transcripts.aids import Aids
 from whoagain.transcripts.labeller import Labeller, Method, Scope
@@ -31,11 +33,12 @@ def label(
     method: Method = "default",
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
+    device: Device = "cpu",
 ) -> LabelResult:
     """Say who said each line.
 
     Args:
-        source: A transcript file, or the utterances of one conversation in order.
+        source: A transcript's path or URL, or the utterances of one conversation in order.
         speakers: An exact count, or the fewest and the most. Estimated if left out.
         audio: The conversation's recording, as audio or video. The source must have times.
         diarization: An RTTM file with another system's answer, which the words then repair.
@@ -48,13 +51,15 @@ def label(
         method: `"paper"` decodes by spectral clustering, as the text paper does.
         encoding: The file's encoding. Detected if left out.
         columns: A table's heading for a role, such as `{"text": "Said"}`.
+        device: `"cuda"` runs the models on an NVIDIA GPU.
 
     Raises:
         InputError: A file cannot be used, or cannot have that many speakers.
         UsageError: An argument makes no sense.
+        WhoagainError: The device cannot be used.
     """
     labeller = Labeller(
-        load_model(model),
+        load_model(model, device),
         SpeakerRange.of(speakers),
         known=known or {},
         relabel=relabel,
@@ -62,11 +67,13 @@ def label(
         timing=timing,
         method=method,
     )
-    aids = Aids(
-        *(None if path is None else Path(path) for path in (audio, diarization)), voice_model
-    )
+    aids = Aids(*(None if path is None else located(path) for path in (audio, diarization)))
+    if audio is not None:
+        from whoagain.signals.voice.encoders import load_voice_model  # slow to import
+
+        aids = replace(aids, voice_model=load_voice_model(voice_model, device))
     if isinstance(source, str | PathLike):
-        file = TranscriptFile.parse(Source.read(Path(source), encoding, columns))
+        file = TranscriptFile.parse(Source.read(located(source), encoding, columns))
         return labeller.label_file(file, aids=aids)
     transcript = source if isinstance(source, Transcript) else Transcript(tuple(map(_row, source)))
     return labeller.label(Document((transcript,)), PLAIN_VALUES, aids=aids)

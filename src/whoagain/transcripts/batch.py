@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
 from whoagain.errors import UsageError
-from whoagain.formats.files import files_under, refuse_to_overwrite
+from whoagain.formats.files import files_matching, files_under, refuse_to_overwrite
 from whoagain.formats.transcripts.document import Format
 from whoagain.formats.transcripts.registry import format_of, is_transcript
 
@@ -29,6 +29,14 @@ class Job:
     mirrored: bool = False
     audio: tuple[Path, ...] | None = None
     diarization: tuple[Path, ...] | None = None
+
+    def from_anywhere(self) -> "Job":
+        """For a worker that has a working folder of its own."""
+        audio, diarization = (
+            files and tuple(file.absolute() for file in files)
+            for files in (self.audio, self.diarization)
+        )
+        return replace(self, input=self.input.absolute(), audio=audio, diarization=diarization)
 
     @property
     def is_finished(self) -> bool:
@@ -69,8 +77,8 @@ def _expand(path: Path, output: Path | None) -> list[tuple[Path, Path]]:
     if path.is_dir():
         root, files = path, [file for file in files_under(path) if is_transcript(file)]
     elif _WILDCARD.search(str(path)) and not path.exists():
-        root = Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
-        files = sorted(file for file in _matches(root, path.relative_to(root)) if file.is_file())
+        root = type(path)(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
+        files = _matches(root, path.relative_to(root))
     else:
         return [(path, Path("stdin" if path == STANDARD_STREAM else path.name))]
     if output is not None and root.resolve() in output.resolve().parents:
@@ -81,7 +89,9 @@ def _expand(path: Path, output: Path | None) -> list[tuple[Path, Path]]:
 
 def _matches(root: Path, pattern: Path) -> list[Path]:
     try:
-        return list(root.glob(str(pattern)))
+        return files_matching(root, str(pattern))
+    except OSError:
+        return []
     except ValueError as error:
         raise UsageError(f"{root / pattern}: ** must stand alone between slashes") from error
 

@@ -1,19 +1,24 @@
-"""Label the files of a batch, each from its input to its output."""
+"""Label the files of a batch, in this process or in others."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from whoagain.errors import InputError
 from whoagain.formats.files import MAX_TEXT_BYTES, check_writable, within_limit
 from whoagain.formats.source import Source
-from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.formats.transcripts.document import Format, Output
+from whoagain.formats.transcripts.file import TranscriptFile, write_output
 from whoagain.formats.transcripts.registry import output_format
+from whoagain.records import Transcript
+from whoagain.signals.pools import KILLED, as_they_end
+from whoagain.signals.runtime import Device
 from whoagain.transcripts.aids import Aids
 from whoagain.transcripts.batch import STANDARD_STREAM, Job
 from whoagain.transcripts.companions import only_companion
@@ -25,51 +30,68 @@ if TYPE_CHECKING:
     from whoagain.signals.voice.encoders import VoiceModel
 
 
+_R = TypeVar("_R")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A labelled file, to be written by whoever asked: a worker may not share their disk."""
+
+    content: Output
+    encoding: str
+
+    def save(self, output: Path, source: Path) -> None:
+        write_output(output, self.content, self.encoding, inputs=[source])
+
+
 @dataclass(frozen=True)
 class Worker:
-    """All that a job needs beside its paths. It can be sent to another process."""
+    """All that a job needs beside its paths. It can be sent to another process or machine.
+
+    The models move to `device` there.
+    """
 
     labeller: Labeller
     to: str | None = None
     encoding: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     voice_model: VoiceModel | None = None
+    device: Device = "cpu"
 
-    def run(self, job: Job, progress: Progress | None = None) -> LabelResult:
-        """Label the input, and write the output if the job has one."""
+    def run(self, job: Job) -> Answer:
+        file = self.read(job)
+        return self.answer(job, file, self.label(job, file).transcripts)
+
+    def read(self, job: Job) -> TranscriptFile:
         file = TranscriptFile.parse(self._read(job.input))
-        to = output_format(self.to) if self.to else None
-        if job.output and not to:
-            to = file.format_for(job.output)
-        file.check_conversion(to)  # before the slow part
-        if job.output and not (to and to.is_folder):
-            check_writable(job.output)
+        file.check_conversion(self._format(job, file))  # before the slow part
+        return file
+
+    def label(
+        self, job: Job, file: TranscriptFile, progress: Progress | None = None
+    ) -> LabelResult:
         aids = Aids(
             only_companion(job.input, job.audio, "recording"),
             only_companion(job.input, job.diarization, "RTTM file"),
-            self.voice_model,
+            self.voice_model and self.voice_model.on(self.device),
         )
-        result = self.labeller.label_file(file, progress, aids)
-        if job.output:
-            file.save(result.transcripts, job.output, to)
-        return result
+        labeller = replace(self.labeller, model=self.labeller.model.on(self.device))
+        return labeller.label_file(file, progress, aids)
 
-    def run_all(self, jobs: Sequence[Job], executor: Executor) -> Iterator[InputError | None]:
-        """Each job's failure, or None, in the order that they end."""
-        pending = {executor.submit(self._failure_of, job): job for job in jobs}
-        for future in as_completed(pending):
-            try:
-                yield future.result()
-            except BrokenExecutor:
-                cause = "its worker was killed, perhaps for lack of memory; run again to go on"
-                yield InputError(pending[future].input, cause)
+    def answer(self, job: Job, file: TranscriptFile, labelled: Sequence[Transcript]) -> Answer:
+        to = self._format(job, file)
+        content = file.render(labelled, to)
+        keeps_encoding = isinstance(content, str) and to in (None, file.format)
+        return Answer(content, file.source.decoded.encoding if keeps_encoding else "utf-8")
 
-    def _failure_of(self, job: Job) -> InputError | None:
-        try:
-            self.run(job)
-        except InputError as error:
-            return error
-        return None
+    def check_output(self, job: Job) -> None:
+        if job.output and not (self.to and output_format(self.to).is_folder):
+            check_writable(job.output)
+
+    def _format(self, job: Job, file: TranscriptFile) -> Format | None:
+        if self.to:
+            return output_format(self.to)
+        return file.format_for(job.output) if job.output else None
 
     def _read(self, path: Path) -> Source:
         if path.is_dir():
@@ -78,3 +100,19 @@ class Worker:
             return Source.read(path, self.encoding, self.columns)
         content = within_limit(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), Path("stdin"))
         return Source(Path("stdin"), content, self.encoding, self.columns)
+
+
+def run_all(
+    task: Callable[[Job], _R], jobs: Sequence[Job], executor: Executor
+) -> Iterator[tuple[Job, _R | InputError]]:
+    """Each job with its result or its failure, in the order that they end."""
+    for place, outcome in as_they_end(executor, partial(_outcome, task), jobs):
+        job = jobs[place]
+        yield job, outcome or InputError(job.input, f"{KILLED}; run again to go on")
+
+
+def _outcome(task: Callable[[Job], _R], job: Job) -> _R | InputError:
+    try:
+        return task(job)
+    except InputError as error:
+        return error

@@ -5,10 +5,12 @@ from __future__ import annotations
 import logging
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from whoagain.errors import WhoagainError
+from whoagain.signals.runtime import Device, require_cuda
 from whoagain.signals.voice.comparison import Calibration
 from whoagain.signals.voice.ivector import IvectorEncoder
 from whoagain.signals.voice.neural import NeuralEncoder
@@ -40,30 +42,50 @@ class VoiceModel:
     source: str
     encoder: VoiceEncoder
     calibration: Calibration
+    device: Device = "cpu"
 
     @property
     def name(self) -> str:
         return Path(self.source).name
 
-    def __reduce__(self) -> tuple[object, tuple[str]]:
-        return _load_once, (self.source,)
+    def on(self, device: Device) -> VoiceModel:
+        return (
+            self if device == self.device else _load_once(self.source, self.encoder.stamp, device)
+        )
+
+    def __reduce__(self) -> tuple[object, tuple[str, str, Device]]:
+        return _load_once, (self.source, self.encoder.stamp, self.device)
 
 
-def load_voice_model(choice: str | os.PathLike[str] | None = None) -> VoiceModel:
+def load_voice_model(
+    choice: str | os.PathLike[str] | None = None, device: Device = "cpu"
+) -> VoiceModel:
     """`choice` is an ONNX file or BUILTIN. None means WHOAGAIN_VOICE_MODEL, or else CAM++."""
     choice = choice or os.environ.get("WHOAGAIN_VOICE_MODEL") or _download() or BUILTIN
     if isinstance(choice, str) and choice.casefold() in (BUILTIN, "built-in"):
+        if device == "cuda":
+            require_cuda()
+            _logger.info("the built-in voice encoder runs on the CPU, whatever the device")
         encoder = IvectorEncoder.load(SHIPPED_FOLDER / "ivector.npz")
-        return VoiceModel(BUILTIN, encoder, Calibration.load(SHIPPED_FOLDER / "ivector.json"))
+        calibration = Calibration.load(SHIPPED_FOLDER / "ivector.json")
+        return VoiceModel(BUILTIN, encoder, calibration, device)
     path = Path(choice)
-    return VoiceModel(
-        str(path.absolute()), NeuralEncoder(path), Calibration.load(SHIPPED_FOLDER / "neural.json")
-    )
+    calibration = Calibration.load(SHIPPED_FOLDER / "neural.json")
+    return VoiceModel(str(path.absolute()), NeuralEncoder(path, device), calibration, device)
 
 
-@cache
-def _load_once(source: str) -> VoiceModel:
-    return load_voice_model(source)
+@lru_cache(maxsize=4)
+def _load_once(source: str, stamp: str, device: Device) -> VoiceModel:
+    """Another machine may keep the model elsewhere, but it must have these very weights."""
+    is_here = source == BUILTIN or Path(source).is_file()
+    elsewhere = os.environ.get("WHOAGAIN_VOICE_MODEL") or Path(source).name == HUB_FILE
+    model = load_voice_model(source if is_here else None, device) if is_here or elsewhere else None
+    if model is None or model.encoder.stamp != stamp:
+        raise WhoagainError(
+            f"a worker does not have the voice model {source}; put a copy at that path, or name "
+            "one in the worker's WHOAGAIN_VOICE_MODEL"
+        )
+    return model
 
 
 def _download() -> str | None:

@@ -12,7 +12,7 @@ import soxr
 
 from whoagain.errors import InputError
 from whoagain.formats.audio import SAMPLE_RATE_HZ
-from whoagain.signals.runtime import open_session
+from whoagain.signals.runtime import Device, open_session
 from whoagain.signals.voice.features import FBANK_BINS, PCM_SCALE, fbank
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ _MAX_PIECE_FRAMES = 2000  # bounds memory; these models are trained on a few sec
 class NeuralEncoder:
     """CAM++ or one of its kin. Safe to share between threads."""
 
-    def __init__(self, path: Path) -> None:
-        self._session = open_session(path)
+    def __init__(self, path: Path, device: Device = "cpu") -> None:
+        self._session = open_session(path, device)
         settings = self._session.get_modelmeta().custom_metadata_map
         inputs = self._session.get_inputs()
         if settings.get("framework") not in _FRAMEWORKS or inputs[0].shape[2:] != [FBANK_BINS]:

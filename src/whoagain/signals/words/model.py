@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cache
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 
 from whoagain.errors import InputError
 from whoagain.formats.files import naming_failures, write_bytes
-from whoagain.signals.runtime import open_session
+from whoagain.signals.runtime import Device, open_session
 from whoagain.signals.words.tokens import RUN_ON_TOKENS, EncodedWindow, Layout, WindowEncoder
 
 if TYPE_CHECKING:
@@ -86,18 +86,27 @@ class WindowScores:
 class TextModel:
     """Safe to share between threads. Another process that is sent one loads it once."""
 
-    def __init__(self, folder: Path, settings: ModelSettings | None = None) -> None:
-        self.folder = folder
+    def __init__(
+        self, folder: Path, settings: ModelSettings | None = None, device: Device = "cpu"
+    ) -> None:
+        self.folder, self.device = folder, device
         self.settings = settings or ModelSettings.load(folder)
         self._encoder = WindowEncoder(load_tokenizer(folder), self.settings.layout)
-        self._session = open_session(folder / NETWORK_FILE)
+        self._session = open_session(folder / NETWORK_FILE, device)
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
         self.finds_boundaries = "boundary_logits" in self._outputs
         self.reaches_far = "move_logits" in self._outputs
+        # Another machine has the package elsewhere, and a worker outlives a model's retraining.
+        self._origin: tuple[Path | None, int] = (None, 0)
+        if folder != SHIPPED_MODEL:
+            self._origin = folder.absolute(), (folder / NETWORK_FILE).stat().st_mtime_ns
 
-    def __reduce__(self) -> tuple[object, tuple[Path]]:
-        return _load_once, (self.folder,)
+    def on(self, device: Device) -> TextModel:
+        return self if device == self.device else _load_once(*self._origin, device)
+
+    def __reduce__(self) -> tuple[object, tuple[Path | None, int, Device]]:
+        return _load_once, (*self._origin, self.device)
 
     def score(self, texts: Sequence[str]) -> WindowScores:
         outputs = self._run(self._encoder.encode([self._encoder.tokenize(text) for text in texts]))
@@ -135,14 +144,14 @@ class TextModel:
         return {name: batch[0] for name, batch in zip(self._outputs, outputs, strict=True)}
 
 
-def load_model(folder: str | PathLike[str] | None = None) -> TextModel:
+def load_model(folder: str | PathLike[str] | None = None, device: Device = "cpu") -> TextModel:
     """A user's folder may change between calls, so only the shipped model is kept loaded."""
-    return _load_once(SHIPPED_MODEL) if folder is None else TextModel(Path(folder))
+    return _load_once(None, 0, device) if folder is None else TextModel(Path(folder), None, device)
 
 
-@cache
-def _load_once(folder: Path) -> TextModel:
-    return TextModel(folder)
+@lru_cache(maxsize=4)
+def _load_once(folder: Path | None, _version: int, device: Device) -> TextModel:
+    return TextModel(folder or SHIPPED_MODEL, None, device)
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:

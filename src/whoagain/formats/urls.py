@@ -1,0 +1,113 @@
+"""A file behind an fsspec URL, such as `s3://calls/a.wav`, as a path that can only be read."""
+
+import errno
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from importlib.util import find_spec
+from pathlib import Path
+from shutil import copyfileobj
+from time import time
+from typing import IO, TYPE_CHECKING, Any, Self
+
+from whoagain.errors import UsageError
+
+_SCHEME = re.compile(r"[a-z][a-z0-9]+:")  # a single letter is a drive
+_MODIFIED = ("mtime", "LastModified", "last_modified")
+
+if TYPE_CHECKING:
+    _LocalPath = Path
+else:
+    _LocalPath = type(Path())  # Python 3.11 cannot subclass `Path` itself
+
+
+def located(given: str | os.PathLike[str]) -> Path:
+    """A path, or a `Url` if that is what the user gave, even after a folder was put before it.
+
+    No other path is ever fetched, whatever it looks like.
+    """
+    path = given if isinstance(given, Path) else Path(given)
+    starts = [n for n, part in enumerate(path.parts[:-1]) if _SCHEME.fullmatch(part)]
+    if not starts or os.path.lexists(Path(*path.parts[: starts[-1] + 1])):
+        return path
+    return Url(*path.parts[starts[-1] :])
+
+
+def local(given: str | os.PathLike[str]) -> Path:
+    if isinstance(path := located(given), Url):
+        raise UsageError(f"results are written to a path, not to the URL {path}")
+    return path
+
+
+class Url(_LocalPath):
+    """Its parents and its children are URLs too. Failures are the usual `OSError`s."""
+
+    def __str__(self) -> str:
+        if not (self.parts and _SCHEME.fullmatch(self.parts[0])):
+            return "/".join(self.parts)  # a name, from `relative_to`
+        scheme, *names = self.parts
+        return f"{scheme}//{'/' * (scheme == 'file:')}{'/'.join(names)}"
+
+    def absolute(self) -> Self:
+        return self
+
+    def resolve(self, strict: bool = False) -> Self:
+        return self
+
+    def open(self, mode: str = "rb", *_: Any, **__: Any) -> Any:  # type: ignore[override]
+        if mode != "rb":
+            raise PermissionError(errno.EROFS, "a URL is only read")
+        with self._system() as (system, name):
+            return system.open(name, "rb")
+
+    def fetch(self, copy: IO[bytes]) -> None:
+        with self._system() as (system, name), system.open(name, "rb") as file:
+            copyfileobj(file, copy)
+        copy.flush()
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        with self._system() as (system, name):
+            found = system.info(name)
+        kind = stat.S_IFDIR if found["type"] == "directory" else stat.S_IFREG
+        modified = next(filter(None, map(found.get, _MODIFIED)), None)
+        modified = modified.timestamp() if isinstance(modified, datetime) else modified
+        modified_s = modified if isinstance(modified, int | float) else time()
+        fields = (kind, 0, 0, 1, 0, 0, found["size"] or 0, *[int(modified_s)] * 3)
+        return os.stat_result(fields, {"st_mtime_ns": int(modified_s * 1e9)})
+
+    def exists(self, *, follow_symlinks: bool = True) -> bool:
+        return bool(self._mode())
+
+    def is_dir(self) -> bool:
+        return stat.S_ISDIR(self._mode())
+
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self._mode())
+
+    def files(self, pattern: str) -> list[Self]:
+        with self._system() as (system, name):
+            found = system.glob(f"{name}/{pattern}", detail=True)
+        names = (key for key, each in found.items() if each["type"] != "directory")
+        return [self / each.removeprefix(name).lstrip("/") for each in names]
+
+    def _mode(self) -> int:
+        try:
+            return self.stat().st_mode
+        except OSError:
+            return 0  # reading it will say why
+
+    @contextmanager
+    def _system(self) -> Iterator[tuple[Any, str]]:
+        if not find_spec("fsspec"):
+            raise UsageError('a URL needs the dask extra: in a checkout, pip install ".[dask]"')
+        from fsspec import url_to_fs
+
+        try:
+            yield url_to_fs(str(self))
+        except FileNotFoundError as error:
+            raise FileNotFoundError(errno.ENOENT, "not found, or out of reach") from error
+        except Exception as error:  # each kind of store has errors of its own
+            raise OSError(errno.EIO, str(error) or type(error).__name__) from error
