@@ -68,7 +68,8 @@ def timed_words(corpus, options, folder):
     for talk in [] if found else conversations(corpus, options)[:CONVERSATIONS]:
         rows = [row for row in talk.utterances if None not in (row.start_s, row.end_s)]
         rows = [row for row in rows[len(rows) // 3 :][:UTTERANCES] if row.text.split()]
-        said = [(word, row.speaker) for row in rows for word in row.text.split()]
+        if not (said := [(word, row.speaker) for row in rows for word in row.text.split()]):
+            continue
         words, speakers = zip(*said, strict=True)
         yield Recorded(folder / "talk", list(words), word_spans(rows), numbered(speakers))
 

@@ -64,8 +64,9 @@ class Phrases:
         return cls(track, frames, Voices(vectors, seconds, np.zeros(len(frames), int)))
 
     def has_two_voices(self) -> bool:
-        spoken_s = np.bincount(self.voices.guess(1, 2), self.voices.seconds, minlength=2)
-        return bool(spoken_s.min() >= _PLAIN_PARTY_S)
+        labels = self.voices.guess(1, 2)
+        spoken_s = np.bincount(labels, self.voices.seconds, minlength=2)
+        return spoken_s.min() >= _PLAIN_PARTY_S and not self.voices.may_be_one(labels)
 
     def parties(self) -> list[Party]:
         """At least two if it can be: whether they are one voice is seen better in the archive."""

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whoagain.callers.grouping import adapted_evidence
+from whoagain.callers.grouping import Evidence, adapted_evidence
 from whoagain.callers.options import MIX
 from whoagain.callers.recordings import Recording, Skipped
 from whoagain.callers.sides import callers_sides
@@ -19,6 +19,7 @@ from whoagain.records import Utterance, Voiceprint
 
 if TYPE_CHECKING:
     from whoagain.callers.voiceprints import Heard
+    from whoagain.records import Integers
     from whoagain.signals.voice.comparison import Calibration
 
 _TURN_PAUSE_S = 1.0
@@ -55,15 +56,24 @@ def caller_voices(
     if not shared:
         return outcomes
     prints = [*agents, *(each for own in shared.values() for each in own.prints.values())]
-    numbers = dict(zip(prints, adapted_evidence(prints, calibration)[1].tolist(), strict=True))
+    evidence, groups = adapted_evidence(prints, calibration)
+    numbers = dict(zip(prints, groups.tolist(), strict=True))
     names = {numbers[sample]: name for sample, name in agents.items()}
     known, unused = set(names), (f"agent-{number:02}" for number in count(1))
+    alike = _alike_samples(evidence, groups, list(agents.values()))
     for mixed in (False, True):
         calls = {recording: own for recording, own in shared.items() if own.mixed == mixed}
         voices = [
             {side: numbers[each] for side, each in own.prints.items()} for own in calls.values()
         ]
-        found = callers_sides(voices, known, [own.agent_log_ratios for own in calls.values()])
+        hints = [
+            {
+                side: own.agent_log_ratios.get(side, 0.0) + alike.get(voice, ("", 0.0))[1]
+                for side, voice in sides.items()
+            }
+            for own, sides in zip(calls.values(), voices, strict=True)
+        ]
+        found = callers_sides(voices, known, hints)
         if found.guessed:
             _logger.warning(_GUESSED[mixed])
         elif calls and not mixed:
@@ -78,8 +88,8 @@ def caller_voices(
             # A mono call may have been cut in two where there was only one voice.
             callers = [each for each in sides if sides[each] == sides[side] and mixed] or [side]
             others = sorted(sides.keys() - callers, key=lambda each: own.spans_s[each][0])
-            if others and sides[others[0]] not in names:
-                names[sides[others[0]]] = next(unused)
+            if others and (agent := sides[others[0]]) not in names:
+                names[agent] = alike[agent][0] if agent in alike else next(unused)
             outcomes[recording] = CallerVoice(
                 MIX if mixed else side,
                 _pooled([own.prints[each] for each in callers]),
@@ -87,6 +97,25 @@ def caller_voices(
                 _turns(own, callers) if others else (),
             )
     return outcomes
+
+
+def _alike_samples(
+    evidence: Evidence, groups: Integers, names: Sequence[str]
+) -> dict[int, tuple[str, float]]:
+    """For each voice that is more likely than not a sample's: the name, and the log odds.
+
+    The samples are the first prints. An agent is far likelier to be one of them than a caller is
+    to have called before, so this asks for less than a link does.
+    """
+    if not names:
+        return {}
+    profiles = evidence.voices.profiles(groups)
+    ratios = profiles.log_ratios(evidence.voices[np.arange(len(names))], evidence.calibration)
+    odds = ratios.max(axis=1) - np.log(len(names))
+    return {
+        int(voice): (names[ratios[voice].argmax()], float(odds[voice]))
+        for voice in np.flatnonzero(odds > 0)
+    }
 
 
 def _sole_voice(heard: Heard) -> CallerVoice | Skipped:

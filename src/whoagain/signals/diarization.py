@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import softmax
 
 from whoagain.cluster.partition import UNKNOWN
 from whoagain.records import Transcript
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from whoagain.records import Floats, Integers, Utterance
 
 _WEIGHT_A_SECOND = 4.0
-_WEIGHT_A_TURN = 1.0
+_WEIGHT_A_TURN = 2.0
 _MIN_WORD_S = 0.1
 
 
@@ -37,15 +38,17 @@ class Diarization:
 
     def guess(self, fewest: int, most: int) -> Integers:
         """Its own speakers; or, if there are too many, those who speak the most."""
-        heard = self.weights.any(axis=1)
         won = np.bincount(self.weights.argmax(axis=1), self.weights.max(axis=1))
         kept = np.argsort(-won)[: max(min(most, np.count_nonzero(won)), 1)]
-        return np.where(heard, self.weights[:, kept].argmax(axis=1), UNKNOWN)
+        weights = self.weights[:, kept]
+        return np.where(weights.any(axis=1), weights.argmax(axis=1), UNKNOWN)
+
+    def may_be_one(self, labels: Integers) -> bool:
+        return False
 
     def log_ratios(self, shares: Floats) -> Floats:
         """Each of its speakers vouches for the one of ours with whom it shares the most."""
-        ours = (self.weights.T @ shares).argmax(axis=1)
-        ratios: Floats = self.weights @ np.eye(shares.shape[1])[ours]
+        ratios: Floats = self.weights @ softmax(self.weights.T @ shares, axis=1)
         return ratios
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 
 from whoagain.errors import InputError, UsageError
@@ -64,4 +64,5 @@ def _stems(name: str) -> Iterator[str]:
 def _nearness(first: Path, second: Path) -> tuple[bool, int]:
     """Whether they share a folder, or else how many of their innermost folders have one name."""
     folders = [path.absolute().parent.parts[::-1] for path in (first, second)]
-    return folders[0] == folders[1], len(commonprefix(folders))
+    alike = takewhile(lambda names: names[0] == names[1], zip(*folders, strict=False))
+    return folders[0] == folders[1], len(list(alike))

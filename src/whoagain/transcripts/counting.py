@@ -15,6 +15,11 @@ _LENGTHS = (10, 40)
 _THIRD_SPEAKER_CHANCES = (0.5, 0.95)
 
 
+def sounds_like_dialogue(evidence: Evidence) -> bool:
+    """False too if the words were not read."""
+    return evidence.scores.windows[0].counts is not None and estimate_count(evidence) > 1
+
+
 def estimate_count(evidence: Evidence) -> int:
     """Only speakers who meet in a window are counted, so a large cast comes out too small."""
     counts = np.array([each.counts for each in evidence.scores.windows.values()])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from whoagain.cluster.partition import Constraints
-from whoagain.transcripts.counting import estimate_count
+from whoagain.transcripts.counting import estimate_count, sounds_like_dialogue
 from whoagain.transcripts.decoded import Decoded
 from whoagain.transcripts.evidence import Evidence
 from whoagain.transcripts.fusion import decode_with_sound
@@ -24,7 +24,9 @@ def decode(evidence: Evidence, constraints: Constraints) -> Decoded:
     if constraints.most == 1:
         return Decoded.certain(np.zeros(length, int))
     if evidence.sound:
-        count = min(max(evidence.sound.count, _fewest(constraints)), constraints.most)
+        is_monologue = evidence.sound.may_be_one and not sounds_like_dialogue(evidence)
+        heard = 1 if is_monologue else evidence.sound.count
+        count = min(max(heard, _fewest(constraints)), constraints.most)
         if count == 1:
             return Decoded.certain(np.zeros(length, int))
         settled = replace(constraints, fewest=count, most=count)

@@ -27,6 +27,9 @@ class Signal(Protocol):
 
     def guess(self, fewest: int, most: int) -> Integers: ...
 
+    def may_be_one(self, labels: Integers) -> bool:
+        """Whether the two speakers of a guess are so alike that they could be one."""
+
     def log_ratios(self, shares: Floats) -> Floats: ...
 
 
@@ -44,6 +47,10 @@ class Sound:
     @property
     def count(self) -> int:
         return max(int(self.guessed.max()) + 1, 1)
+
+    @property
+    def may_be_one(self) -> bool:
+        return self.signals[0].may_be_one(self.guessed)
 
     def changes(self, break_odds: Floats) -> Flags:
         """For each phrase, whether the speaker plainly changes with it."""

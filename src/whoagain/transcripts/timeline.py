@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.ndimage import find_objects, label
 
 from whoagain.signals.voice.speech import FRAME_S
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _LETTERS_PER_S = 14
 _PAUSE_PACE = 0.05  # of that during speech, so that a row in which none is found still has a clock
 _ROLLING_SHARE = 0.8
+_MAX_MOVE_S = 0.5
 
 
 def word_counts(rows: Sequence[Utterance]) -> list[int]:
@@ -56,5 +58,27 @@ def _spans(row: Utterance, speech: Flags | None) -> Floats:
     start_s, end_s = row.start_s, max(row.end_s, row.start_s)
     heard = () if speech is None else speech[int(start_s / FRAME_S) : int(end_s / FRAME_S)]
     clock = np.cumsum([0, *(np.maximum(heard, _PAUSE_PACE) if len(heard) else [1])])
-    edges = np.interp(shares, clock / clock[-1], np.linspace(start_s, end_s, len(clock)))
+    times_s = np.linspace(start_s, end_s, len(clock))
+    spoken = shares * clock[-1]
+    if len(heard):
+        spoken = _with_marks_in_pauses(spoken, row.text.split(), np.asarray(heard), clock)
+    edges = np.interp(spoken, clock, times_s)
     return np.column_stack([edges[:-1], edges[1:]])
+
+
+def _with_marks_in_pauses(edges: Floats, words: list[str], heard: Flags, clock: Floats) -> Floats:
+    """Move each punctuation mark to a pause nearby, and the words between in proportion.
+
+    `edges` are those of the words, and `clock` those of the frames, both in frames of speech.
+    """
+    runs = (run for (run,) in find_objects(label(~heard)[0]))
+    pauses = np.array([clock[run].mean() for run in runs if run.start and run.stop < len(heard)])
+    marks = np.flatnonzero([not word[-1].isalnum() for word in words[:-1]]) + 1
+    if not (len(pauses) and len(marks)):
+        return edges
+    distances = np.abs(edges[marks, None] - pauses)
+    nearest = distances.argmin(axis=1)
+    is_mutual = distances.argmin(axis=0)[nearest] == np.arange(len(marks))
+    moved = is_mutual & (distances.min(axis=1) * FRAME_S < _MAX_MOVE_S)
+    before, after = edges[marks[moved]], pauses[nearest[moved]]
+    return np.interp(edges, [0, *before, edges[-1]], [0, *after, edges[-1]])

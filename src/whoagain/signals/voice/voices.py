@@ -24,6 +24,7 @@ _MAX_CLARITY = 0.85
 _DIMENSIONS = 50.0  # in effect; a vector has more, but they are far from independent
 _OTHER_LINE = -8.0
 _SAME_VOICE = 0.83  # the cosine of two voices once the noise is allowed for
+_SURELY_ONE_VOICE = 1.0
 _DOUBT = 0.25
 _MIN_SPEAKER_S = 1.5
 _PRIOR_PAIRS = 1.0
@@ -62,7 +63,10 @@ class Voices:
         return ratios + self._line_ratios(shares)
 
     def guess(self, fewest: int, most: int) -> Integers:
-        """A speaker for each heard phrase. Too many groups are made, and the alike are merged."""
+        """A speaker for each heard phrase. Too many groups are made, and the alike are merged.
+
+        The last two stay apart while there is any doubt, which `may_be_one` then reports.
+        """
         labels = self._first_groups(fewest)
         while True:
             labels = self._settled(labels, fewest)
@@ -70,9 +74,13 @@ class Voices:
                 return labels
             likeness = self._likeness(labels)
             first, second = np.unravel_index(likeness.argmax(), likeness.shape)
-            if likeness[first, second] < _SAME_VOICE and labels.max() < most:
+            needed = _SURELY_ONE_VOICE if labels.max() == 1 else _SAME_VOICE
+            if likeness[first, second] < needed and labels.max() < most:
                 return labels
             labels = _renumbered(np.where(labels == second, first, labels))
+
+    def may_be_one(self, labels: Integers) -> bool:
+        return bool(labels.max() == 1 and self._likeness(labels).max() >= _SAME_VOICE)
 
     @cached_property
     def _clarity(self) -> Floats:
