@@ -15,6 +15,7 @@ from whoagain.cli import (
     link,
     report,
     rights,
+    serve,
     store,
     train,
 )
@@ -37,6 +38,7 @@ app.command()(rights.forget)
 callers.app.command()(rights.export)
 app.add_typer(callers.app, name="callers")
 app.add_typer(store.app, name="store")
+app.command()(serve.serve)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 
