@@ -1,0 +1,1 @@
+"""The pages that a person uses: callers, doubtful links and transcripts."""

@@ -1,0 +1,179 @@
+"""Read and correct a store's callers. A caller is given by id or name, and a call by its ref."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from tempfile import NamedTemporaryFile
+from typing import IO, Annotated
+
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import FileResponse
+from starlette.types import Receive, Scope, Send
+
+from whoagain.callers.memory.decisions import Decision
+from whoagain.callers.memory.erasure import Receipt
+from whoagain.callers.memory.export import Plain, plain_call, plain_caller
+from whoagain.callers.memory.playback import write_playable
+from whoagain.callers.memory.roster import Order, roster
+from whoagain.server.routes.ascii_json import AsciiJSON
+from whoagain.server.state import TheMemory
+
+router = APIRouter(prefix="/v1", tags=["callers"], default_response_class=AsciiJSON)
+
+_Limit = Annotated[int, Query(ge=1, le=500)]
+_Offset = Annotated[int, Query(ge=0)]
+_One = Annotated[str, Body()]
+_Several = Annotated[list[str], Body(embed=True, min_length=1, max_length=1000)]
+
+
+@dataclass(frozen=True)
+class ListedCaller:
+    """`first` and `last` are the times of their calls, if any has one."""
+
+    caller: str
+    name: str | None
+    calls: int
+    first: datetime | None
+    last: datetime | None
+
+
+@dataclass(frozen=True)
+class CallerList:
+    """`total` counts the callers that match, on every page."""
+
+    total: int
+    callers: list[ListedCaller]
+
+
+@dataclass(frozen=True)
+class DoubtfulLink:
+    """Is `call` by the person in `other`? `linked` says whether the store takes it to be.
+
+    `probability` is the chance that the store has `call` in the right place, and `evidence` adds
+    up to the log odds of the link.
+    """
+
+    call: Plain
+    other: Plain
+    linked: bool
+    probability: float
+    evidence: dict[str, float]
+
+
+@router.get("/callers")
+def list_callers(
+    memory: TheMemory,
+    search: Annotated[str, Query(description="Part of a name, an id or a number.")] = "",
+    order: Order = "calls",
+    offset: _Offset = 0,
+    limit: _Limit = 50,
+) -> CallerList:
+    """One page of the callers."""
+    found = roster(memory, search, order, offset, limit)
+    listed = [
+        ListedCaller(
+            *(each.id, each.name, each.call_count),
+            first=next(iter(each.times), None),
+            last=next(reversed(each.times), None),
+        )
+        for each in found.callers
+    ]
+    return CallerList(found.total, listed)
+
+
+@router.get("/callers/{caller}")
+def show_caller(caller: str, memory: TheMemory) -> Plain:
+    """A caller's calls, and the evidence for each. A merged id still resolves."""
+    return plain_caller(memory.caller(caller))
+
+
+@router.delete("/callers/{caller}")
+def forget_caller(caller: str, memory: TheMemory) -> Receipt:
+    """Erase a caller and their calls, for good."""
+    return memory.forget(caller)
+
+
+@router.get("/callers/{caller}/export")
+def export_caller(caller: str, memory: TheMemory) -> Plain:
+    """All that the store holds about one person, less the voiceprints' vectors."""
+    return memory.export(caller)
+
+
+@router.put("/callers/{caller}/name")
+def name_caller(caller: str, name: Annotated[str, Body(embed=True)], memory: TheMemory) -> Decision:
+    """Give a caller a name. An empty one takes it away."""
+    return memory.name(caller, name)
+
+
+@router.post("/callers/{caller}/merge")
+def merge_callers(caller: str, others: _Several, memory: TheMemory) -> Decision:
+    """Say that these callers are one person."""
+    return memory.merge(caller, *others)
+
+
+@router.post("/callers/{caller}/split")
+def split_caller(caller: str, calls: _Several, memory: TheMemory) -> Decision:
+    """Say that some of a caller's calls are one other person's."""
+    return memory.split(caller, *calls)
+
+
+@router.get("/doubts")
+def list_doubts(memory: TheMemory, limit: _Limit = 20) -> list[DoubtfulLink]:
+    """The links that a person's ear would do most to settle, the most doubtful first."""
+    return [
+        DoubtfulLink(
+            *(plain_call(each.call), plain_call(each.other)),
+            *(each.linked, each.probability, dict(each.evidence)),
+        )
+        for each in memory.doubts(limit)
+    ]
+
+
+@router.get("/decisions")
+def list_decisions(memory: TheMemory, offset: _Offset = 0, limit: _Limit = 50) -> list[Decision]:
+    """What people have decided, the newest first."""
+    return memory.decisions()[::-1][offset : offset + limit]
+
+
+@router.post("/decisions/same")
+def say_same(call: _One, other: _One, memory: TheMemory) -> Decision:
+    """Say that two calls are by one person."""
+    return memory.same(call, other)
+
+
+@router.post("/decisions/different")
+def say_different(call: _One, other: _One, memory: TheMemory) -> Decision:
+    """Say that two calls are by two people."""
+    return memory.different(call, other)
+
+
+@router.post("/decisions/{number}/undo")
+def undo_decision(number: int, memory: TheMemory) -> Decision:
+    """Take a decision back."""
+    return memory.undo(number)
+
+
+class _TemporaryWav(FileResponse):
+    """From a file, for the range requests by which a player seeks. It goes however they end."""
+
+    media_type = "audio/wav"
+
+    def __init__(self, file: IO[bytes], status_code: int = 200) -> None:
+        super().__init__(file.name, status_code, {"Cache-Control": "no-store"}, self.media_type)
+        self._file = file
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._file:
+            await super().__call__(scope, receive, send)
+
+
+@router.get("/calls/{call}/audio", response_class=_TemporaryWav)
+def play_call(call: str, memory: TheMemory) -> _TemporaryWav:
+    """The caller's channel of a stored call's recording, as 16-bit WAV at 8 kHz."""
+    file = NamedTemporaryFile(prefix="whoagain-")  # noqa: SIM115 (the response closes it)
+    try:
+        write_playable(memory, call, file)
+        file.flush()
+    except BaseException:
+        file.close()
+        raise
+    return _TemporaryWav(file)
