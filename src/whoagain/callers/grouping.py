@@ -10,10 +10,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whoagain.cluster.link import average_linkage
+from whoagain.callers.candidates import near_pairs, stated_apart, stated_pairs, with_group_pairs
+from whoagain.cluster.link import average_linkage, linkage_along, runs
 from whoagain.evidence.prior import estimate_log_prior
 from whoagain.signals.context import context_signals
-from whoagain.signals.voice.comparison import Calibration, Collection, fair_sample, stacked
+from whoagain.signals.voice.comparison import (
+    Adaptation,
+    Calibration,
+    Collection,
+    fair_sample,
+    stacked,
+)
 
 if TYPE_CHECKING:
     from whoagain.cluster.constraints import Constraints
@@ -21,6 +28,9 @@ if TYPE_CHECKING:
     from whoagain.evidence.agreement import Agreement
     from whoagain.records import Call, Floats, Integers, Voiceprint
 
+ALL_PAIRS_CALLS = 3000  # in a larger archive, a call is compared only with its neighbours
+
+_RUN_PAIRS = 2048
 _ROUNDS = 3
 # A caller split in two skews the centre, and two people joined teach that their voices are one.
 # So the guess for the first purpose is loose, and that for the second is strict.
@@ -36,13 +46,17 @@ _WAY_TO_IDENTICAL = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """All that is known of whether two calls have one caller, as log likelihood ratios."""
+    """All that is known of whether two calls have one caller, as log likelihood ratios.
+
+    `pairs` (2, n) are the only ones that may start a link. Without them, any pair may.
+    """
 
     voices: Collection
     calibration: Calibration
     sample: Integers
     context: Mapping[str, PairScores] = field(default_factory=dict)
     constraints: Constraints | None = None
+    pairs: Integers | None = None
 
     def voice(self, rows: Integers, columns: Integers) -> Floats:
         return self.voices[rows].log_ratios(self.voices[columns], self.calibration)
@@ -51,6 +65,17 @@ class Evidence:
         ratios = self.voice(rows, columns)
         for signal in self.context.values():
             ratios += signal(rows, columns)
+        return ratios
+
+    @cached_property
+    def pair_totals(self) -> Floats:
+        assert self.pairs is not None
+        ratios = np.empty(self.pairs.shape[1], np.float32)
+        for run in runs(len(ratios), _RUN_PAIRS):
+            first, second = self.pairs[:, run]
+            voice = self.voices[first].paired_log_ratios(self.voices[second], self.calibration)
+            context = (signal(first, second[:, None])[:, 0] for signal in self.context.values())
+            ratios[run] = sum(context, voice)
         return ratios
 
     @cached_property
@@ -63,7 +88,15 @@ class Evidence:
             margins = self.total(rows, columns) - threshold
             return self.constraints.imposed(margins, rows, columns) if self.constraints else margins
 
-        return average_linkage(len(self.voices.vectors), scores)
+        size, stated = len(self.voices.vectors), self.constraints
+        if self.pairs is None:
+            return average_linkage(size, scores)
+        passed = np.flatnonzero(self.pair_totals > threshold)
+        pairs = self.pairs[:, passed[np.argsort(-self.pair_totals[passed], kind="stable")]]
+        if not stated:
+            return linkage_along(size, scores, pairs, np.arange(0))
+        pairs = np.hstack([stated_pairs(stated), pairs])
+        return linkage_along(size, scores, pairs, stated_apart(stated))
 
 
 def group_voices(
@@ -85,11 +118,17 @@ def adapted_evidence(
     prints: Sequence[Voiceprint], calibration: Calibration
 ) -> tuple[Evidence, Integers]:
     """Adapt the voices to the collection and guess its callers, each in the light of the other."""
-    groups, sure = near_groups(prints, calibration.near_cosine), None
     sample = fair_sample(np.array([each.vector[0] for each in prints]), _SAMPLE_CALLS)
+    # Raw cosines join too many strangers in a large archive, so its first look is at a sample.
+    is_large = len(prints) > ALL_PAIRS_CALLS
+    seen = [prints[each] for each in sample] if is_large else prints
+    groups, sure, pairs = near_groups(seen, calibration.near_cosine), None, None
     for rounds_left in reversed(range(_ROUNDS)):
-        evidence = Evidence(Collection.adapted(prints, groups, sure), calibration, sample)
-        callers = groups.max() + 1
+        voices = Adaptation.fitted(seen, groups, sure).applied(prints)
+        if is_large and pairs is None:
+            pairs = near_pairs(voices)
+        evidence = Evidence(voices, calibration, sample, pairs=pairs)
+        callers, seen = (groups.max() + 1) * len(prints) / len(seen), prints
         groups = evidence.link(
             math.log(max(callers * _GUESS_RATIO, _FEW_CALLERS_RATIO / max(callers, 2)))
         )
@@ -102,8 +141,10 @@ def linked(evidence: Evidence, callers: int, false_link_rate: float) -> Integers
     """Link the calls, then the groups: a group's pooled voice is clearer than any of its calls."""
     threshold = evidence.calibration.threshold(callers, false_link_rate)
     groups = evidence.link(threshold)
-    pooled = replace(evidence, voices=evidence.voices.profiles(groups)[groups])
-    return pooled.link(threshold)
+    profiles, pairs = evidence.voices.profiles(groups), evidence.pairs
+    if pairs is not None:
+        pairs = with_group_pairs(pairs, profiles, groups)
+    return replace(evidence, voices=profiles[groups], pairs=pairs).link(threshold)
 
 
 def near_groups(prints: Sequence[Voiceprint], cosine: float) -> Integers:

@@ -10,13 +10,16 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from whoagain.cluster.link import blocks
+from whoagain.cluster.link import blocks, runs
 
 if TYPE_CHECKING:
     from whoagain.callers.grouping import Evidence
-    from whoagain.records import Floats, Integers
+    from whoagain.records import Flags, Floats, Integers
+    from whoagain.signals.voice.comparison import Collection
 
 _UNSURE_PROBABILITY = 1 / 3  # of a caller that the call was not given
+_RUN_CALLS = 128
+_RIVAL_LOG_ODDS = -8  # a neighbour less likely than this is left to the crowd
 
 
 @dataclass(frozen=True)
@@ -43,37 +46,67 @@ def verdicts(groups: Integers, evidence: Evidence) -> list[Verdict]:
 
 
 def _weigh(groups: Integers, evidence: Evidence, settled: bool = False) -> Iterator[Verdict]:
-    items, sizes = np.arange(len(groups)), np.bincount(groups)
-    in_group = csr_array((np.ones(len(groups), np.float32), (items, groups)))
+    sizes = np.bincount(groups)
+    members_of = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
     voices, calibration, log_prior = evidence.voices, evidence.calibration, evidence.log_prior
-    profiles = voices.profiles(groups)
     against_own = voices.paired_log_ratios(voices.profiles_of_others(groups), calibration)
-    for rows in blocks(items):
-        block, own = np.arange(len(rows)), groups[rows]
-        others = np.maximum(sizes - (own[:, None] == np.arange(len(sizes))), 1)
+    profiles = voices.profiles(groups)
+    for rows, rivals, weighed, crowd in _contests(groups, evidence, profiles):
+        block, own = np.arange(len(rows)), np.searchsorted(rivals, groups[rows])
+        others = np.maximum(sizes[rivals] - (groups[rows, None] == rivals), 1)
         # Who has rung often is the likelier to ring again.
         weights: dict[str, Floats] = {"prior": log_prior + np.log(others)}
-        weights["voice"] = voices[rows].log_ratios(profiles, calibration)
+        weights["voice"] = voices[rows].log_ratios(profiles[rivals], calibration)
         weights["voice"][block, own] = against_own[rows]
+        stated = evidence.constraints
+        if stated or evidence.context:
+            members, in_group = _used_columns(members_of[rivals])
         for name, signal in evidence.context.items():
-            pairs = signal(rows, items)
-            pairs[block, rows] = 0
-            weights[name] = pairs @ in_group / others
-        log_odds = np.sum(list(weights.values()), axis=0)
-        alone = sizes[own] == 1
-        if stated := evidence.constraints:
-            log_odds[stated.apart(rows, items) @ in_group > 0] = -np.inf
+            pairs = np.where(rows[:, None] == members, 0, signal(rows, members))
+            weights[name] = pairs @ in_group.T / others
+        log_odds = np.where(weighed, np.sum(list(weights.values()), axis=0), -np.inf)
+        alone = sizes[groups[rows]] == 1
+        if stated:
+            log_odds[stated.apart(rows, members) @ in_group.T > 0] = -np.inf
         log_odds[block[alone], own[alone]] = -np.inf
-        chances = softmax(np.column_stack([log_odds, np.zeros(len(rows))]), axis=1)
+        chances = softmax(np.column_stack([log_odds, crowd, np.zeros(len(rows))]), axis=1)
         if stated:
             pinned = stated.pinned[rows]
             chances[pinned] = 0
             chances[block[pinned], own[pinned]] = 1
         probabilities = chances[block, np.where(alone, -1, own)]
         chances[block, own] = 0
-        for row, rival in enumerate(chances[:, :-1].argmax(axis=1).tolist()):
+        for row, rival in enumerate(chances[:, :-2].argmax(axis=1).tolist()):
             doubted = chances[row, rival] >= _UNSURE_PROBABILITY and (alone[row] or not settled)
-            maybe = rival if doubted else None
-            shown = maybe if alone[row] else own[row]
+            shown = (rival if doubted else None) if alone[row] else own[row]
             parts = {} if shown is None else {n: float(w[row, shown]) for n, w in weights.items()}
-            yield Verdict(int(own[row]), float(probabilities[row]), maybe, parts)
+            maybe = int(rivals[rival]) if doubted else None
+            yield Verdict(int(rivals[own[row]]), float(probabilities[row]), maybe, parts)
+
+
+def _contests(
+    groups: Integers, evidence: Evidence, profiles: Collection
+) -> Iterator[tuple[Integers, Integers, Flags, Floats]]:
+    """Some calls, the groups that they may belong to, and which call is weighed against which.
+
+    The last is each call's log odds of belonging to any of the crowd of other groups.
+    """
+    items = np.arange(len(groups))
+    if evidence.pairs is None:
+        for rows in blocks(items):
+            yield rows, np.arange(groups.max() + 1), np.array(True), np.full(len(rows), -np.inf)
+        return
+    first, second = evidence.pairs[:, evidence.pair_totals + evidence.log_prior > _RIVAL_LOG_ODDS]
+    calls, near = np.concatenate([items, first, second]), np.concatenate([items, second, first])
+    rivals_of = csr_array((np.ones(len(calls), bool), (calls, groups[near])))
+    crowd = evidence.voices.log_mean_ratios(profiles.shortness[groups].mean(), evidence.calibration)
+    crowd += evidence.log_prior + np.log(np.maximum(len(groups) - np.bincount(groups)[groups], 1))
+    for run in runs(len(groups), _RUN_CALLS):
+        rivals, weighed = _used_columns(rivals_of[run])
+        yield items[run], rivals, weighed.toarray(), crowd[run]
+
+
+def _used_columns(matrix: csr_array) -> tuple[Integers, csr_array]:
+    """The columns that hold something, and the matrix of those alone."""
+    used, places = np.unique(matrix.indices, return_inverse=True)
+    return used, csr_array((matrix.data, places, matrix.indptr))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import DisjointSet, fcluster, linkage
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
@@ -17,6 +17,9 @@ PairScores = Callable[["Integers", "Integers"], "Floats"]
 """The (rows, columns) matrix of scores for two arrays of item numbers."""
 
 _BLOCK_PAIRS = 2_000_000
+_PACK_ITEMS = 100
+_MATRIX_ITEMS = 3000
+_JUDGES = 64
 
 
 def average_linkage(size: int, scores: PairScores) -> Integers:
@@ -25,15 +28,50 @@ def average_linkage(size: int, scores: PairScores) -> Integers:
     A positive mean needs a positive pair, so each connected component of the positive pairs can
     be clustered alone, and no matrix over the whole archive is ever held.
     """
-    components = _components(size, scores)
     labels = np.arange(size)
-    order = np.argsort(components, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(components[order])) + 1):
-        if len(members) > 1:
-            groups = _cluster(members, scores)
-            first = np.unique(groups, return_index=True)[1]
-            labels[members] = members[first][groups]
+    for members in _packs(_components(size, scores)):
+        labels[members] = _leaders(members, scores)
     return np.unique(labels, return_inverse=True)[1]
+
+
+def linkage_along(size: int, scores: PairScores, pairs: Integers, witnesses: Integers) -> Integers:
+    """The same without scoring every pair: `pairs` (2, n) are positive ones, the best first.
+
+    A component too large for a matrix is merged greedily, and its groups are judged by some of
+    their members. `witnesses` are always among those, for their scores may forbid a merge.
+    """
+    graph = csr_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(size, size))
+    components = connected_components(graph, directed=False)[1]
+    huge = np.bincount(components)[components] > _MATRIX_ITEMS
+    labels = _greedy(size, scores, pairs[:, huge[pairs[0]]], set(witnesses.tolist()))
+    for members in _packs(np.where(huge, size + np.arange(size), components)):
+        labels[members] = _leaders(members, scores)
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _packs(components: Integers) -> Iterator[Integers]:
+    """Whole components of two or more, several at a time: a small one costs mostly overhead."""
+    linked = np.flatnonzero(np.bincount(components)[components] > 1)
+    order = linked[np.argsort(components[linked], kind="stable")]
+    starts = np.flatnonzero(np.diff(components[order], prepend=-1))
+    cuts = starts[1:][np.diff(starts // _PACK_ITEMS) > 0]
+    return (members for members in np.split(order, cuts) if len(members))
+
+
+def _greedy(size: int, scores: PairScores, pairs: Integers, witnesses: set[int]) -> Integers:
+    """Each pair in turn joins its two groups, if the mean score between them is positive."""
+    items = np.unique(pairs).tolist()
+    same, judges = DisjointSet(items), {item: [item] for item in items}
+    for first, second in zip(*pairs.tolist(), strict=True):
+        own, other = same[first], same[second]
+        if own != other and scores(np.array(judges[own]), np.array(judges[other])).mean() > 0:
+            both = judges.pop(own) + judges.pop(other)
+            same.merge(own, other)
+            step = 1 + (len(both) > _JUDGES)
+            judges[same[own]] = [i for n, i in enumerate(both) if n % step == 0 or i in witnesses]
+    labels = np.arange(size)
+    labels[items] = [same[item] for item in items]
+    return labels
 
 
 def _components(size: int, scores: PairScores) -> Integers:
@@ -47,17 +85,23 @@ def _components(size: int, scores: PairScores) -> Integers:
     return components
 
 
-def _cluster(members: Integers, scores: PairScores) -> Integers:
+def _leaders(members: Integers, scores: PairScores) -> Integers:
+    """For each member, the first of its group."""
     positions = np.arange(len(members))
     condensed = np.concatenate(
         [scores(members[rows], members)[rows[:, None] < positions] for rows in blocks(positions)]
     )
     top = max(float(condensed.max()), 0.0)  # distances may not be negative
-    groups: Integers = fcluster(linkage(top - condensed, "average"), top, "distance") - 1
-    return groups
+    groups = fcluster(linkage(top - condensed, "average"), top, "distance") - 1
+    leaders: Integers = members[np.unique(groups, return_index=True)[1]][groups]
+    return leaders
 
 
 def blocks(items: Integers) -> Iterator[Integers]:
     """So few at a time that their scores against all the items take little memory."""
     step = max(1, _BLOCK_PAIRS // len(items))
     return (items[start : start + step] for start in range(0, len(items), step))
+
+
+def runs(size: int, step: int) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, size, step))

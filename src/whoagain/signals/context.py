@@ -22,7 +22,10 @@ _REQUEST_CHARACTERS = 1000
 
 
 def context_signals(calls: Sequence[Call], groups: Integers) -> dict[str, Agreement]:
-    """The signals that these calls have. `groups` are their callers by voice alone."""
+    """The signals that these calls have. `groups` are their callers by voice alone.
+
+    Their `levels` also take columns of shape (rows, 1), for one pair a row.
+    """
     signals = {
         "number": _number(calls, groups),
         "recency": _recency(calls),
@@ -95,7 +98,11 @@ def _words(calls: Sequence[Call]) -> Agreement | None:
     vectors = TfidfVectorizer(token_pattern=r"\w+", sublinear_tf=True).fit_transform(requests)
 
     def levels(rows: Integers, columns: Integers) -> Integers:
-        found = 1 + np.digitize((vectors[rows] @ vectors[columns].T).toarray(), _WORD_COSINES)
+        if columns.ndim == 1:
+            cosines = (vectors[rows] @ vectors[columns].T).toarray()
+        else:
+            cosines = np.asarray(vectors[rows].multiply(vectors[columns[:, 0]]).sum(axis=1))
+        found = 1 + np.digitize(cosines, _WORD_COSINES)
         return np.where(known[rows, None] & known[columns], found, MISSING)
 
     return Agreement(levels, expected=(0,) * (len(_WORD_COSINES) + 1), cap=1.5)

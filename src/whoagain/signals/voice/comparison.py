@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from whoagain.errors import UsageError
 from whoagain.formats.files import write_bytes
@@ -29,6 +30,8 @@ _WITHIN_WEIGHT = 2.0
 _USUAL_SPREAD = 1.6  # of strangers' cosines, relative to that of random directions
 _SPREAD_PRIOR_VOICES = 12
 _SPREAD_SAMPLE_CALLS = 1000
+_FITTED_CALLS = 20_000
+_RUN_CALLS = 4096  # at a time, where a copy of all would double the memory
 _MEDIAN_DEVIATION_TO_STANDARD = 1.4826
 _MAX_PROFILE_S = 60  # beyond it, what limits a comparison is the line and the day
 _MIN_THRESHOLD = 1.0  # however few the callers, a link needs some evidence
@@ -83,12 +86,14 @@ class Collection:
     def profiles(self, groups: Integers) -> Collection:
         """One item a group, for all its calls together."""
         speech_s = np.bincount(groups, self.shortness**-2).astype(float)
-        return self._pooled(_group_sums(self._weighted, groups), speech_s)
+        return self._pooled(_group_sums(self.vectors, groups, 1 / self.shortness), speech_s)
 
     def profiles_of_others(self, groups: Integers) -> Collection:
         """For each call, the rest of its group. It means nothing for a call that is alone."""
         own = np.bincount(groups)[groups] > 1
-        sums = _group_sums(self._weighted, groups)[groups] - own[:, None] * self._weighted
+        sums = _group_sums(self.vectors, groups, 1 / self.shortness)[groups]
+        for run in _runs(len(groups)):
+            sums[run] -= self.vectors[run] * (own[run] / self.shortness[run])[:, None]
         speech_s = np.bincount(groups, self.shortness**-2)[groups] - own * self.shortness**-2
         return self._pooled(sums, speech_s)
 
@@ -99,8 +104,14 @@ class Collection:
 
     def paired_log_ratios(self, others: Collection, calibration: Calibration) -> Floats:
         """Of each item against the one at its place among `others`."""
-        scores = (self.vectors * others.vectors).sum(axis=1)
+        scores = np.einsum("ij,ij->i", self.vectors, others.vectors)
         return self._calibrated(scores, self.shortness + others.shortness, calibration)
+
+    def log_mean_ratios(self, others_shortness: float, calibration: Calibration) -> Floats:
+        """Of each item against a crowd of strangers, whose scores are taken to be normal."""
+        shortness = self.shortness + others_shortness
+        at_0, at_1 = (self._calibrated(np.array(z), shortness, calibration) for z in (0, 1))
+        return at_0 + (at_1 - at_0) ** 2 / 2
 
     def _calibrated(self, scores: Floats, shortness: Floats, calibration: Calibration) -> Floats:
         intercept, slope = (
@@ -110,15 +121,11 @@ class Collection:
         ratios: Floats = intercept + slope * scores
         return ratios
 
-    @property
-    def _weighted(self) -> Floats:
-        return self.vectors / self.shortness[:, None]
-
     def _pooled(self, sums: Floats, speech_s: Floats) -> Collection:
         """At the length of a single call's vector, so that strangers score as widely."""
-        scale = np.linalg.norm(self.vectors[0]) / np.linalg.norm(sums, axis=1, keepdims=True)
-        vectors, shortness = scale * sums, np.minimum(speech_s, _MAX_PROFILE_S) ** -0.5
-        return Collection(vectors.astype(np.float32), shortness.astype(np.float32), self.fewness)
+        sums *= np.linalg.norm(self.vectors[0]) / np.einsum("ij,ij->i", sums, sums)[:, None] ** 0.5
+        shortness = np.minimum(speech_s, _MAX_PROFILE_S) ** -0.5
+        return Collection(sums, shortness.astype(np.float32), self.fewness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +146,10 @@ class Adaptation:
         `sure` is a stricter one. The directions in which its callers' calls differ are taken for
         the line's, and count less.
         """
+        if len(prints) > _FITTED_CALLS:
+            kept = _calls_of_some_callers(prints, groups)
+            prints, groups = [prints[each] for each in kept], _renumbered(groups[kept])
+            sure = None if sure is None else _renumbered(sure[kept])
         raw = stacked(prints)
         voices = _group_means(raw, groups)
         mean = voices.sum(axis=0) / (len(voices) + _MEAN_PRIOR_VOICES)
@@ -156,9 +167,12 @@ class Adaptation:
         return replace(unscaled, spread=spread)
 
     def applied(self, prints: Sequence[Voiceprint]) -> Collection:
-        vectors = self._directions(stacked(prints)) / np.sqrt(self.spread)
+        _check_encoders(prints)
+        vectors = np.empty((len(prints), len(self.mean)), np.float32)
+        for run in _runs(len(prints)):
+            vectors[run] = self._directions(stacked(prints[run])) / np.sqrt(self.spread)
         shortness = np.array([each.speech_s for each in prints]) ** -0.5
-        return Collection(vectors.astype(np.float32), shortness.astype(np.float32), self.fewness)
+        return Collection(vectors, shortness.astype(np.float32), self.fewness)
 
     def _directions(self, raw: Floats) -> Floats:
         vectors: Floats = (raw - self.mean) @ self.whitening
@@ -166,14 +180,27 @@ class Adaptation:
         return vectors
 
 
-def _group_sums(vectors: Floats, groups: Integers) -> Floats:
-    sums = np.zeros((groups.max() + 1, vectors.shape[1]))
-    np.add.at(sums, groups, vectors)
+def _runs(size: int) -> Iterator[slice]:
+    return (slice(start, start + _RUN_CALLS) for start in range(0, size, _RUN_CALLS))
+
+
+def _calls_of_some_callers(prints: Sequence[Voiceprint], groups: Integers) -> Integers:
+    keys = np.bincount(groups, [each.vector[0] for each in prints]) / np.bincount(groups)
+    chosen = fair_sample(keys, math.ceil(len(keys) * _FITTED_CALLS / len(prints)))
+    return np.flatnonzero(np.isin(groups, chosen))
+
+
+def _renumbered(groups: Integers) -> Integers:
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def _group_sums(vectors: Floats, groups: Integers, weights: Floats) -> Floats:
+    sums: Floats = csr_array((weights, (groups, np.arange(len(groups))))) @ vectors
     return sums
 
 
 def _group_means(vectors: Floats, groups: Integers) -> Floats:
-    return _group_sums(vectors, groups) / np.bincount(groups)[:, None]
+    return _group_sums(vectors, groups, np.ones(len(groups))) / np.bincount(groups)[:, None]
 
 
 def _scatter(offsets: Floats, seen: int, prior: int) -> Floats:
@@ -201,6 +228,10 @@ def fair_sample(keys: Floats, most: int) -> Integers:
 
 
 def stacked(prints: Sequence[Voiceprint]) -> Floats:
+    _check_encoders(prints)
+    return np.array([each.vector for each in prints])
+
+
+def _check_encoders(prints: Sequence[Voiceprint]) -> None:
     if len({each.encoder for each in prints}) > 1:
         raise UsageError("voiceprints made by different encoders cannot be compared")
-    return np.array([each.vector for each in prints])

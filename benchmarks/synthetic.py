@@ -1,0 +1,91 @@
+"""SYNTHETIC archives of any size, with the spread within and between real speakers."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from whoagain.records import Floats, Integers, Voiceprint
+
+# The share of callers with k calls falls as k to this power, so three in four ring once.
+TAIL_POWER = 2.5
+MOST_CALLS = 300
+BLOCK = 10_000
+
+
+@dataclass(frozen=True)
+class Population:
+    """A caller is `mean` plus normal noise times `between`; a call adds noise times `within`.
+
+    `strays` and `speech_s` are of real calls: some lie much further from their speaker than others.
+    """
+
+    mean: Floats
+    between: Floats
+    within: Floats
+    strays: Floats
+    speech_s: Floats
+
+    @classmethod
+    def fitted(cls, prints: list[Voiceprint], speakers: Integers, shrink: bool = True):
+        """A few hundred speakers leave many directions empty, unless the estimate is shrunk."""
+        from sklearn.covariance import ledoit_wolf_shrinkage
+
+        vectors, counts = np.array([each.vector for each in prints], float), np.bincount(speakers)
+        means = np.array([vectors[speakers == who].mean(axis=0) for who in range(len(counts))])
+        repeated, sizes = counts[speakers] > 1, counts[speakers][counts[speakers] > 1]
+        strays = (vectors - means[speakers])[repeated] * np.sqrt(sizes / (sizes - 1))[:, None]
+        within = strays.T @ strays / len(strays)
+        between = np.cov(means.T) - within * np.mean(1 / counts)
+        lengths = np.linalg.norm(strays, axis=1)
+        return cls(
+            means.mean(axis=0),
+            _root(between, shrink * ledoit_wolf_shrinkage(means)),
+            _root(within, shrink * ledoit_wolf_shrinkage(strays)),
+            lengths / np.sqrt(np.mean(lengths**2)),
+            np.array([each.speech_s for each in prints])[repeated],
+        )
+
+    def save(self, path: Path) -> None:
+        np.savez(path, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path):
+        return cls(**np.load(path))
+
+    def voices(self, count: int, random: np.random.Generator) -> Floats:
+        voices = random.standard_normal((count, len(self.mean)), np.float32) @ self.between
+        voices += self.mean
+        return voices
+
+    def calls(self, voices: Floats, callers: Integers, random: np.random.Generator):
+        prints = []
+        for start in range(0, len(callers), BLOCK):
+            own = voices[callers[start : start + BLOCK]]
+            like = random.integers(len(self.strays), size=len(own))
+            noise = random.standard_normal(own.shape, np.float32) @ self.within
+            vectors = (own + noise * self.strays[like, None]).astype(np.float32)
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+            lengths = self.speech_s[like].tolist()
+            prints += [Voiceprint(v, "synthetic", s) for v, s in zip(vectors, lengths, strict=True)]
+        return prints
+
+    def archive(self, size: int, seed: int = 0) -> tuple[list[Voiceprint], Integers]:
+        random = np.random.default_rng(seed)
+        callers = long_tail(size, random)
+        return self.calls(self.voices(callers.max() + 1, random), callers, random), callers
+
+
+def long_tail(size: int, random: np.random.Generator) -> Integers:
+    """The caller of each of `size` calls."""
+    counts = np.arange(1, MOST_CALLS + 1)
+    chances = counts**-TAIL_POWER
+    drawn = random.choice(counts, size, p=chances / chances.sum())
+    return random.permutation(np.repeat(np.arange(size), drawn)[:size])
+
+
+def _root(covariance: Floats, shrinkage: float) -> Floats:
+    variances, directions = np.linalg.eigh(covariance)
+    kept = variances.clip(0) * variances.sum() / variances.clip(0).sum()
+    shrunk = (1 - shrinkage) * kept + shrinkage * kept.mean()
+    return (directions * np.sqrt(shrunk)).T.astype(np.float32)
