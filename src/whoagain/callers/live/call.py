@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from whoagain.callers.live.ear import Ear
 from whoagain.callers.memory.erasure import NO_CONSENT
-from whoagain.callers.memory.index import Answer, Identification
+from whoagain.callers.memory.index import Candidate, Identification
 from whoagain.callers.voiceprints import MIN_SPEECH_S
 
 if TYPE_CHECKING:
@@ -87,8 +87,9 @@ def stored_answer(memory: Memory, call_id: str) -> LiveAnswer:
     found = Identification("unsure", speech_s=row.speech_s or 0.0, note=row.note)
     if row.caller and not row.maybe_caller:
         caller = memory.caller(row.caller)
-        answer: Answer = "known" if caller.call_count > 1 else "new"
-        found = replace(found, answer=answer, probability=row.probability)
-        if answer == "known":
-            found = replace(found, caller=caller.id, name=caller.name, history=caller.calls)
+        found = replace(found, answer="new", probability=row.probability)
+        if caller.call_count > 1:
+            own = Candidate(caller.id, caller.name, row.probability or 0.0, row.evidence)
+            found = replace(found, answer="known", caller=caller.id, name=caller.name)
+            found = replace(found, candidates=(own,), history=caller.calls)
     return LiveAnswer(row.call.id, found, ended=True, provisional=row.provisional)

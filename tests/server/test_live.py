@@ -1,0 +1,252 @@
+import json
+import shutil
+import socket
+import struct
+from base64 import b64encode
+from contextlib import suppress
+from datetime import datetime
+from time import sleep
+from uuid import uuid4
+
+import av
+import numpy as np
+import pytest
+import soxr
+from audio import keypad, ringing, sound
+from support import CALLS
+from websockets.exceptions import ConnectionClosedError, ConnectionClosedOK, InvalidStatus
+from websockets.sync.client import connect
+
+import whoagain
+from whoagain.server import limits
+from whoagain.server.routes.twilio import from_mu_law
+
+TWILIO = {"token": "a-token-only-for-tests", "names": ("calls.example",), "twilio_token": "12345"}
+# By Twilio's own library, for wss://calls.example/v1/twilio and that auth token.
+SIGNATURE = "Yi+qKlPSpFt+yirSkCQ8aEaUawM="
+
+
+def pcm(samples, rate_hz=8000):
+    return (soxr.resample(samples, 16_000, rate_hz).clip(-1, 1) * 32767).astype("<i2").tobytes()
+
+
+def cut(data, size):
+    return [data[at : at + size] for at in range(0, len(data), size)]
+
+
+def call(server, path="/v1/live", headers=None, **query):
+    url = server.client.build_request("GET", path, params=query).url.copy_with(scheme="ws")
+    return connect(str(url), additional_headers=headers, proxy=None)
+
+
+def answers_to(server, packets, **query):
+    with call(server, **query) as line:
+        for packet in [*packets, "end"]:
+            line.send(packet)
+        return [*map(json.loads, line)]
+
+
+def closing(line):
+    with pytest.raises(ConnectionClosedError) as closed:
+        [*line]
+    return closed.value.rcvd.code, closed.value.rcvd.reason
+
+
+def read_until(server, call_id, **wanted):
+    for _ in range(1200):
+        answer = server.client.get(f"/v1/live/{call_id}").json()
+        if wanted.items() <= answer.items():
+            return answer
+        sleep(0.05)
+    raise AssertionError(answer)
+
+
+@pytest.fixture(scope="module")
+def without_friday(tmp_path_factory):
+    """The voice of fri-1122 is there, in two other calls."""
+    path = tmp_path_factory.mktemp("live") / "callers.db"
+    calls = [whoagain.Call(each.stem, each) for each in sorted(CALLS.glob("[!f]*.wav"))]
+    whoagain.link(calls, store=path, voice_model="builtin", jobs=1)
+    return path
+
+
+@pytest.fixture
+def store(without_friday, tmp_path):
+    return shutil.copy(without_friday, tmp_path / "callers.db")
+
+
+def test_the_answer_firms_up_and_is_provisional_until_a_link(serve, store):
+    server = serve(store)
+    caller = server.memory.call("mon-0912").caller
+
+    first, *later, last = answers_to(server, cut(pcm(sound("fri-1122")), 320), call_id="a/1")
+
+    assert (first["answer"], first["note"]) == ("unsure", "too little speech")
+    assert [each["speech_s"] for each in later][:3] == [2, 4, 8]
+    assert (last["answer"], last["caller"], last["ended"]) == ("known", caller, True)
+    assert len(last["history"]) == 2
+    assert read_until(server, "a/1", caller=caller)["provisional"]
+    server.memory.relink()
+    assert not read_until(server, "a/1", caller=caller)["provisional"]
+
+
+def test_neither_the_rate_nor_the_packets_matter(serve, store):
+    server, voice = serve(store, keep_live=False), sound("fri-1122")
+
+    def last(size, rate_hz):
+        return answers_to(server, cut(pcm(voice, rate_hz), size), rate_hz=rate_hz, call_id="a")[-1]
+
+    usual, odd, wide = last(320, 8000), last(100_001, 8000), last(9601, 48_000)
+
+    assert odd == usual
+    assert wide["caller"] == usual["caller"] is not None
+    assert len(server.memory.calls()) == 5
+
+
+def test_a_running_call_is_read_by_id_and_shows_no_erased_caller(serve, store):
+    server = serve(store)
+    caller = server.memory.call("mon-0912").caller
+    with call(server, call_id="a") as line:
+        line.send(pcm(sound("fri-1122")))
+
+        assert not read_until(server, "a", caller=caller)["ended"]
+        server.memory.forget(caller)
+        assert caller not in server.client.get("/v1/live/a").text
+    assert server.client.get("/v1/live/b").status_code == 404
+
+
+def test_a_recording_that_is_imported_later_is_the_same_call(serve, store):
+    server = serve(store)
+    answers_to(server, [pcm(sound("fri-1122"))], call_id="a")
+
+    recorded = whoagain.Call("a", CALLS / "fri-1122.wav", time=datetime.now().astimezone())
+    server.memory.link([recorded])
+
+    assert server.memory.caller(server.memory.call("mon-0912").caller).call_count == 3
+
+
+def test_no_voiceprint_is_made_without_consent_or_speech(serve, store):
+    server = serve(store)
+
+    refused = answers_to(server, [pcm(sound("fri-1122"))], consent="no")
+    tones = answers_to(server, [pcm(np.concatenate([ringing(), keypad()] * 2))])
+
+    assert {(each["note"], each["speech_s"]) for each in refused} == {("no consent", 0)}
+    assert {(each["note"], each["speech_s"]) for each in tones} == {("too little speech", 0)}
+    assert len(server.memory.calls()) == 5
+
+
+def test_bad_streams_and_too_many_are_closed_with_a_reason(serve, store):
+    server = serve(store, max_live_calls=1)
+    with call(server, rate_hz="8k") as line:
+        assert closing(line) == (1008, "rate_hz is from 8000 to 192000")
+    with call(server, call_id="a") as first:
+        first.recv()
+        with call(server, call_id="a") as line:
+            assert closing(line) == (1008, "a call with this id is in progress")
+        with call(server) as line:
+            assert closing(line)[0] == 1013
+        first.send("hello")
+        assert closing(first)[0] == 1008
+    with call(server) as line:
+        line.recv()
+        with suppress(ConnectionClosedError):
+            line.send(bytes(limits.MAX_MESSAGE_BYTES + 2))
+        with pytest.raises(ConnectionClosedError):
+            line.recv()
+
+
+@pytest.mark.parametrize(("limit", "seconds"), [("IDLE_S", 0.05), ("MAX_CALL_S", 1)])
+def test_an_idle_or_endless_call_is_ended(serve, store, monkeypatch, limit, seconds):
+    monkeypatch.setattr(limits, limit, seconds)
+    with call(serve(store)) as line:
+        with suppress(ConnectionClosedOK):
+            line.send(bytes(16_000))
+
+        assert [json.loads(each)["ended"] for each in line] == [False, True]
+
+
+def test_without_a_store_a_call_is_refused(serve):
+    with pytest.raises(InvalidStatus, match="404"):
+        call(serve())
+
+
+def mu_law(samples):
+    frame = av.AudioFrame.from_ndarray(np.frombuffer(pcm(samples), "<i2")[None], "s16", "mono")
+    frame.sample_rate = 8000
+    codec = av.CodecContext.create("pcm_mulaw", "w")
+    codec.sample_rate, codec.format, codec.layout = 8000, "s16", "mono"
+    return b"".join(map(bytes, codec.encode(frame)))
+
+
+def twilio_events(**parameters):
+    """Both tracks, with another voice on the one that is not the caller's."""
+    media_format = {"encoding": "audio/x-mulaw", "sampleRate": 8000, "channels": 1}
+    start = {"callSid": "CA1", "tracks": ["inbound", "outbound"], "mediaFormat": media_format}
+    yield {"event": "connected", "protocol": "Call", "version": "1.0.0"}
+    yield {"event": "start", "start": {**start, "customParameters": parameters}}
+    yield {"event": "dtmf", "dtmf": {"track": "inbound_track", "digit": "1"}}
+    for track, name in (("outbound", "mon-1430"), ("inbound", "fri-1122")):
+        for payload in cut(mu_law(sound(name)), 160):
+            media = {"track": track, "timestamp": "5", "payload": b64encode(payload).decode()}
+            yield {"event": "media", "sequenceNumber": "4", "media": media}
+    yield {"event": "stop", "stop": {"callSid": "CA1"}}
+
+
+def test_mu_law_is_decoded_as_ffmpeg_does():
+    codec = av.CodecContext.create("pcm_mulaw", "r")
+    codec.sample_rate, codec.layout = 8000, "mono"
+    (frame,) = codec.decode(av.Packet(bytes(range(256))))
+
+    assert from_mu_law(bytes(range(256))) == frame.to_ndarray().tobytes()
+
+
+def test_twilio(serve, store):
+    server = serve(store, **TWILIO)
+    with call(server, "/v1/twilio", {"X-Twilio-Signature": SIGNATURE}) as line:
+        for event in twilio_events(number="+12125550100", consent="yes"):
+            line.send(json.dumps(event))
+
+        assert [*line] == []
+    answer = read_until(server, "CA1", ended=True)
+    assert answer["caller"] == server.memory.call("mon-0912").caller
+    assert server.memory.call("CA1").call.number == "2125550100"
+    with call(server, "/v1/twilio", {"X-Twilio-Signature": SIGNATURE}) as line:
+        line.send('{"event": "start", "start": {}}')
+        assert closing(line) == (1008, "not a Twilio media stream: start.callSid: Field required")
+
+
+@pytest.mark.parametrize(
+    ("settings", "signature"),
+    [(TWILIO, ""), ({**TWILIO, "twilio_token": "54321"}, SIGNATURE), ({}, SIGNATURE)],
+)
+def test_twilio_must_sign(serve, store, settings, signature):
+    with pytest.raises(InvalidStatus, match="403"):
+        call(serve(store, **settings), "/v1/twilio", {"X-Twilio-Signature": signature})
+
+
+def packet(kind, payload=b""):
+    return struct.pack(">BH", kind, len(payload)) + payload
+
+
+@pytest.mark.parametrize(("kind", "rate_hz"), [(0x10, 8000), (0x12, 16_000)])
+def test_audiosocket(serve, store, kind, rate_hz):
+    server, call_id = serve(store), uuid4()
+    audio = (packet(kind, each) for each in cut(pcm(sound("fri-1122"), rate_hz), 320))
+    stream = packet(0x01, call_id.bytes) + packet(0x03, b"7") + b"".join(audio)
+    with socket.create_connection(server.audiosocket, 60) as asterisk:
+        for part in cut(stream, 1001):
+            asterisk.sendall(part)
+
+        assert not read_until(server, call_id, answer="known")["ended"]
+        asterisk.sendall(packet(0x00))
+        assert asterisk.recv(1) == b""
+    assert server.memory.call(str(call_id)).caller == server.memory.call("mon-0912").caller
+
+
+def test_audiosocket_drops_what_is_not_asterisk(serve, store, caplog):
+    with socket.create_connection(serve(store).audiosocket, 60) as browser:
+        browser.sendall(b"GET")
+
+        assert browser.recv(1) == b""
+    assert "does not begin with a UUID" in caplog.text
