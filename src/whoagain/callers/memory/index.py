@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import softmax
 
 from whoagain.callers.memory.models import calibration_of
+from whoagain.callers.memory.search import Answer as Answer
+from whoagain.callers.memory.search import CallerSearch, Match
 from whoagain.callers.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.callers.rows import caller_id
 from whoagain.signals.voice.comparison import Adaptation
@@ -19,11 +20,6 @@ if TYPE_CHECKING:
     from whoagain.callers.memory.views import StoredCall
     from whoagain.records import Voiceprint
 
-Answer = Literal["known", "new", "unsure"]
-
-CANDIDATES = 4
-_SURE_PROBABILITY = 2 / 3
-_REPEAT_SHARE = (0.2, 0.8)  # a young store says little about how many callers ring again
 _READAPT_GROWTH = 1.5
 
 
@@ -61,11 +57,10 @@ class Identification:
 
 
 class VoiceIndex:
-    """An exact search, which nothing changes once it is built."""
+    """The callers of one snapshot of a store. Nothing changes it once it is built."""
 
     def __init__(self, snapshot: Snapshot, earlier: VoiceIndex | None = None) -> None:
         self.settings = snapshot.settings
-        self._calibration = calibration_of(snapshot.settings)
         owners = _enrolled(snapshot)
         ids, groups = np.unique(np.array([*owners.values()], int), return_inverse=True)
         self._ids: list[int] = ids.tolist()
@@ -74,15 +69,12 @@ class VoiceIndex:
         if not owners:
             return
         prints = [snapshot.prints[row] for row in owners]
-        self._adaptation: Adaptation
+        self._search: CallerSearch
         if earlier and earlier._suits(snapshot, len(prints)):
-            self._adaptation, self._adapted_to = earlier._adaptation, earlier._adapted_to
+            adaptation, self._adapted_to = earlier._search.adaptation, earlier._adapted_to
         else:
-            self._adaptation = Adaptation.fitted(prints, groups, groups)
-            self._adapted_to = len(prints)
-        self._profiles = self._adaptation.applied(prints).profiles(groups)
-        repeats = float(np.clip(1 - (len(ids) + 1) / (len(prints) + 2), *_REPEAT_SHARE))
-        self._log_priors = np.log(repeats / (1 - repeats) * np.bincount(groups) / len(prints))
+            adaptation, self._adapted_to = Adaptation.fitted(prints, groups, groups), len(prints)
+        self._search = CallerSearch(prints, groups, adaptation, calibration_of(self.settings))
 
     def _suits(self, snapshot: Snapshot, voices: int) -> bool:
         same_era = self.settings.era == snapshot.settings.era
@@ -91,33 +83,22 @@ class VoiceIndex:
     def identify(self, voice: Voiceprint, false_link_rate: float | None = None) -> Identification:
         if not self._ids:
             return Identification("new", 1.0, speech_s=voice.speech_s)
-        ratios = self._adaptation.applied([voice]).log_ratios(self._profiles, self._calibration)[0]
-        chances = softmax(np.append(self._log_priors + ratios, 0))
-        places = np.argsort(-(self._log_priors + ratios), kind="stable")[:CANDIDATES]
-        candidates = tuple(
-            Candidate(
-                caller_id(self._ids[place]),
-                self._names[place],
-                round(float(chances[place]), 3),
-                {
-                    "prior": round(float(self._log_priors[place]), 2),
-                    "voice": round(float(ratios[place]), 2),
-                },
-            )
-            for place in places
-        )
-        best = candidates[0]
         rate = false_link_rate or self.settings.false_link_rate or DEFAULT_FALSE_LINK_RATE
-        is_clear = ratios[places[0]] >= self._calibration.threshold(len(self._ids), rate)
-        if is_clear and best.probability >= _SURE_PROBABILITY:
-            known = best.probability, best.caller, best.name
-            return Identification("known", *known, candidates, speech_s=voice.speech_s)
-        is_new = not is_clear and chances[-1] >= _SURE_PROBABILITY
+        found = self._search.find(voice, rate)
+        candidates = tuple(map(self._candidate, found.matches))
+        best = candidates[0]
+        probability = round(found.new_probability, 3) if found.answer == "new" else best.probability
+        caller, name = (best.caller, best.name) if found.answer == "known" else (None, None)
         return Identification(
-            "new" if is_new else "unsure",
-            round(float(chances[-1]), 3) if is_new else best.probability,
-            candidates=candidates,
-            speech_s=voice.speech_s,
+            found.answer, probability, caller, name, candidates, speech_s=voice.speech_s
+        )
+
+    def _candidate(self, match: Match) -> Candidate:
+        return Candidate(
+            caller_id(self._ids[match.group]),
+            self._names[match.group],
+            round(match.probability, 3),
+            {"prior": round(match.log_prior, 2), "voice": round(match.log_ratio, 2)},
         )
 
 

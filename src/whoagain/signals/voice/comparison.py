@@ -109,17 +109,23 @@ class Collection:
 
     def log_mean_ratios(self, others_shortness: float, calibration: Calibration) -> Floats:
         """Of each item against a crowd of strangers, whose scores are taken to be normal."""
-        shortness = self.shortness + others_shortness
-        at_0, at_1 = (self._calibrated(np.array(z), shortness, calibration) for z in (0, 1))
-        return at_0 + (at_1 - at_0) ** 2 / 2
+        intercepts, slopes = self.lines(others_shortness, calibration)
+        return intercepts + slopes**2 / 2
 
-    def _calibrated(self, scores: Floats, shortness: Floats, calibration: Calibration) -> Floats:
+    def lines(self, others_shortness: float, calibration: Calibration) -> tuple[Floats, Floats]:
+        """For each item, the intercept and the slope that turn its scores into log ratios."""
+        return self._line(self.shortness + others_shortness, calibration)
+
+    def _line(self, shortness: Floats, calibration: Calibration) -> tuple[Floats, Floats]:
         intercept, slope = (
             constant + by_fewness * self.fewness + by_shortness * shortness
             for constant, by_shortness, by_fewness in (calibration.intercept, calibration.slope)
         )
-        ratios: Floats = intercept + slope * scores
-        return ratios
+        return intercept, slope
+
+    def _calibrated(self, scores: Floats, shortness: Floats, calibration: Calibration) -> Floats:
+        intercept, slope = self._line(shortness, calibration)
+        return intercept + slope * scores
 
     def _pooled(self, sums: Floats, speech_s: Floats) -> Collection:
         """At the length of a single call's vector, so that strangers score as widely."""

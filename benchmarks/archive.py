@@ -1,0 +1,175 @@
+"""Linking and identifying at scale, on SYNTHETIC voiceprints, beside SciPy and exact search.
+
+`fit` measures the spread of real voices once. `link` and `identify` draw archives from it.
+"""
+
+import argparse
+import multiprocessing
+import resource
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from time import process_time
+
+import faiss  # noqa: F401  (so that no method is charged for an import)
+import numpy as np
+from common import show
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+from synthetic import Population, long_tail
+from threadpoolctl import threadpool_limits
+
+from whoagain.callers import grouping
+from whoagain.callers.memory.search import CallerSearch
+from whoagain.callers.options import DEFAULT_FALSE_LINK_RATE
+from whoagain.callers.verdicts import verdicts
+from whoagain.cluster.link import runs
+from whoagain.lab.metrics import numbered, pair_counts
+from whoagain.lab.voice.scores import false_links
+from whoagain.records import Integers, Voiceprint
+from whoagain.signals.voice.comparison import Adaptation, Calibration, stacked
+from whoagain.signals.voice.encoders import SHIPPED_FOLDER, load_voice_model
+
+CALIBRATION = Calibration.load(SHIPPED_FOLDER / "neural.json")
+MOST_FOR_ALL_PAIRS = 20_000
+COSINES = np.arange(0.5, 0.95, 0.005)
+TIMED_EXACT_QUERIES = 50
+
+Row = dict[str, object]
+Method = Callable[[list[Voiceprint], float], Callable[[Integers], Integers]]
+"""It does the timed work. What it returns gives the groups, and may peek at the true ones."""
+
+
+def ours(prints: list[Voiceprint], rate: float):
+    found = verdicts(*grouping.group_voices(prints, CALIBRATION, rate))
+    return lambda true: np.array([each.group for each in found])
+
+
+def ours_on_all_pairs(prints: list[Voiceprint], rate: float):
+    grouping.ALL_PAIRS_CALLS = len(prints)
+    return ours(prints, rate)
+
+
+def scipy_on_cosines(prints: list[Voiceprint], rate: float):
+    """At its best: one matrix product in single precision, and the best cut in hindsight."""
+    vectors = stacked(prints)
+    distances = squareform(vectors @ vectors.T, checks=False)
+    tree = linkage(np.subtract(1, distances, out=distances), "average")
+    cuts = (fcluster(tree, 1 - cosine, "distance") for cosine in COSINES)
+    return lambda true: max(cuts, key=lambda groups: pair_counts(true, groups).f1)
+
+
+METHODS: dict[str, Method] = {
+    "ours": ours,
+    "scipy": scipy_on_cosines,
+    "all-pairs": ours_on_all_pairs,
+}
+
+
+def peak_gb() -> str:
+    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f}"
+
+
+def link_row(options: argparse.Namespace, size: int, method: str) -> Row:
+    prints, true = Population.load(options.population).archive(size, options.seed)
+    started = process_time()
+    groups_given = METHODS[method](prints, options.false_link_rate)
+    row = {"Calls": f"{size:,}", "Method": method, "CPU s": f"{process_time() - started:.1f}"}
+    row["Peak GB"], groups = peak_gb(), groups_given(true)
+    pairs = pair_counts(true, groups)
+    scores = {"Precision": pairs.precision, "Recall": pairs.recall, "F1": pairs.f1}
+    return {**row, **scores, "False links a caller": false_links(true, groups) / (true.max() + 1)}
+
+
+def identify_row(options: argparse.Namespace, size: int) -> Row:
+    """Half of the queries are new calls by the callers of random stored calls; half, strangers'."""
+    population, random = Population.load(options.population), np.random.default_rng(options.seed)
+    groups, half = long_tail(size, random), options.queries // 2
+    callers = groups.max() + 1
+    voices = population.voices(callers + half, random)
+    true = np.concatenate([random.choice(groups, half), callers + np.arange(half)])
+    prints, queries = (population.calls(voices, each, random) for each in (groups, true))
+    del voices
+
+    started = process_time()
+    search = CallerSearch(prints, groups, Adaptation.fitted(prints, groups, groups), CALIBRATION)
+    built = process_time()
+    found = [search.find(query, options.false_link_rate) for query in queries]
+    ours_ms, peak = 1000 * (process_time() - built) / len(queries), peak_gb()
+
+    adapted, best = search.adaptation.applied(queries), np.empty(len(queries), int)
+    for run in runs(len(queries), 25):
+        log_odds = adapted[run].log_ratios(search.profiles, CALIBRATION) + search.log_priors
+        best[run] = log_odds.argmax(axis=1)
+    timed, exact_started = adapted.vectors[:TIMED_EXACT_QUERIES], process_time()
+    for vector in timed:  # the least that any exact search must do
+        (search.profiles.vectors @ vector).argmax()
+    exact_ms = 1000 * (process_time() - exact_started) / len(timed)
+
+    top = np.array([each.matches[0].group for each in found])
+    known = np.array([each.answer == "known" for each in found])
+    return {
+        "Calls": f"{size:,}",
+        "Callers": f"{callers:,}",
+        "Build, CPU s": f"{built - started:.1f}",
+        "Peak GB": peak,
+        "Ours, ms": f"{ours_ms:.2f}",
+        "Exact, ms": f"{exact_ms:.2f}",
+        "Same top answer": np.mean(top == best),
+        "Precision": np.sum(known & (top == true)) / max(known.sum(), 1),
+        "Recall": np.sum(known & (top == true)) / half,
+        "Strangers taken for known": np.mean(known[half:]),
+    }
+
+
+def alone(measure: Callable[..., Row], *arguments: object) -> Row:
+    """In a process of its own, on one thread, so that the peak of memory is its own."""
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, threadpool_limits, (1,)) as pool:
+        return pool.submit(measure, *arguments).result()
+
+
+def fit(options: argparse.Namespace) -> None:
+    from voices import calls_and_speakers, voiceprints
+
+    calls, speakers = calls_and_speakers(options)
+    prints = voiceprints(calls, load_voice_model(options.voice_model))
+    true = numbered(speakers[place] for place in prints)
+    Population.fitted([*prints.values()], true).save(options.population)
+
+
+def link(options: argparse.Namespace) -> None:
+    show(
+        [
+            alone(link_row, options, size, method)
+            for size in options.sizes
+            for method in options.methods
+            if method == "ours" or size <= MOST_FOR_ALL_PAIRS
+        ]
+    )
+
+
+def identify(options: argparse.Namespace) -> None:
+    show([alone(identify_row, options, size) for size in options.sizes])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["fit", "link", "identify"])
+    parser.add_argument("population", type=Path, help="The .npz file that `fit` writes.")
+    parser.add_argument("--table", type=Path, help="For `fit`: calls with a speaker column.")
+    parser.add_argument("--split", default="train")
+    parser.add_argument("--voice-model")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[15_000, 100_000, 1_000_000])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS])
+    parser.add_argument("--false-link-rate", type=float, default=DEFAULT_FALSE_LINK_RATE)
+    parser.add_argument("--queries", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    if options.what == "fit" and not options.table:
+        parser.error("fit needs --table")
+    {"fit": fit, "link": link, "identify": identify}[options.what](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""Which of the known callers one voice belongs to, if any."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from whoagain.cluster.neighbours import NeighbourIndex
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats, Integers, Voiceprint
+    from whoagain.signals.voice.comparison import Adaptation, Calibration, Collection
+
+Answer = Literal["known", "new", "unsure"]
+
+CANDIDATES = 4
+EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist
+
+_SHORTLIST_CALLERS = 100
+_CROWD_CALLERS = 1000
+_SURE_PROBABILITY = 2 / 3
+_REPEAT_SHARE = (0.2, 0.8)  # a young store says little about how many callers ring again
+
+
+@dataclass(frozen=True)
+class Match:
+    group: int
+    probability: float
+    log_prior: float
+    log_ratio: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`matches` are the likeliest callers, best first."""
+
+    answer: Answer
+    new_probability: float
+    matches: tuple[Match, ...]
+
+
+class CallerSearch:
+    """`groups` has the caller of each print. Nothing changes it once it is built."""
+
+    def __init__(
+        self,
+        prints: Sequence[Voiceprint],
+        groups: Integers,
+        adaptation: Adaptation,
+        calibration: Calibration,
+    ) -> None:
+        self.adaptation, self._calibration = adaptation, calibration
+        self.profiles = adaptation.applied(prints).profiles(groups)
+        calls = np.bincount(groups)
+        repeats = float(np.clip(1 - (len(calls) + 1) / (len(prints) + 2), *_REPEAT_SHARE))
+        self.log_priors: Floats = np.log(repeats / (1 - repeats) * calls / len(prints))
+        self._shortlist = None
+        if len(calls) > EXACT_CALLERS:
+            self._shortlist = _Shortlist(self.profiles, self.log_priors, calibration)
+
+    def find(self, voiceprint: Voiceprint, false_link_rate: float) -> Finding:
+        voice, callers = self.adaptation.applied([voiceprint]), len(self.log_priors)
+        if self._shortlist:
+            groups, crowd = self._shortlist.of(voice)
+            profiles = self.profiles[groups]
+        else:
+            groups, crowd, profiles = np.arange(callers), -np.inf, self.profiles
+        ratios = voice.log_ratios(profiles, self._calibration)[0]
+        log_odds = self.log_priors[groups] + ratios
+        log_total = np.logaddexp.reduce(log_odds, initial=np.logaddexp(crowd, 0))
+        matches = tuple(
+            Match(
+                int(groups[place]),
+                float(np.exp(log_odds[place] - log_total)),
+                float(self.log_priors[groups[place]]),
+                float(ratios[place]),
+            )
+            for place in np.argsort(-log_odds, kind="stable")[:CANDIDATES]
+        )
+        new = float(np.exp(-log_total))
+        if matches[0].log_ratio >= self._calibration.threshold(callers, false_link_rate):
+            is_sure = matches[0].probability >= _SURE_PROBABILITY
+            return Finding("known" if is_sure else "unsure", new, matches)
+        return Finding("new" if new >= _SURE_PROBABILITY else "unsure", new, matches)
+
+
+class _Shortlist:
+    """The callers with about the highest odds, from a scan of all their compressed profiles.
+
+    Cells would be quicker still, but they miss the best caller of a voice that is near nobody.
+    """
+
+    def __init__(self, profiles: Collection, log_priors: Floats, calibration: Calibration) -> None:
+        intercepts, slopes = profiles.lines(float(profiles.shortness.mean()), calibration)
+        offsets = intercepts + log_priors
+        # With a further column, the product is the log odds, so frequent callers are not missed.
+        vectors = np.empty((len(offsets), profiles.vectors.shape[1] + 1), np.float32)
+        np.multiply(profiles.vectors, slopes[:, None], out=vectors[:, :-1])
+        vectors[:, -1] = offsets - offsets.mean()
+        self._index = NeighbourIndex(vectors, cells=False)
+        self._step = -(-len(offsets) // _CROWD_CALLERS)
+        self._sample = np.argsort(offsets, kind="stable")[self._step // 2 :: self._step]
+        self._crowd, self._log_priors = profiles[self._sample], log_priors[self._sample]
+        self._calibration = calibration
+
+    def of(self, voice: Collection) -> tuple[Integers, float]:
+        """Also the log odds that it is any of the other callers, estimated from a sample."""
+        query = np.append(voice.vectors, np.float32(1))[None]
+        groups = np.unique(self._index.nearest(query, _SHORTLIST_CALLERS))
+        log_odds = self._log_priors + voice.log_ratios(self._crowd, self._calibration)[0]
+        others = log_odds[~np.isin(self._sample, groups)]
+        return groups, float(np.logaddexp.reduce(others) + np.log(self._step))
