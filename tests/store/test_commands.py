@@ -9,6 +9,7 @@ from support import CALLS, pattern
 
 import whoagain
 from whoagain.callers.memory.memory import Memory
+from whoagain.store.settings import mark_changed
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +61,8 @@ def test_a_table_with_an_old_call_and_a_refusal(command, tmp_path):
         f"{CALLS}/mon-1430.wav,,no\n{CALLS}/thu-1618.wav,,yes\n"
     )
     assert command("link", table).count("no consent") == 1
-    command("store", "policy", "--retention-days", 7300)
+    assert "would erase 1 call" in command("store", "policy", "--retention-days", 7300, code=2)
+    command("store", "policy", "--retention-days", 7300, "--yes")
 
     assert command("link", CALLS).count("past the retention period") == 1
     assert [each["calls"] for each in json.loads(command("callers", "list", "--json"))] == [3, 1]
@@ -118,6 +120,23 @@ def test_forget(command):
     assert "has been erased" in command("callers", "show", "caller-0001", code=1)
     assert command("link", CALLS).count("forgotten") == 3
     assert "Ann" not in command("store", "audit")
+
+
+def test_forget_finds_a_call_that_a_killed_import_left_unlinked(command, file):
+    with Memory(file) as memory, memory.store.writing() as db:
+        db.exec_driver_sql("UPDATE calls SET caller = NULL WHERE id = 2")
+        mark_changed(db, link_due=True)
+
+    assert "erased: 3 calls" in command("forget", "Ann", "--yes")
+
+
+def test_a_change_of_options_is_announced(run, file):
+    def link(*options):
+        return run("link", CALLS, "--store", file, *options).err
+
+    assert "linked anew" not in link()
+    link("--false-link-rate", 0.01, "--voice-only")
+    assert "was linked with --false-link-rate 0.01 --voice-only" in link()
 
 
 def test_reembed_with_the_same_encoder_changes_nothing(command):

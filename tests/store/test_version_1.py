@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -80,5 +80,5 @@ def test_erased_and_refused_calls_stay_out(old, tmp_path):
     refused = Call("e1", Path("/calls/e1.wav"))
 
     assert old.add(Call("copy", copy)).note == "forgotten"
-    assert old.add(Call("d1", None, time=TIME)).note == "forgotten"
+    assert old.add(Call("d1", None, time=TIME.astimezone(UTC))).note == "forgotten"
     assert old.add(replace(refused, id="renamed")).note == "no consent"

@@ -109,7 +109,7 @@ CREATE TABLE suppressions (
 INSERT INTO "suppressions" VALUES('672616ac10c5910a172c2f1373d9b246','no consent');
 INSERT INTO "suppressions" VALUES('84631011a01f739aafa8c85d34b7268e','no consent');
 INSERT INTO "suppressions" VALUES('2ea7c67d24d28cfe9e3b6bee51308afe','forgotten');
-INSERT INTO "suppressions" VALUES('94840b35e751f5c6d76ea803d15344de','forgotten');
+INSERT INTO "suppressions" VALUES('853f63a89da3b37b84f4165a34bfbeb0','forgotten');
 INSERT INTO "suppressions" VALUES('c08532731737bd50cec6d919207af28f','forgotten');
 INSERT INTO "suppressions" VALUES('e6c621f67ad72f946d7cac31a508a52c','forgotten');
 CREATE TABLE voiceprints (

@@ -1,11 +1,15 @@
 """Print what a store holds."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from typer import confirm
+
 from whoagain.cli.console import emit, inert
+from whoagain.errors import UsageError
 
 if TYPE_CHECKING:
     from whoagain.callers.memory.memory import Memory
@@ -16,6 +20,12 @@ def opened(store: str, create: bool = False) -> "Memory":
     from whoagain.callers.memory.memory import Memory
 
     return Memory(store, create=create)
+
+
+def confirm_erasure(what: str) -> None:
+    if not sys.stdin.isatty():
+        raise UsageError(f"this would erase {what}, and cannot be undone; add --yes")
+    confirm(inert(f"Erase {what}? It cannot be undone."), abort=True, err=True)
 
 
 def emit_json(value: object) -> None:

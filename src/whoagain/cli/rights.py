@@ -1,17 +1,23 @@
 """What a caller may ask for: `whoagain forget` and `whoagain callers export`."""
 
 import os
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, confirm
+from typer import Option
 
-from whoagain.cli.console import counted, inert
-from whoagain.cli.listing import as_json_text, emit_json, emit_lines, opened, titled, when
+from whoagain.cli.console import counted
+from whoagain.cli.listing import (
+    as_json_text,
+    confirm_erasure,
+    emit_json,
+    emit_lines,
+    opened,
+    titled,
+    when,
+)
 from whoagain.cli.options import Caller, Json, Store
-from whoagain.errors import UsageError
 
 
 def forget(
@@ -22,12 +28,11 @@ def forget(
 ) -> None:
     """Erase a caller and their calls from the store, for good."""
     with opened(store) as memory:
+        memory.relink()  # or calls of theirs that a killed import left unlinked would be missed
         found = memory.caller(caller)
-        what = f"{titled(found.id, found.name)}, with {counted(found.call_count, 'call')}"
-        if not (yes or sys.stdin.isatty()):
-            raise UsageError(f"this would erase {what}, and cannot be undone; add --yes")
         if not yes:
-            confirm(inert(f"Erase {what}? It cannot be undone."), abort=True, err=True)
+            calls = counted(found.call_count, "call")
+            confirm_erasure(f"{titled(found.id, found.name)}, with {calls}")
         receipt = memory.forget(found.id)
     if as_json:
         emit_json(asdict(receipt))

@@ -8,7 +8,7 @@ from typer import Option, Typer
 from whoagain.callers.options import LinkOptions
 from whoagain.cli import options
 from whoagain.cli.console import counted, progress, report
-from whoagain.cli.listing import columns, emit_json, emit_lines, opened, when
+from whoagain.cli.listing import columns, confirm_erasure, emit_json, emit_lines, opened, when
 from whoagain.errors import UsageError
 
 app = Typer(help="Look after a store: policy, audit log and encoder.", no_args_is_help=True)
@@ -27,6 +27,7 @@ def policy(
     hold: Annotated[
         bool | None, Option("--hold/--no-hold", help="A legal hold stops all erasure.")
     ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask before erasing old calls.")] = False,
 ) -> None:
     """Show the store's policy, or set it. Setting it makes the store if there is none."""
     is_setting = (retention_days, lawful_basis, hold) != (None, None, None)
@@ -39,6 +40,8 @@ def policy(
         if hold is not None:
             now = replace(now, legal_hold=hold)
         if is_setting:
+            if not yes and (old := memory.expiring(now)):
+                confirm_erasure(f"{counted(old, 'call')} past the retention period")
             memory.set_policy(now)
         memory.tidy()
     days = now.retention_days

@@ -53,7 +53,9 @@ def marks_of(secret: str, call: Call, key: str, recording: str | None) -> set[st
     """Any one of these is enough to know the call. An id alone is not, as ids repeat."""
     marks = {key, recording} if recording else {key}
     if call.time:
-        marks.add(keyed_hash(secret, "call", storable(call.id), call.time))
+        # One system writes a moment in UTC, and the next in its own zone.
+        moment = call.time.timestamp() if call.time.tzinfo else call.time.isoformat()
+        marks.add(keyed_hash(secret, "call", storable(call.id), moment))
     if call.path:
         marks.add(keyed_hash(secret, "path", os.path.realpath(call.path)))
     return marks

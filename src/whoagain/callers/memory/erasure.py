@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from time import time
 
-from sqlalchemy import Connection, delete, exists, or_, select, update
+from sqlalchemy import Connection, delete, exists, func, or_, select, update
 
 from whoagain.callers.memory.views import call_ref, rows_of_caller
 from whoagain.callers.rows import caller_id
@@ -54,16 +54,16 @@ def forget(db: Connection, caller: int, actor: str) -> Receipt:
     )
 
 
-def is_expiry_due(db: Connection, settings: Settings) -> bool:
+def count_expired(db: Connection, settings: Settings) -> int:
     oldest_s = settings.oldest_allowed_s
     if oldest_s is None or settings.legal_hold:
-        return False
-    return bool(db.scalar(select(exists().where(calls.c.date_s < oldest_s))))
+        return 0
+    return db.scalar(select(func.count()).where(calls.c.date_s < oldest_s)) or 0
 
 
 def expire(db: Connection, actor: str) -> None:
     settings = read_settings(db)
-    if is_expiry_due(db, settings):
+    if count_expired(db, settings):
         rows = read_calls(db, calls.c.date_s < settings.oldest_allowed_s)
         audit.log(db, actor, "expire", **erase(db, rows, EXPIRED))
 

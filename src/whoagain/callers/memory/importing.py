@@ -25,6 +25,9 @@ from whoagain.store.database import Store
 from whoagain.store.schema import callers, calls
 from whoagain.store.settings import mark_changed, read_settings
 
+# As in a link. A call with a rival shapes no profile, so a weak one would hide every newcomer.
+_RIVAL_PROBABILITY = 1 / 3
+
 _logger = logging.getLogger(__name__)
 
 
@@ -42,9 +45,7 @@ def import_calls(
     arrivals = arrivals_of(given, settings.secret)
     with store.writing() as db:
         models.adopt(db, model.encoder.stamp, voice_model)
-        how = {"false_link_rate": options.false_link_rate, "voice_only": options.voice_only}
-        if any(getattr(settings, name) != value for name, value in how.items()):
-            mark_changed(db, link_due=True, **how)
+        _adopt_options(db, options)
         admission = admit(db, arrivals, actor, readmit)
     if known := len(arrivals) - len(admission.barred) - len(admission.unheard):
         _logger.info("calls that the store has already: %s", f"{known:,}")
@@ -56,6 +57,22 @@ def import_calls(
     relink_if_due(store)
     with store.reading() as db:
         return Linking(_rows(db, given, arrivals), model.name)
+
+
+def _adopt_options(db: Connection, options: LinkOptions) -> None:
+    before = read_settings(db)
+    if (before.false_link_rate, before.voice_only) == (options.false_link_rate, options.voice_only):
+        return
+    if before.false_link_rate:
+        _logger.warning(
+            "the store was linked with --false-link-rate %g%s; all of it is now linked anew, with "
+            "this run's options",
+            before.false_link_rate,
+            " --voice-only" * before.voice_only,
+        )
+    mark_changed(
+        db, link_due=True, false_link_rate=options.false_link_rate, voice_only=options.voice_only
+    )
 
 
 def _rows(
@@ -90,13 +107,13 @@ def add_provisionally(
 
 
 def _provisional_link(db: Connection, found: Identification) -> dict[str, object]:
-    best = None if found.answer == "new" else found.candidates[0]
+    best = next((each for each in found.candidates if each.probability >= _RIVAL_PROBABILITY), None)
     link = {"probability": found.probability, "evidence": dict(best.evidence) if best else {}}
     if found.caller:
         return {**link, "caller": find_caller(db, found.caller)}
     own = (db.scalar(select(func.max(callers.c.id))) or 0) + 1
     db.execute(insert(callers), {"id": own})
-    if best:
+    if found.answer == "unsure":
         alone = round(max(1 - sum(each.probability for each in found.candidates), 0), 3)
         link |= {"probability": alone}
     return {**link, "caller": own, "maybe_caller": best and find_caller(db, best.caller)}

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from sqlalchemy import Connection
@@ -115,6 +115,11 @@ class Keeper:
             settings = read_settings(db)
         return Policy(settings.retention_days, settings.lawful_basis, settings.legal_hold)
 
+    def expiring(self, policy: Policy) -> int:
+        """How many calls `set_policy` would erase at once, beyond those that are due anyway."""
+        with self._reading() as db:
+            return erasure.count_expired(db, replace(read_settings(db), **vars(policy)))
+
     def set_policy(self, policy: Policy) -> None:
         """It takes effect at once, so a shorter retention erases calls."""
         with self.store.writing() as db:
@@ -126,7 +131,7 @@ class Keeper:
         """Erase what has expired, and finish an erasure that was cut short."""
         with self.store.reading() as db:
             settings = read_settings(db)
-            is_due = erasure.is_expiry_due(db, settings)
+            is_due = erasure.count_expired(db, settings) > 0
         if is_due:
             with self.store.writing() as db:
                 erasure.expire(db, self.actor)
