@@ -7,13 +7,14 @@ from itertools import permutations
 
 import pytest
 from dialogue import CHAT, Dialogue
+from support import CAMPLUSPLUS, SHARED, needs_shared
 
 import whoagain
 from whoagain.callers.hearing import hear_calls
 from whoagain.callers.memory.memory import Memory
 from whoagain.callers.naming import Namer, name_speakers
 from whoagain.callers.options import LinkOptions
-from whoagain.callers.speaker_voices import hear_speakers
+from whoagain.callers.speaker_voices import SpeakerVoice, hear_speakers
 from whoagain.signals.voice.encoders import load_voice_model
 
 PAIRS = {"AB": 0, "BC": 10, "CA": 20}
@@ -119,6 +120,16 @@ def test_a_surplus_label_and_a_few_words_make_no_new_person(talks):
 
     assert voices["Speaker 3"].note == "it sounds the same as Speaker 1"
     assert voices["Speaker 4"].note == "less than 3 s of clear speech"
+
+
+@needs_shared
+def test_the_faint_caller_of_a_real_call_is_not_taken_for_the_agent():
+    call = SHARED / "data" / "speech" / "meetings" / "harpervalley_call.opus"
+    rows = whoagain.label(call.with_suffix(".segments.csv")).utterances
+
+    voices = hear_speakers(rows, call, load_voice_model(CAMPLUSPLUS).encoder).voices
+
+    assert [type(voice) for voice in voices.values()] == [SpeakerVoice] * 2
 
 
 def test_whoever_is_forgotten_is_not_stored_again(memory, heard):

@@ -11,6 +11,7 @@ import fsspec
 import pytest
 from support import CALLS, INTERVIEW, pattern
 
+from whoagain import link
 from whoagain.errors import InputError
 from whoagain.formats.files import read_bytes
 from whoagain.formats.urls import Url, located
@@ -66,6 +67,10 @@ def test_a_folder_of_calls_is_linked(run, bucket):
     assert pattern(row["caller"] for row in rows) == "ABA"
 
 
+def test_python_takes_a_url_too(bucket):
+    assert len(link(f"{bucket}/calls", voice_model="builtin", mono="caller").callers) == 2
+
+
 def test_a_table_may_list_urls_and_a_bad_one_stops_nothing(run, bucket, site, tmp_path):
     urls = [
         f"{site}/fri-1122.wav",
@@ -76,10 +81,14 @@ def test_a_table_may_list_urls_and_a_bad_one_stops_nothing(run, bucket, site, tm
     (tmp_path / "calls.csv").write_text("\n".join(["path", *urls]))
 
     outcome = run("link", tmp_path / "calls.csv", *BUILTIN)
+    local = link([CALLS / "fri-1122.wav", CALLS / "wed-0847.wav"], voice_model="builtin").calls
 
     rows = [*csv.DictReader(outcome.out.splitlines())]
     assert [row["path"] for row in rows] == urls
-    assert [row["caller"] for row in rows] == ["caller-0001", "caller-0001", "", ""]
+    assert [row["caller"] for row in rows] == [*(row.caller for row in local), "", ""]
+    assert [float(row["speech_s"]) for row in rows[:2]] == pytest.approx(
+        [row.speech_s for row in local], abs=0.1
+    )
     assert f"{site}/x.wav: not found" in outcome.err
     assert outcome.code == 1
 

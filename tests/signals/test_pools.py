@@ -34,6 +34,13 @@ def test_cuda_is_refused_where_there_is_none(run, command):
 
 
 @without_gpu
+def test_a_refused_device_leaves_no_store(run, tmp_path):
+    outcome = run("link", CALLS, "--device", "cuda", "--store", tmp_path / "callers.db")
+
+    assert (outcome.code, list(tmp_path.iterdir())) == (1, [])
+
+
+@without_gpu
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_cuda_that_does_not_start_is_not_replaced_by_the_cpu(monkeypatch):
     monkeypatch.setattr("whoagain.signals.runtime.require_cuda", lambda: None)

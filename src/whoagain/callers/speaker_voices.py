@@ -32,6 +32,7 @@ MIN_ENROLLED_S = 3.0
 _CLEAR_CONFIDENCE = 0.8
 _MIN_PHRASE_S = 0.6  # a lone "yes" is the likeliest to be somebody else's
 _MAX_STRAY_SHARE = 0.3
+_MAX_LIKENESS_OF_TWO = 0.85  # among training speakers, two reached .81, and one fell to .90
 _TOO_LITTLE = Skipped(f"less than {MIN_ENROLLED_S:g} s of clear speech")
 
 
@@ -136,9 +137,19 @@ def _one_voice(own: list[_Phrase], others: dict[str, list[_Phrase]]) -> list[_Ph
     if _seconds(main) < MIN_ENROLLED_S:
         return _TOO_LITTLE
     for name, theirs in others.items():
-        if len(_main_voice([*main, *theirs])) == len(main) + len(theirs):
+        both = [*main, *theirs]
+        if len(_main_voice(both)) == len(both) and not _plainly_differ(main, theirs):
             return Skipped(f"it sounds the same as {name}")
     return main
+
+
+def _plainly_differ(first: Sequence[_Phrase], second: Sequence[_Phrase]) -> bool:
+    """Clustering takes a short or noisy voice for its neighbour, but here the labels are known."""
+    if min(len(first), len(second)) < 2:
+        return False
+    a, b = (np.array([each.vector for each in own]) for own in (first, second))
+    within = [max((own @ own.T)[np.triu_indices(len(own), 1)].mean(), 0) for own in (a, b)]
+    return bool((a @ b.T).mean() < _MAX_LIKENESS_OF_TWO * np.sqrt(np.prod(within)))
 
 
 def _main_voice(phrases: Sequence[_Phrase]) -> list[_Phrase]:
