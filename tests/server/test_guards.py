@@ -1,7 +1,9 @@
+import re
 import socket
 
 import httpx
 import pytest
+from support import ROOT
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -36,6 +38,15 @@ def test_all_but_health_needs_the_token(serve, store):
     assert status(server, authorization=f"bearer {TOKEN}") == 200
     with pytest.raises(InvalidStatus, match="401"):
         connect(f"ws{server.url[4:]}/v1/live", proxy=None)
+
+
+def test_the_manual_lists_every_route(serve):
+    paths = serve().client.get("/openapi.json").json()["paths"]
+    manual = (ROOT / "docs/service.md").read_text()
+
+    listed = re.findall(r"^\| `(GET|POST|PUT|DELETE) (\S+)`", manual, re.MULTILINE)
+
+    assert {*listed} == {(method.upper(), path) for path in paths for method in paths[path]}
 
 
 def test_a_browser_signs_in_for_a_cookie_that_expires(serve, monkeypatch):

@@ -1,7 +1,11 @@
 import json
+import re
 import shutil
+import signal
 import socket
 import struct
+import subprocess
+import sys
 from base64 import b64encode
 from contextlib import suppress
 from datetime import datetime
@@ -13,11 +17,12 @@ import numpy as np
 import pytest
 import soxr
 from audio import keypad, ringing, sound
-from support import CALLS
+from support import CALLS, ROOT
 from websockets.exceptions import ConnectionClosedError, ConnectionClosedOK, InvalidStatus
 from websockets.sync.client import connect
 
 import whoagain
+from whoagain.callers.memory.memory import Memory
 from whoagain.server import limits
 from whoagain.server.routes.twilio import from_mu_law
 
@@ -48,7 +53,7 @@ def answers_to(server, packets, **query):
 
 def closing(line):
     with pytest.raises(ConnectionClosedError) as closed:
-        [*line]
+        list(line)
     return closed.value.rcvd.code, closed.value.rcvd.reason
 
 
@@ -85,9 +90,20 @@ def test_the_answer_firms_up_and_is_provisional_until_a_link(serve, store):
     assert [each["speech_s"] for each in later][:3] == [2, 4, 8]
     assert (last["answer"], last["caller"], last["ended"]) == ("known", caller, True)
     assert len(last["history"]) == 2
-    assert read_until(server, "a/1", caller=caller)["provisional"]
+    ended = read_until(server, "a/1", caller=caller)
+    assert (ended["provisional"], ended["evidence"]) == (True, last["evidence"])
     server.memory.relink()
     assert not read_until(server, "a/1", caller=caller)["provisional"]
+
+
+def test_the_client_in_the_manual_works(serve, store, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/service.md").read_text(), re.DOTALL)
+    exec(code, manual := {})
+
+    found = manual["answers"]([pcm(sound("fri-1122"))], f"ws{serve(store).url[4:]}/v1/live")
+
+    assert found[-1]["answer"] == "known"
 
 
 def test_neither_the_rate_nor_the_packets_matter(serve, store):
@@ -250,3 +266,22 @@ def test_audiosocket_drops_what_is_not_asterisk(serve, store, caplog):
 
         assert browser.recv(1) == b""
     assert "does not begin with a UUID" in caplog.text
+
+
+def test_the_command_keeps_the_calls_in_progress_when_it_is_stopped(store, monkeypatch):
+    for name in ("WHOAGAIN_VOICE_MODEL", "WHOAGAIN_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    command = [sys.executable, "-m", "whoagain", "serve", "--store", store, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = re.search(r"http://(127.0.0.1:\d+)", server.stderr.readline())[1]
+            with connect(f"ws://{address}/v1/live?call_id=a", proxy=None, open_timeout=60) as line:
+                line.send(pcm(sound("fri-1122")))
+                next(each for each in map(json.loads, line) if each["answer"] == "known")
+                server.send_signal(signal.SIGTERM)
+
+                assert server.communicate(timeout=120)[1] == ""
+        finally:
+            server.kill()
+    with Memory(store) as memory:
+        assert memory.call("a").caller == memory.call("mon-0912").caller
