@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import softmax
+from scipy.special import log_ndtr, ndtri, softmax
 
 from whoagain.cluster.link import blocks, runs
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _UNSURE_PROBABILITY = 1 / 3  # of a caller that the call was not given
 _RUN_CALLS = 128
 _RIVAL_LOG_ODDS = -8  # a neighbour less likely than this is left to the crowd
+_STRANGER_STEP = 50  # through the sample, to see what context says of a usual stranger
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,26 @@ def _contests(
     first, second = evidence.pairs[:, evidence.pair_totals + evidence.log_prior > _RIVAL_LOG_ODDS]
     calls, near = np.concatenate([items, first, second]), np.concatenate([items, second, first])
     rivals_of = csr_array((np.ones(len(calls), bool), (calls, groups[near])))
-    crowd = evidence.voices.log_mean_ratios(profiles.shortness[groups].mean(), evidence.calibration)
-    crowd += evidence.log_prior + np.log(np.maximum(len(groups) - np.bincount(groups)[groups], 1))
+    crowd = _crowd_log_odds(groups, evidence, profiles, np.diff(rivals_of.indptr))
     for run in runs(len(groups), _RUN_CALLS):
         rivals, weighed = _used_columns(rivals_of[run])
         yield items[run], rivals, weighed.toarray(), crowd[run]
+
+
+def _crowd_log_odds(
+    groups: Integers, evidence: Evidence, profiles: Collection, rivals: Integers
+) -> Floats:
+    """Strangers' scores are taken to be normal, less the top, where each call's `rivals` are."""
+    sizes, shortness = np.bincount(groups), float(profiles.shortness[groups].mean())
+    intercepts, slopes = evidence.voices.lines(shortness, evidence.calibration)
+    highest = ndtri(1 - rivals / len(sizes))
+    log_odds: Floats = intercepts + slopes**2 / 2 + log_ndtr(highest - slopes)
+    log_odds += evidence.log_prior + np.log(np.maximum(len(groups) - sizes[groups], 1))
+    items, strangers = np.arange(len(groups)), evidence.sample[::_STRANGER_STEP]
+    for signal in evidence.context.values():
+        for run in runs(len(groups), _RUN_CALLS * _STRANGER_STEP):
+            log_odds[run] += np.median(signal(items[run], strangers), axis=1)
+    return log_odds
 
 
 def _used_columns(matrix: csr_array) -> tuple[Integers, csr_array]:

@@ -107,11 +107,6 @@ class Collection:
         scores = np.einsum("ij,ij->i", self.vectors, others.vectors)
         return self._calibrated(scores, self.shortness + others.shortness, calibration)
 
-    def log_mean_ratios(self, others_shortness: float, calibration: Calibration) -> Floats:
-        """Of each item against a crowd of strangers, whose scores are taken to be normal."""
-        intercepts, slopes = self.lines(others_shortness, calibration)
-        return intercepts + slopes**2 / 2
-
     def lines(self, others_shortness: float, calibration: Calibration) -> tuple[Floats, Floats]:
         """For each item, the intercept and the slope that turn its scores into log ratios."""
         return self._line(self.shortness + others_shortness, calibration)
