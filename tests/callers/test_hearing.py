@@ -9,6 +9,8 @@ from support import CAMPLUSPLUS, SHARED, needs_shared, pattern
 
 import whoagain
 from whoagain.callers.sides import callers_sides
+from whoagain.callers.voiceprints import Listener
+from whoagain.signals.voice.encoders import VoiceModel
 
 ANN, ANN_AGAIN, BOB, BOB_AGAIN, CAT = map(
     sound, ("mon-0912", "wed-0847", "mon-1430", "thu-1618", "tue-1005")
@@ -37,12 +39,38 @@ def test_strangers_after_the_same_prompt_and_digits_are_not_linked(tmp_path):
     assert [row.note for row in rows[2:]] == ["only prompts or announcements", "no speech"]
 
 
+@pytest.fixture
+def short_openings(monkeypatch):
+    """So that the first block of 30 s is all that is heard at first."""
+    monkeypatch.setattr(VoiceModel, "enough_s", 4)
+
+
+def test_calls_that_open_with_nothing_but_an_announcement_are_heard_on(tmp_path, short_openings):
+    for seed, own in enumerate([ANN, BOB]):
+        write(tmp_path / f"{seed}.wav", on_a_line(seed, CAT, silence(20), own))
+
+    rows = link(tmp_path, mono="caller")
+
+    assert [(row.caller, row.leg_of) for row in rows] == [(f"caller-000{n}", None) for n in (1, 2)]
+    assert [row.speech_s for row in rows] == pytest.approx([4, 4], abs=0.1)
+
+
+def test_a_call_that_proves_mixed_is_heard_on(tmp_path, short_openings, monkeypatch):
+    call = write(tmp_path / "call.wav", on_a_line(0, BOB, ANN, silence(12), BOB_AGAIN, ANN_AGAIN))
+    monkeypatch.setattr(Listener, "_are_mixed", lambda *_: True)
+
+    whoagain.link([call], voice_model="builtin").save_roles(tmp_path / "roles.rttm")
+
+    turns = (tmp_path / "roles.rttm").read_text().splitlines()
+    assert max(float(turn.split()[3]) for turn in turns) > 35
+
+
 def test_a_sound_that_the_user_names_is_dropped_from_a_single_call(tmp_path):
     call = write(tmp_path / "call.wav", on_a_line(0, CAT, silence(1), seconds(ANN, 0, 3)))
 
     kept = link([call], ignore=write(tmp_path / "prompt.wav", CAT))[0].speech_s
 
-    assert 2 < kept < 3.5 < 10 < link([call])[0].speech_s
+    assert 2 < kept < 3.5 < 10 < link([call], mono="caller")[0].speech_s
 
 
 def test_one_recording_in_several_codecs_is_one_call(tmp_path):
@@ -117,7 +145,9 @@ def test_a_real_call_has_two_sides_with_speech():
     sides = [link(call, channel=side)[0].speech_s for side in ("left", "right")]
 
     assert min(sides) > 3
-    assert sum(sides) == pytest.approx(link(call, channel="mix")[0].speech_s, rel=0.25)
+    assert sum(sides) == pytest.approx(
+        link(call, channel="mix", mono="caller")[0].speech_s, rel=0.25
+    )
 
 
 def test_a_frequent_caller_is_not_taken_for_an_agent():

@@ -26,10 +26,14 @@ _SPREAD_ROUNDS = 4
 
 @dataclass(frozen=True)
 class Repeats:
-    """`tracks` have lost their prompts. Each pair of `copies` is one recording saved twice."""
+    """`tracks` have lost their prompts. Each pair of `copies` is one recording saved twice.
+
+    `unshared_s` is the speech of each track that is found nowhere else.
+    """
 
     tracks: list[Track]
     copies: list[tuple[int, int]]
+    unshared_s: list[float]
 
 
 def find_repeats(tracks: Sequence[Track], ignored: Sequence[Landmarks] = ()) -> Repeats:
@@ -57,7 +61,12 @@ def find_repeats(tracks: Sequence[Track], ignored: Sequence[Landmarks] = ()) -> 
                     _copy_flags(prompts[other], prompts[track], replay)
     kept = [track.without(flags) for track, flags in zip(tracks, prompts, strict=True)]
     alike = [(a, b) for a, b in shared if a < b and not has_more[a, b] and not has_more[b, a]]
-    return Repeats(kept, [pair for pair in alike if kept[pair[0]].speech_s >= _OTHER_SPEECH_S])
+    copies = [pair for pair in alike if kept[pair[0]].speech_s >= _OTHER_SPEECH_S]
+    unshared = [track.speech.copy() for track in kept]
+    for (track, _), found in shared.items():
+        for replay in found:
+            unshared[track][replay.frames] = False
+    return Repeats(kept, copies, [float(flags.sum()) * FRAME_S for flags in unshared])
 
 
 def _has_other_speech(track: Track, found: Sequence[Replay]) -> bool:

@@ -31,7 +31,8 @@ _ECHO_POWER = 0.03  # of the other side's
 class Track:
     """One channel of a call, counted from 1. `speech` has a flag for each frame.
 
-    `copied` says that the file is stereo with the same sound on both sides.
+    `copied` says that the file is stereo with the same sound on both sides, and `is_opening` that
+    there may be more to hear.
     """
 
     path: Path
@@ -39,6 +40,7 @@ class Track:
     speech: Flags
     landmarks: Landmarks
     copied: bool = False
+    is_opening: bool = False
 
     @property
     def speech_s(self) -> float:
@@ -59,8 +61,13 @@ class Track:
         raise InputError(self.path, "it changed while it was being read")
 
 
-def tracks_of(path: Path, channel: int | None, finder: SpeechFinder) -> list[Track]:
-    """The named channel; or, with None, both sides of a stereo file and else the mix."""
+def tracks_of(
+    path: Path, channel: int | None, finder: SpeechFinder, opening_s: float | None = None
+) -> list[Track]:
+    """The named channel; or, with None, both sides of a stereo file and else the mix.
+
+    A lone track ends once it has `opening_s` of speech. Two go on, to show who speaks when.
+    """
     blocks = read_blocks(path)
     first = next(blocks, None)
     if first is None:
@@ -68,8 +75,11 @@ def tracks_of(path: Path, channel: int | None, finder: SpeechFinder) -> list[Tra
     undecided = channel is None and len(first) == 2
     copied = undecided and all(map(_has_equal_sides, read_blocks(path)))
     channels = (1, 2) if undecided and not copied else (channel or MIX,)
-    tracks = _listen(path, chain([first], blocks), channels, finder)
-    return [replace(track, copied=copied) for track in tracks]
+    most_s = opening_s if opening_s and len(channels) == 1 else _MAX_HEARD_S
+    return [
+        replace(track, copied=copied, is_opening=most_s < _MAX_HEARD_S and track.speech_s >= most_s)
+        for track in _listen(path, chain([first], blocks), channels, finder, most_s)
+    ]
 
 
 def landmarks_of(example: Path) -> Landmarks:
@@ -100,19 +110,23 @@ def _has_equal_sides(block: Floats) -> bool:
 
 
 def _listen(
-    path: Path, blocks: Iterable[Floats], channels: tuple[int, ...], finder: SpeechFinder
+    path: Path,
+    blocks: Iterable[Floats],
+    channels: tuple[int, ...],
+    finder: SpeechFinder,
+    most_s: float,
 ) -> Iterator[Track]:
     heard: dict[int, list[tuple[Flags, Landmarks]]] = {channel: [] for channel in channels}
     speech_s, done = dict.fromkeys(channels, 0.0), 0
     for block in blocks:
         for channel in channels:
-            if speech_s[channel] < _MAX_HEARD_S:
+            if speech_s[channel] < most_s:
                 frames = framed(channel_of(block, channel, path))
                 speech = finder.is_speech(frames) & ~_is_echo(block, channel)
                 heard[channel].append((speech, Landmarks.of(frames, speech, done)))
                 speech_s[channel] += float(speech.sum()) * FRAME_S
         done += len(frames)
-        if min(speech_s.values()) >= _MAX_HEARD_S:
+        if min(speech_s.values()) >= most_s:
             break
     for channel, parts in heard.items():
         flags, landmarks = zip(*parts, strict=True)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import compress
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from whoagain.records import Voiceprint
 from whoagain.signals.pools import KILLED, in_order
 from whoagain.signals.runtime import Device
 from whoagain.signals.voice.encoders import VoiceEncoder, VoiceModel
+from whoagain.signals.voice.landmarks import Landmarks
 from whoagain.signals.voice.speech import SpeechFinder
 
 MIN_SPEECH_S = 1.0
@@ -28,6 +29,7 @@ _MIN_AFTER_PROMPT_S = 1.5
 
 # Prompts are sought among this many recordings at a time, which bounds time and memory.
 _BATCH = 300
+_OPENING_SHARE = 1.5  # of the speech that a voiceprint takes, which leaves room for a prompt
 _PROBES = 12
 _PROBED_S = 5  # less speech could not show two voices
 _PROBE_S = 30
@@ -104,30 +106,27 @@ class Listener:
         batches = -(-total // _BATCH)
         for number in range(batches):
             batch = recordings[number * total // batches : (number + 1) * total // batches]
-            # A worker has a working folder of its own.
-            anywhere = [replace(each, path=each.path.absolute()) for each in batch]
-            found = in_order(pool, _tracks, anywhere, step)
-            tracks = {key: own or _LOST for key, own in zip(batch, found, strict=True)}
-            heard.update(self._hear_batch(tracks, pool, step))
+            heard.update(self._hear_batch(batch, pool, step))
         return heard
 
     def _hear_batch(
-        self,
-        batch: dict[Recording, list[Track] | Skipped],
-        pool: Executor,
-        step: Callable[[], None],
+        self, recordings: Sequence[Recording], pool: Executor, step: Callable[[], None]
     ) -> Iterator[tuple[Recording, Heard]]:
-        readable = {key: found for key, found in batch.items() if isinstance(found, list)}
-        owners = [recording for recording, found in readable.items() for _ in found]
-        whole = [track for found in readable.values() for track in found]
-        repeats = find_repeats(whole, self._ignored)
-        copies = _copies(repeats, owners)
-        mono = [own for own in repeats.tracks if own.channel == MIX and own.speech_s >= _PROBED_S]
+        """Most voiceprints need only a call's opening. The rest is heard where it proves needed."""
+        enough_s = self._model.enough_s
+        opening_s = None if self._mono == "mixed" else _OPENING_SHARE * enough_s
+        batch = _Batch(_find_tracks(recordings, pool, opening_s, step), self._ignored)
+        batch = batch.heard_on([own_s < enough_s for own_s in batch.repeats.unshared_s], pool)
+        mono = [
+            own for own in batch.repeats.tracks if own.channel == MIX and own.speech_s >= _PROBED_S
+        ]
         mixed = self._mono == "mixed" or (self._mono == "auto" and self._are_mixed(mono, pool))
-        kept = iter(repeats.tracks)
-        pairs = [[(track, next(kept)) for track in found] for found in readable.values()]
+        batch = batch.heard_on([mixed and own.channel == MIX for own in batch.repeats.tracks], pool)
+        copies = _copies(batch.repeats, batch.owners)
+        kept = iter(batch.repeats.tracks)
+        pairs = [[(track, next(kept)) for track in found] for found in batch.readable.values()]
         heard = iter(in_order(pool, partial(self._hear_tracks, mixed=mixed), pairs, step))
-        for recording, found in batch.items():
+        for recording, found in batch.found.items():
             if isinstance(found, Skipped):
                 step()
                 yield recording, Heard({MIX: found})
@@ -189,7 +188,7 @@ class Listener:
                 f"less than {MIN_SPEECH_S:g} s of speech" if own.speech_s else "no speech"
             )
         try:
-            speech = own.samples()
+            speech = own.samples(self._model.enough_s)
         except InputError as error:
             return Skipped(error.cause, failed=True)
         return Voiceprint(
@@ -197,9 +196,48 @@ class Listener:
         )
 
 
-def _tracks(recording: Recording) -> list[Track] | Skipped:
+@dataclass(frozen=True)
+class _Batch:
+    """The tracks that were `found` in some recordings, and what repeats among them."""
+
+    found: dict[Recording, list[Track] | Skipped]
+    ignored: Sequence[Landmarks]
+
+    @property
+    def readable(self) -> dict[Recording, list[Track]]:
+        return {key: tracks for key, tracks in self.found.items() if isinstance(tracks, list)}
+
+    @property
+    def owners(self) -> list[Recording]:
+        return [recording for recording, tracks in self.readable.items() for _ in tracks]
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return find_repeats([each for own in self.readable.values() for each in own], self.ignored)
+
+    def heard_on(self, wanted: Sequence[bool], pool: Executor) -> "_Batch":
+        """With the `wanted` tracks heard past their openings."""
+        tracks = compress(zip(self.owners, self.repeats.tracks, strict=True), wanted)
+        if again := [owner for owner, track in tracks if track.is_opening]:
+            return replace(self, found=self.found | _find_tracks(again, pool))
+        return self
+
+
+def _find_tracks(
+    recordings: Sequence[Recording],
+    pool: Executor,
+    opening_s: float | None = None,
+    step: Callable[[], None] = lambda: None,
+) -> dict[Recording, list[Track] | Skipped]:
+    # A worker has a working folder of its own.
+    anywhere = [replace(each, path=each.path.absolute()) for each in recordings]
+    found = in_order(pool, partial(_tracks, opening_s=opening_s), anywhere, step)
+    return {key: own or _LOST for key, own in zip(recordings, found, strict=True)}
+
+
+def _tracks(recording: Recording, opening_s: float | None) -> list[Track] | Skipped:
     try:
-        return tracks_of(recording.path, recording.channel, _finder())
+        return tracks_of(recording.path, recording.channel, _finder(), opening_s)
     except InputError as error:
         return Skipped(error.cause, failed=True)
 

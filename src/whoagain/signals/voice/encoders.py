@@ -48,6 +48,11 @@ class VoiceModel:
     def name(self) -> str:
         return Path(self.source).name
 
+    @property
+    def enough_s(self) -> float:
+        """The speech that makes a call's voiceprint. I-vectors need more, and cost little."""
+        return 60 if self.source == BUILTIN else 30
+
     def on(self, device: Device) -> VoiceModel:
         return (
             self if device == self.device else _load_once(self.source, self.encoder.stamp, device)
