@@ -26,7 +26,7 @@ from whoagain.callers.verdicts import verdicts
 from whoagain.cluster.link import runs
 from whoagain.lab.metrics import numbered, pair_counts
 from whoagain.lab.voice.scores import false_links
-from whoagain.records import Integers, Voiceprint
+from whoagain.records import Voiceprint
 from whoagain.signals.voice.comparison import Adaptation, Calibration, stacked
 from whoagain.signals.voice.encoders import SHIPPED_FOLDER, load_voice_model
 
@@ -36,8 +36,6 @@ COSINES = np.arange(0.5, 0.95, 0.005)
 TIMED_EXACT_QUERIES = 50
 
 Row = dict[str, object]
-Method = Callable[[list[Voiceprint], float], Callable[[Integers], Integers]]
-"""It does the timed work. What it returns gives the groups, and may peek at the true ones."""
 
 
 def ours(prints: list[Voiceprint], rate: float):
@@ -59,7 +57,8 @@ def scipy_on_cosines(prints: list[Voiceprint], rate: float):
     return lambda true: max(cuts, key=lambda groups: pair_counts(true, groups).f1)
 
 
-METHODS: dict[str, Method] = {
+# Each does the timed work. What it returns gives the groups, and may peek at the true ones.
+METHODS = {
     "ours": ours,
     "scipy": scipy_on_cosines,
     "all-pairs": ours_on_all_pairs,

@@ -1,11 +1,17 @@
 """SYNTHETIC archives of any size, with the spread within and between real speakers."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whoagain.records import Floats, Integers, Voiceprint
+from whoagain.records import Voiceprint
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats, Integers
 
 # The share of callers with k calls falls as k to this power, so three in four ring once.
 TAIL_POWER = 2.5
@@ -27,7 +33,7 @@ class Population:
     speech_s: Floats
 
     @classmethod
-    def fitted(cls, prints: list[Voiceprint], speakers: Integers, shrink: bool = True):
+    def fitted(cls, prints: list[Voiceprint], speakers: Integers):
         """A few hundred speakers leave many directions empty, unless the estimate is shrunk."""
         from sklearn.covariance import ledoit_wolf_shrinkage
 
@@ -40,8 +46,8 @@ class Population:
         lengths = np.linalg.norm(strays, axis=1)
         return cls(
             means.mean(axis=0),
-            _root(between, shrink * ledoit_wolf_shrinkage(means)),
-            _root(within, shrink * ledoit_wolf_shrinkage(strays)),
+            _root(between, ledoit_wolf_shrinkage(means)),
+            _root(within, ledoit_wolf_shrinkage(strays)),
             lengths / np.sqrt(np.mean(lengths**2)),
             np.array([each.speech_s for each in prints])[repeated],
         )

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 _UNSURE_PROBABILITY = 1 / 3  # of a caller that the call was not given
 _RUN_CALLS = 128
-_RIVAL_LOG_ODDS = -8  # a neighbour less likely than this is left to the crowd
+_RIVAL_LOG_ODDS = -5  # a neighbour less likely than this is left to the crowd
 _STRANGER_STEP = 50  # through the sample, to see what context says of a usual stranger
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Verdict:
     """`maybe` is a group that a call, alone in its own, may yet belong to.
 
@@ -77,12 +77,15 @@ def _weigh(groups: Integers, evidence: Evidence, settled: bool = False) -> Itera
             chances[block[pinned], own[pinned]] = 1
         probabilities = chances[block, np.where(alone, -1, own)]
         chances[block, own] = 0
-        for row, rival in enumerate(chances[:, :-2].argmax(axis=1).tolist()):
-            doubted = chances[row, rival] >= _UNSURE_PROBABILITY and (alone[row] or not settled)
-            shown = (rival if doubted else None) if alone[row] else own[row]
-            parts = {} if shown is None else {n: float(w[row, shown]) for n, w in weights.items()}
-            maybe = int(rivals[rival]) if doubted else None
-            yield Verdict(int(rivals[own[row]]), float(probabilities[row]), maybe, parts)
+        best = chances[:, :-2].argmax(axis=1)
+        doubted = (chances[block, best] >= _UNSURE_PROBABILITY) & (alone | (not settled))
+        shown = {name: each[block, np.where(alone, best, own)] for name, each in weights.items()}
+        columns = groups[rows], probabilities, rivals[best], doubted, alone, *shown.values()
+        for group, probability, rival, is_doubted, is_alone, *parts in zip(
+            *(each.tolist() for each in columns), strict=True
+        ):
+            named = dict(zip(shown, parts, strict=True)) if is_doubted or not is_alone else {}
+            yield Verdict(group, probability, rival if is_doubted else None, named)
 
 
 def _contests(

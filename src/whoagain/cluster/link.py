@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet, fcluster, linkage
+from scipy.cluster.hierarchy import DisjointSet, linkage
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
@@ -92,9 +92,19 @@ def _leaders(members: Integers, scores: PairScores) -> Integers:
         [scores(members[rows], members)[rows[:, None] < positions] for rows in blocks(positions)]
     )
     top = max(float(condensed.max()), 0.0)  # distances may not be negative
-    groups = fcluster(linkage(top - condensed, "average"), top, "distance") - 1
-    leaders: Integers = members[np.unique(groups, return_index=True)[1]][groups]
-    return leaders
+    roots = _roots(linkage(top - condensed, "average"), top)
+    _, first, groups = np.unique(roots, return_index=True, return_inverse=True)
+    return members[first][groups]
+
+
+def _roots(tree: Floats, height: float) -> Integers:
+    """As SciPy's `fcluster`, whose checks take longer than the linkage of a small pack."""
+    size, merges = len(tree) + 1, np.flatnonzero(tree[:, 2] <= height)
+    parents = np.arange(2 * size - 1)
+    parents[tree[merges, :2].astype(int)] = size + merges[:, None]
+    for _ in range(size.bit_length()):
+        parents = parents[parents]
+    return parents[:size]
 
 
 def blocks(items: Integers) -> Iterator[Integers]:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
 _CELL_ITEMS = 1000
-_PROBED_CELLS = 32
+_PROBED_CELLS = 16
 _TRAINING_ITEMS = 2000
 _TRAINING_ITEMS_A_CELL = 40  # faiss warns of fewer
 _TRAINING_ROUNDS = 8
