@@ -94,6 +94,13 @@ def test_a_correction_does_not_run_the_network_again():
     assert model.score(["Is this thing on? It", "is."]) is not first
 
 
+def test_another_language_comes_with_a_warning(post):
+    german = "Guten Morgen, wie geht es Ihnen heute?\nDanke, mir geht es wirklich sehr gut.\n" * 8
+
+    assert "English" in post("label/lines", german.encode(), "a.txt").json()["warning"]
+    assert post("label/lines").json()["warning"] is None
+
+
 def test_half_a_surrogate_pair_is_carried(post):
     content = json.dumps({"segments": [{"start": 0, "end": 1, "text": "Hello \ud83d there."}]})
 

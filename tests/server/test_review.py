@@ -160,6 +160,8 @@ def test_callers_are_found_named_merged_and_split(visit, server):
     told(page, "Undone")
     assert server.memory.call(leaving).caller == first.id
     assert [kind for kind, _ in standing(server)] == ["name", "merge"]
+    page.locator(".undone").get_by_role("link", name=leaving).click()
+    expect(page.locator("details[open] summary")).to_contain_text(leaving)
 
 
 def test_forgetting_asks_first_obeys_a_hold_and_gives_a_receipt(visit, server):
@@ -209,6 +211,7 @@ def test_a_dropped_transcript_is_corrected_named_and_downloaded(visit, serve):
 
     page.get_by_label("Speaker of row 10").select_option("Speaker 1")
     told(page, "changed")
+    expect(page.locator(".moved[data-row='10']")).to_be_visible()
     expect(button(page, "Row 10 is right")).to_have_attribute("aria-pressed", "true")
     page.get_by_label("Name of Speaker 1").fill("Zoë")
     page.get_by_label("Format").select_option("vtt")

@@ -11,11 +11,13 @@ from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.formats.transcripts.turns import is_doubtful
 from whoagain.records import Transcript, Utterance
 from whoagain.signals.words.cached import cached
+from whoagain.signals.words.language import looks_foreign
 from whoagain.transcripts.labeller import Labeller
 from whoagain.transcripts.result import LabelResult
 from whoagain.transcripts.speaker_range import MAX_SPEAKERS
 
 _OPENING_ROWS = 5
+_FOREIGN = "This does not look like English, so do not trust the labels."
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Corrected:
     result: LabelResult
     lines: tuple[Line, ...]
     unused_name: str
+    warning: str | None
 
 
 def corrected(labeller: Labeller, file: TranscriptFile) -> Corrected:
@@ -72,7 +75,9 @@ def corrected(labeller: Labeller, file: TranscriptFile) -> Corrected:
     lines = tuple(_lines(document, result, stated | known.keys()))
     taken = {line.speaker for line in lines}
     unused = (name for name in map(document.speaker_name, count(1)) if name not in taken)
-    return Corrected(result, lines, next(unused))
+    guessed = [row.text for row in result.estimated]
+    is_foreign = labeller.model.settings.english and looks_foreign(guessed)
+    return Corrected(result, lines, next(unused), _FOREIGN if is_foreign else None)
 
 
 def renamed(result: LabelResult, names: Mapping[str, str]) -> Sequence[Transcript]:

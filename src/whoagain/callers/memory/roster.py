@@ -1,13 +1,15 @@
 """One page of a store's callers, found without reading the others' calls."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from whoagain.callers.memory.keeper import Keeper
-from whoagain.callers.memory.views import Caller, is_caller_id, read_callers
+from whoagain.callers.memory.views import Caller, call_ref, is_caller_id, read_callers
 from whoagain.callers.rows import caller_id
+from whoagain.store.calls import batches
 from whoagain.store.schema import callers, calls
 
 Order = Literal["calls", "recent", "id"]
@@ -40,6 +42,17 @@ def roster(
             ids = [id_ for id_ in ids if id_ in matching]
         page = (read_callers(db, id_)[0] for id_ in ids[offset : offset + limit])
         return Roster(tuple(page), len(ids))
+
+
+def call_ids(keeper: Keeper, refs: Iterable[str]) -> dict[str, str]:
+    """Decisions hold refs, but people know calls by their own ids."""
+    query = select(calls.c.id, calls.c.call_id)
+    with keeper.store.reading() as db:
+        return {
+            call_ref(row): call_id
+            for batch in batches({int(ref.removeprefix("@")) for ref in refs})
+            for row, call_id in db.execute(query.where(calls.c.id.in_(batch)))
+        }
 
 
 def _by_identity(db: Connection, wanted: str) -> set[int]:

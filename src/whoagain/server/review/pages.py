@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse, HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from whoagain.callers.memory.memory import Memory
-from whoagain.callers.memory.roster import Order, roster
+from whoagain.callers.memory.roster import Order, call_ids, roster
 from whoagain.callers.memory.views import NotStoredError
 from whoagain.formats.transcripts.times import short_clock
 from whoagain.server.review.charts import Timeline, Waterfall
@@ -79,18 +79,22 @@ class _Panel:
     panel_page: int | None = None
 
     def values(self, memory: Memory) -> dict[str, Any]:
-        if self.caller:
+        if self.caller or self.call:
             try:
-                return self._caller(memory, self.caller)
+                return self._caller(memory, self.caller or memory.call(self.call or "").caller)
             except NotStoredError as error:
                 return {"view": "missing", "problem": str(error)}
         if self.panel == "doubts":
             return {"view": "doubts", "doubts": memory.doubts(_PAGE_SIZE)}
         decisions = memory.decisions()[::-1]
         page = _Page(len(decisions), self.panel_page or 1)
-        return {"view": "decisions", "decisions": decisions[page.rows], "panel_page": page}
+        shown = decisions[page.rows]
+        ids = call_ids(memory, (ref for each in shown for ref in (*each.together, *each.apart)))
+        return {"view": "decisions", "decisions": shown, "call_ids": ids, "panel_page": page}
 
-    def _caller(self, memory: Memory, wanted: str) -> dict[str, Any]:
+    def _caller(self, memory: Memory, wanted: str | None) -> dict[str, Any]:
+        if not wanted:
+            raise NotStoredError(f"the call {self.call} has no caller")
         person = memory.caller(wanted)
         calls = person.calls[::-1]
         place = next((n for n, row in enumerate(calls) if row.ref == self.call), 0)

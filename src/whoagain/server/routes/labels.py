@@ -47,6 +47,7 @@ class Labelled:
     converts_to: list[str]
     unused_name: str
     to_check: list[int]
+    warning: str | None
     lines: tuple[Line, ...]
 
 
@@ -64,9 +65,8 @@ def label_lines(upload: Annotated[Upload, File()], model: TheTextModel) -> Label
     """Say who said each line of a transcript, and which lines are worth checking."""
     file, found = _labelled(upload, model)
     to_check = [*found.result.to_check(_ROWS_TO_CHECK)]
-    return Labelled(
-        file.format.name, fitting_formats(file), found.unused_name, to_check, found.lines
-    )
+    formats = file.format.name, fitting_formats(file)
+    return Labelled(*formats, found.unused_name, to_check, found.warning, found.lines)
 
 
 def _labelled(upload: Upload, model: TextModel) -> tuple[TranscriptFile, Corrected]:

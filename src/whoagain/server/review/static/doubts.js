@@ -10,6 +10,8 @@ const pairOf = (card) => `${card.dataset.call} ${card.dataset.other}`;
 const cards = () => findAll("#doubts article");
 const current = (within) => find("#doubts article:not([hidden])", within);
 
+export const callersInQuestion = () => current()?.dataset.callers.split(" ") ?? [];
+
 function show(card) {
   for (const each of cards()) each.hidden = each !== card;
   for (const audio of findAll("#doubts [hidden] audio")) audio.pause();

@@ -8,7 +8,7 @@ const LANE_CELLS = 120;
 const LOW_CONFIDENCE = 0.65;
 
 const copyOf = (template) => find(template).content.firstElementChild.cloneNode(true);
-const percent = (share) => `${Math.round(share * 100)}%`;
+const percent = (share) => `${Math.min(Math.floor(share * 100), 99)}%`;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 function clock(seconds) {
@@ -48,6 +48,7 @@ export function draw(view) {
   });
   const guesses = spoken.filter((line) => !line.stated).map((line) => line.confidence);
   find("#advice").hidden = !(sum(guesses) / guesses.length < LOW_CONFIDENCE);
+  find("#warning").textContent = view.answer.warning;
   find("#check").hidden = !view.answer.to_check.length;
 
   const first = view.page * PAGE_LINES;
@@ -56,9 +57,12 @@ export function draw(view) {
   fill(find("#lines"), "#line", shown, (item, [index, line]) => {
     const [select, button] = findAll("select, button", item);
     const opens = index === first || lines[index - 1].conversation !== line.conversation;
+    // A correction holds for a whole row, so one speaker's part of it cannot be confirmed.
+    const isPart = [index - 1, index + 1].some((near) => lines[near]?.row === line.row);
     const isKnown = view.known.has(line.row);
     item.className = line.speaker ? colourOf(line.speaker) : "sound";
     item.classList.toggle("doubtful", line.doubtful);
+    item.classList.toggle("moved", view.moved.has(line.row));
     item.dataset.row = line.row;
     Object.assign(find("h3", item), { textContent: line.conversation, hidden: !(hasMany && opens) });
     find(".at", item).textContent = line.start_s === null ? line.row : clock(line.start_s);
@@ -74,7 +78,7 @@ export function draw(view) {
       ariaLabel: `Row ${line.row} is right`,
       ariaPressed: String(isKnown),
       title: isKnown ? "Take this correction back" : "Say that this speaker is right",
-      hidden: !isKnown && (line.stated || !line.speaker),
+      hidden: !isKnown && (line.stated || !line.speaker || isPart),
     });
   });
 

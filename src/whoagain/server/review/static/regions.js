@@ -39,10 +39,10 @@ async function draw(name, isRefresh) {
   const wasAsking = find("dialog[open]", region);
   old.append(...region.childNodes);
   region.innerHTML = html;
+  if (!request.isRefresh && name === "panel") find("#panel-title").focus();
+  else if (!request.isRefresh && focused) region.focus();
   region.dispatchEvent(new CustomEvent("drawn", { bubbles: true, detail: { old, ...request } }));
   if (request.isRefresh) carryOver(old, region, focused);
-  else if (name === "panel") find("#panel-title").focus();
-  else if (focused) region.focus();
   if (request.isRefresh && wasAsking) document.getElementById(wasAsking.id)?.showModal();
 }
 

@@ -1,7 +1,7 @@
 // The review page: what each button and key does.
 
 import { change, decide, dropUndoable, send, undo } from "./changes.js";
-import { answer, play, resume, step } from "./doubts.js";
+import { answer, callersInQuestion, play, resume, step } from "./doubts.js";
 import { ask, counted, find, findAll, save, say } from "./page.js";
 import { go } from "./regions.js";
 
@@ -61,7 +61,7 @@ const keys = {
 function showReceipt() {
   const { number, caller, time, calls, voiceprints, recordings, maybe_theirs } = receipt;
   find("#receipt pre").textContent = [
-    `No. ${number}: ${caller} was forgotten on ${new Date(time).toLocaleString()}.`,
+    `No. ${number}: ${caller} was forgotten on ${new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" })}.`,
     `Erased: ${counted(calls, "call")} and ${counted(voiceprints, "voiceprint")}.`,
     maybe_theirs.length && `Kept, but may be theirs: ${maybe_theirs.join(", ")}`,
     recordings.length && `These recordings are not deleted:\n${recordings.join("\n")}`,
@@ -71,11 +71,12 @@ function showReceipt() {
   find("#receipt").showModal();
 }
 
-function showPicks() {
+function showMarks() {
   if (shownCaller !== find("#caller")?.dataset.caller) picked.calls.clear();
   shownCaller = find("#caller")?.dataset.caller;
+  const inView = [shownCaller, ...callersInQuestion()];
   for (const row of findAll("#roster tbody tr")) {
-    row.classList.toggle("shown", row.dataset.caller === shownCaller);
+    row.classList.toggle("shown", inView.includes(row.dataset.caller));
   }
   for (const box of findAll("[type=checkbox]")) box.checked = picked[box.name].has(box.value);
   const labels = [...picked.callers.values()];
@@ -95,14 +96,14 @@ document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-action]");
   if (!button) return;
   actions[button.dataset.action](button);
-  showPicks();
+  showMarks();
 });
 
 document.addEventListener("change", ({ target }) => {
   if (target.type !== "checkbox") return;
   if (target.checked) picked[target.name].set(target.value, target.dataset.label);
   else picked[target.name].delete(target.value);
-  showPicks();
+  showMarks();
 });
 
 document.addEventListener("submit", (event) => {
@@ -126,11 +127,13 @@ find("#panel").addEventListener("keydown", (event) => {
   if (!action) return;
   event.preventDefault();
   action();
+  showMarks();
 });
 
 document.addEventListener("drawn", ({ target, detail }) => {
   if (target.id === "panel") resume(detail.isRefresh ? detail.old : undefined);
-  showPicks();
+  if (!detail.isRefresh) find("details[open]", target)?.scrollIntoView({ block: "nearest" });
+  showMarks();
 });
 
 // Media events do not bubble, so they are caught on their way down.
@@ -145,5 +148,5 @@ onMedia("error", async ({ target }) => {
 });
 
 resume();
-showPicks();
+showMarks();
 find("#panel-title").focus({ preventScroll: true });

@@ -46,22 +46,23 @@ function update(changes) {
 function accept(asked, answer) {
   const before = view?.file === asked.file ? view : undefined;
   const lastPage = Math.ceil(answer.lines.length / PAGE_LINES) - 1;
-  view = wanted = { ...asked, answer, page: Math.min(before?.page ?? 0, lastPage) };
+  const moved = before ? changedRows(before.answer, answer) : new Set();
+  view = wanted = { ...asked, answer, moved, page: Math.min(before?.page ?? 0, lastPage) };
   complain();
   const summary = `${counted(answer.lines.length, "line")}, ${counted(speakersOf(answer).length, "speaker")}.`;
-  if (before) return say(`${summary} ${counted(changedRows(before.answer, answer), "row")} changed.`);
+  if (before) return say(`${summary} ${counted(moved.size, "row")} changed.`);
   say(summary);
   hasUnsavedWork = false;
   find("#work").hidden = false;
   find("#file-name").textContent = view.file.name;
   const others = answer.converts_to.map((name) => new Option(`As ${name}`, name));
-  formats.replaceChildren(new Option("In its own format", ""), ...others);
+  formats.replaceChildren(new Option("Same format", ""), ...others);
 }
 
 function changedRows(before, after) {
   const saying = (line) => `${line.row} ${line.speaker}`;
   const said = new Set(before.lines.map(saying));
-  return new Set(after.lines.filter((line) => !said.has(saying(line))).map((line) => line.row)).size;
+  return new Set(after.lines.filter((line) => !said.has(saying(line))).map((line) => line.row));
 }
 
 async function open(chosen) {
