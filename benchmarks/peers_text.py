@@ -16,7 +16,7 @@ from whoagain.signals.words.model import SHIPPED_MODEL, TextModel
 from whoagain.transcripts.labeller import Labeller
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "interview.srt"
-SAMPLED = 16  # the peer does one conversation in so many
+SAMPLED = 25  # the peer does one conversation in so many
 PUBLISHED = ".644 / .279, as published"  # Su and Zhou, MRDA with the count unknown
 
 
@@ -42,9 +42,9 @@ def segments_of_ten(options, _folder):
 
 
 def whole_files(options, _folder):
-    """Whole Switchboard test calls, count unknown, with the models loaded."""
+    """Fifty whole Switchboard test calls, count unknown, with the models loaded."""
     talks = read_split(options.dialogues / "swda", "test")
-    talks = segments(talks, 30)[:2] if options.tiny else talks
+    talks = segments(talks, 30)[:2] if options.tiny else talks[:50]
     return _against_bert(talks, talks[::SAMPLED], "none published")
 
 
