@@ -49,7 +49,7 @@ def whole_files(options, _folder):
 
 
 def ten_times_longer(options, folder):
-    """One SYNTHETIC transcript of Switchboard test calls end to end, count given, the whole process."""
+    """A SYNTHETIC transcript of Switchboard test calls end to end, count given. Whole process."""
     talks = read_split(options.dialogues / "swda", "test")
     source, output, table = folder / "long.jsonl", folder / "out.jsonl", []
     for length in (30, 300) if options.tiny else (10_000, 100_000):
