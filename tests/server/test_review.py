@@ -200,7 +200,6 @@ def test_a_signed_in_page_plays_and_says_when_a_recording_is_gone(visit, serve, 
     page.locator("audio").press("Space")
     expect(page.locator("audio")).not_to_have_js_property("currentTime", 0)
     page.goto(f"{server.url}/?caller={lost.caller}")
-    page.locator("audio").evaluate("audio => { audio.play().catch(() => {}) }")
     expect(page.locator(".unplayable")).to_contain_text("moved or changed")
 
 

@@ -121,8 +121,11 @@ def list_doubts(memory: TheMemory, limit: _Limit = 20) -> list[DoubtfulLink]:
     """The links that a person's ear would do most to settle, the most doubtful first."""
     return [
         DoubtfulLink(
-            *(plain_call(each.call), plain_call(each.other)),
-            *(each.linked, each.probability, dict(each.evidence)),
+            plain_call(each.call),
+            plain_call(each.other),
+            each.linked,
+            each.probability,
+            dict(each.evidence),
         )
         for each in memory.doubts(limit)
     ]

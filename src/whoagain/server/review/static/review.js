@@ -139,13 +139,15 @@ document.addEventListener("drawn", ({ target, detail }) => {
 // Media events do not bubble, so they are caught on their way down.
 const onMedia = (type, listener) => document.addEventListener(type, listener, { capture: true });
 onMedia("play", ({ target }) => findAll("audio").forEach((each) => each === target || each.pause()));
-onMedia("error", async ({ target }) => {
-  if (target.localName !== "audio") return;
-  const asked = ask(target.src, { headers: { Range: "bytes=0-0" } });
+onMedia("error", ({ target }) => target.localName === "audio" && explain(target));
+findAll("audio").filter((audio) => audio.error).forEach(explain); // those that failed before this ran
+
+async function explain(audio) {
+  const asked = ask(audio.src, { headers: { Range: "bytes=0-0" } });
   const cause = await asked.then(() => "the browser refuses it", (error) => error.message);
   const note = { className: "unplayable", textContent: `Cannot play: ${cause}` };
-  target.replaceWith(Object.assign(document.createElement("p"), note));
-});
+  audio.replaceWith(Object.assign(document.createElement("p"), note));
+}
 
 resume();
 showMarks();
