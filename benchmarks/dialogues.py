@@ -154,6 +154,15 @@ def real_voice(paths):
     return say
 
 
+def timed_words(rows, turns, starts):
+    """Each word's start, end, speaker and text. Words share a turn by their length."""
+    for row, (speaker, samples), start in zip(rows, turns, starts, strict=False):
+        words = row.text.split()
+        edges = np.cumsum([0, *(len(word) + 1 for word in words)])
+        edges = (start + edges / edges[-1] * len(samples) / RATE_HZ).round(2)
+        yield from zip(edges, edges[1:], [speaker] * len(words), words, strict=False)
+
+
 def record(rows, voices, noise, random, path):
     speakers = list(dict.fromkeys(row.speaker for row in rows))
     turns = []
@@ -166,11 +175,7 @@ def record(rows, voices, noise, random, path):
     with path.with_suffix(".words.csv").open("w", newline="") as file:
         table = csv.writer(file)
         table.writerow(["start", "end", "speaker", "word"])
-        for row, start, (_, samples) in zip(rows, starts, turns, strict=False):
-            words = row.text.split()
-            edges = np.cumsum([0, *(len(word) + 1 for word in words)])
-            edges = (start + edges / edges[-1] * len(samples) / RATE_HZ).round(2)
-            table.writerows(zip(edges, edges[1:], [row.speaker] * len(words), words, strict=False))
+        table.writerows(timed_words(rows, turns, starts))
 
 
 def main():

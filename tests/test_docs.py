@@ -1,4 +1,6 @@
 import re
+import shlex
+import shutil
 
 import pytest
 from support import ROOT
@@ -16,6 +18,24 @@ def test_python_examples_run(code, monkeypatch):
     monkeypatch.chdir(ROOT)
 
     exec(code, {})
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```console" in page.read_text()], ids=lambda page: page.name
+)
+def test_commands_print_what_the_page_shows(page, run, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WHOAGAIN_VOICE_MODEL", "builtin")
+    shown = "".join(re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL))
+
+    for example in shown.split("$ whoagain ")[1:]:
+        command, *lines = example.splitlines()
+        done = run(*shlex.split(command))
+
+        assert done.code == 0, done.err
+        for line in lines:
+            assert re.search(re.escape(line).replace(r"\.\.\.", ".*"), done.out + done.err)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -157,6 +157,14 @@ def test_a_frequent_caller_is_not_taken_for_an_agent():
     assert callers_sides(regular + others).channels == [1] * 40
 
 
+def test_a_caller_who_has_met_every_agent_is_still_the_caller():
+    busy = [(10 * agent + n, agent) for agent in range(100, 105) for n in range(6)]
+    pairs = [*busy, *((1, agent) for agent in range(100, 106)), (2, 105), (3, 105)]
+    calls = [{1 + n % 2: caller, 2 - n % 2: agent} for n, (caller, agent) in enumerate(pairs)]
+
+    assert callers_sides(calls).channels == [1 + n % 2 for n in range(len(calls))]
+
+
 def test_sides_may_swap_from_call_to_call():
     calls = [{1: n, 2: 100} if n % 4 else {1: 100, 2: n} for n in range(12)]
 

@@ -1,7 +1,7 @@
 """Which side of a call is the caller's? The other holds the voices that recur.
 
 How often a voice is heard would mistake a frequent caller for an agent. What marks an agent is how
-many different people they talk to.
+many different people they talk to, and that those people are callers.
 """
 
 import math
@@ -12,6 +12,8 @@ from dataclasses import dataclass
 _USUAL_SIDE_WEIGHT = 3.0  # against the log ratio of two voices' numbers of partners
 _AGENT_PARTNERS = 3
 _KNOWN_LOG_RATIO = 20.0
+_MAX_COMPANY_LOG_RATIO = 3.0
+_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,9 @@ def callers_sides(
     for call in calls:
         for voice in call.values():
             partners[voice].update(set(call.values()) - {voice})
+    by_voice = _agentness(partners, known_agents)
     agentness = [
-        {
-            side: math.log(len(partners[voice]) or 1)
-            + _KNOWN_LOG_RATIO * (voice in known_agents)
-            + hint.get(side, 0.0)
-            for side, voice in call.items()
-        }
+        {side: by_voice[voice] + hint.get(side, 0.0) for side, voice in call.items()}
         for call, hint in zip(calls, hints or [{}] * len(calls), strict=True)
     ]
     # Most systems keep the caller on one side; some swap by the direction of the call.
@@ -69,3 +67,23 @@ def callers_sides(
         for call, side in zip(calls, chosen, strict=True)
     ]
     return Sides(channels, guessed=bool(leads) and not votes)
+
+
+def _agentness(partners: Mapping[int, set[int]], known: Collection[int]) -> dict[int, float]:
+    """A frequent caller meets many agents too. But each of them outranks their other partners."""
+    alone = {
+        voice: math.log(len(own) or 1) + _KNOWN_LOG_RATIO * (voice in known)
+        for voice, own in partners.items()
+    }
+    leads = {(voice, other): 0.0 for voice, own in partners.items() for other in own}
+
+    def standing(voice: int, total: float) -> float:
+        return alone[voice] + max(-_MAX_COMPANY_LOG_RATIO, min(total, _MAX_COMPANY_LOG_RATIO))
+
+    totals = dict.fromkeys(partners, 0.0)
+    for _ in range(_ROUNDS):
+        # A pair is judged by the other partners of each, or it would confirm itself.
+        apart = {pair: standing(pair[0], totals[pair[0]] - lead) for pair, lead in leads.items()}
+        leads = {pair: math.tanh((own - apart[pair[::-1]]) / 2) for pair, own in apart.items()}
+        totals = {voice: sum(leads[voice, each] for each in own) for voice, own in partners.items()}
+    return {voice: standing(voice, total) for voice, total in totals.items()}
