@@ -19,8 +19,9 @@ from whoagain.callers.memory.intake import store_heard
 from whoagain.callers.memory.memory import Memory
 from whoagain.callers.memory.models import adopt
 from whoagain.callers.memory.relinking import Snapshot
+from whoagain.callers.options import LinkOptions
 from whoagain.formats.audio import SAMPLE_RATE_HZ, read_blocks
-from whoagain.lab.metrics import pair_counts
+from whoagain.lab.metrics import numbered, pair_counts
 from whoagain.records import Voiceprint
 
 BATCHES = 10
@@ -48,7 +49,8 @@ def batches(options: argparse.Namespace, store: Path) -> Voices:
         before = now
 
     def f1(true: list[str], callers: Sequence[object]) -> float:
-        return pair_counts(true, [str(each or -n) for n, each in enumerate(callers)]).f1
+        alone_if_skipped = (each or -n for n, each in enumerate(callers))
+        return pair_counts(numbered(true), numbered(alone_if_skipped)).f1
 
     once = whoagain.link(calls, voice_model=options.voice_model).calls
     whose = {call.id: who for call, who in zip(calls, speakers, strict=True)}
@@ -115,7 +117,7 @@ def mixed(voices: Voices, scratch: Path, model: str | None) -> None:
         with stocked(scratch / f"mixed-{trial}.db", a[:5], model) as memory:
             before = [row.caller for row in memory.calls()]
             for call in (Call("mixed", clip), b[0][0]):
-                memory.link([call])
+                memory.link([call], LinkOptions(mono="caller"))  # so one voiceprint blends both
             *after, both, last = (row.caller for row in memory.calls())
         tally["trials"] += 1
         tally["A's calls kept their id"] += after == before

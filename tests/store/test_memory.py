@@ -16,7 +16,6 @@ from whoagain.callers.memory.memory import Memory
 from whoagain.callers.memory.models import calibration_of
 from whoagain.callers.memory.views import NotStoredError
 from whoagain.records import Voiceprint
-from whoagain.signals.voice.comparison import Adaptation
 from whoagain.signals.voice.encoders import load_voice_model
 from whoagain.store.database import Store
 from whoagain.store.settings import read_settings
@@ -54,10 +53,9 @@ def filled(memory):
     return memory
 
 
-def test_identify_and_provisional_calls(filled, monkeypatch):
+def test_identify_and_provisional_calls(filled):
     a = filled.call("a1").caller
     known = filled.identify(voice("a9"))
-    monkeypatch.setattr(Adaptation, "fitted", None)  # it must not be needed again
 
     assert (known.answer, known.caller, len(known.runners_up)) == ("known", a, 2)
     assert [row.call.id for row in known.history] == ["a3", "a2", "a1"]
@@ -72,7 +70,6 @@ def test_identify_and_provisional_calls(filled, monkeypatch):
     assert filled.identify(voice("e2")).caller == newcomer.caller
     assert add(filled, "e1") == newcomer
 
-    monkeypatch.undo()
     filled.relink()
     assert filled.call("e1").caller == newcomer.caller
     assert not any(row.provisional for row in filled.calls())
@@ -80,6 +77,15 @@ def test_identify_and_provisional_calls(filled, monkeypatch):
         filled.identify(replace(voice("a9"), encoder="another"))
     with filled.store.reading() as db:
         assert calibration_of(read_settings(db)) == MODEL.calibration
+
+
+def test_a_stranger_on_the_same_line_is_not_a_small_stores_only_caller(memory):
+    for call_id in ("abx1", "abx2"):  # ab is the person, and x the line
+        add(memory, call_id)
+    memory.relink()
+
+    assert memory.identify(voice("abx3")).answer == "known"
+    assert memory.identify(voice("cdx1")).answer != "known"
 
 
 def test_decisions_outlive_a_link_and_can_be_undone(filled):

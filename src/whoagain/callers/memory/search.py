@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from whoagain.cluster.neighbours import NeighbourIndex
+from whoagain.signals.voice.comparison import Adaptation
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers, Voiceprint
-    from whoagain.signals.voice.comparison import Adaptation, Calibration, Collection
+    from whoagain.signals.voice.comparison import Calibration, Collection
 
 Answer = Literal["known", "new", "unsure"]
 
 CANDIDATES = 4
 EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist
 
+_REFITTED_CALLS = 300  # among more, a fit for each voice costs more, and changes less
 _SHORTLIST_CALLERS = 100
 _CROWD_CALLERS = 1000
 _SURE_PROBABILITY = 2 / 3
@@ -57,17 +59,18 @@ class CallerSearch:
         calls = np.bincount(groups)
         repeats = float(np.clip(1 - (len(calls) + 1) / (len(prints) + 2), *_REPEAT_SHARE))
         self.log_priors: Floats = np.log(repeats / (1 - repeats) * calls / len(prints))
+        self._few = (prints, groups) if len(prints) <= _REFITTED_CALLS else None
         self._shortlist = None
         if len(calls) > EXACT_CALLERS:
             self._shortlist = _Shortlist(self.profiles, self.log_priors, calibration)
 
     def find(self, voiceprint: Voiceprint, false_link_rate: float) -> Finding:
-        voice, callers = self.adaptation.applied([voiceprint]), len(self.log_priors)
+        (voice, profiles), callers = self._adapted(voiceprint), len(self.log_priors)
         if self._shortlist:
             groups, crowd = self._shortlist.of(voice)
-            profiles = self.profiles[groups]
+            profiles = profiles[groups]
         else:
-            groups, crowd, profiles = np.arange(callers), -np.inf, self.profiles
+            groups, crowd = np.arange(callers), -np.inf
         ratios = voice.log_ratios(profiles, self._calibration)[0]
         log_odds = self.log_priors[groups] + ratios
         log_total = np.logaddexp.reduce(log_odds, initial=np.logaddexp(crowd, 0))
@@ -85,6 +88,19 @@ class CallerSearch:
             is_sure = matches[0].probability >= _SURE_PROBABILITY
             return Finding("known" if is_sure else "unsure", new, matches)
         return Finding("new" if new >= _SURE_PROBABILITY else "unsure", new, matches)
+
+    def _adapted(self, voiceprint: Voiceprint) -> tuple[Collection, Collection]:
+        """The voice, and the profiles to compare it with.
+
+        The calibration is for voices that took part in the adaptation. One that did not seems
+        near to all of a few callers, since what it shares with them is not fully taken out.
+        """
+        if self._few is None:
+            return self.adaptation.applied([voiceprint]), self.profiles
+        prints, groups = self._few
+        with_own = np.append(groups, groups.max() + 1)
+        adaptation = Adaptation.fitted([*prints, voiceprint], with_own, with_own)
+        return adaptation.applied([voiceprint]), adaptation.applied(prints).profiles(groups)
 
 
 class _Shortlist:
