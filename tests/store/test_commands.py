@@ -81,7 +81,7 @@ def test_identify(command, tmp_path):
 
 
 def test_corrections(command):
-    assert "mon-1430" in command("callers", "doubts")
+    assert "mon-1430.wav" in command("callers", "doubts")
     assert "caller-0002: 3 calls" in command("callers", "merge", "caller-0002", "caller-0003")
     assert "formerly also caller-0003" in command("callers", "show", "caller-0003")
     assert "caller-0004: 1 call" in command("callers", "split", "Ann", "@1")

@@ -150,9 +150,10 @@ def test_a_live_call_gets_its_recording_later(memory, folder):
     assert [(row.call, row.caller) for row in memory.calls()] == [(recorded, "caller-0001")]
 
 
-def test_consent_is_withdrawn_though_the_recording_is_gone(memory, where, folder):
+def test_consent_is_withdrawn_though_the_recording_is_gone(memory, where, folder, caplog):
     whoagain.link(folder, store=where)
     (folder / "mon-1430.wav").unlink()
     memory.link([Call("17", folder / "mon-1430.wav", consent=False)])
 
     assert [row.call.id for row in memory.calls()] == ["mon-0912", "wed-0847"]
+    assert "now have no consent, and are erased: 1" in caplog.text

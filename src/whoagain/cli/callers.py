@@ -1,5 +1,6 @@
 """`whoagain callers`."""
 
+import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -99,7 +100,10 @@ def different(call: _Call, other: _Call, store: Store) -> None:
 def doubts(
     store: Store, limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20
 ) -> None:
-    """List the most doubtful links, to answer with `same` or `different`."""
+    """List the most doubtful links, to answer with `same` or `different`.
+
+    `rightly` is the probability that the store has the call in the right place.
+    """
     with opened(store) as memory:
         found = memory.doubts(limit)
     rows = (
@@ -108,10 +112,12 @@ def doubts(
             each.other.caller,
             "same" if each.linked else "different",
             f"{each.probability:.3f}",
+            shlex.join(str(side.call.path) for side in (each.call, each.other) if side.call.path),
         )
         for each in found
     )
-    emit_lines(columns(("call", "other", "other's caller", "taken as", "probability"), rows))
+    header = ("call", "other", "other's caller", "taken as", "rightly", "recordings")
+    emit_lines(columns(header, rows))
 
 
 @app.command()

@@ -51,7 +51,7 @@ def identify(
 def _lines(found: "Identification") -> list[str]:
     if found.probability is None:
         return [f"{found.answer}: {found.note}"]
-    who = titled(found.caller, found.name) if found.caller else "no stored caller"
+    who = titled(found.caller, found.name) if found.caller else "none of the stored callers"
     rivals = found.runners_up
     if found.answer == "unsure":
         who, rivals = f"may be {titled(rivals[0].caller, rivals[0].name)}", rivals[1:]

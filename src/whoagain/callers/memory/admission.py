@@ -82,6 +82,7 @@ def _withdraw(db: Connection, refused: Sequence[Arrival], actor: str) -> None:
         )
     elif stored:
         audit.log(db, actor, "withdraw", **erase(db, [*stored.values()], NO_CONSENT))
+        _logger.warning("stored calls that now have no consent, and are erased: %s", len(stored))
     marks.suppress(db, barred, NO_CONSENT)
 
 

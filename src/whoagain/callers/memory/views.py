@@ -75,7 +75,8 @@ def find_caller(db: Connection, wanted: str) -> int:
         rows = [row for row in named if row.name.casefold() == wanted.casefold()]
     found = sorted({int(row.merged_into or row.id) for row in rows})
     if not found:
-        raise NotStoredError(f"the store has no caller {wanted!r}")
+        hint = "" if match else f"; give a whole name, or an id such as {caller_id(7)}"
+        raise NotStoredError(f"the store has no caller {wanted!r}{hint}")
     if len(found) > 1:
         raise NotStoredError(f"{wanted!r} may be {' or '.join(map(caller_id, found))}")
     return found[0]
