@@ -26,11 +26,11 @@ from whoagain.callers.tracks import channel_of
 from whoagain.callers.verdicts import Verdict
 from whoagain.errors import InputError
 from whoagain.formats.audio import read_blocks, turns_of
+from whoagain.signals.runtime import threads
 
 if TYPE_CHECKING:
     from whoagain.callers.paper.settings import PaperSettings
-    from whoagain.signals.runtime import threads
-from whoagain.records import Call, Floats, Integers
+    from whoagain.records import Call, Floats, Integers
 
 _NAME = "mixtures"
 _MAX_BLOCKS = 10  # five minutes of one recording
