@@ -1,6 +1,7 @@
 """How well a store links in batches, identifies, forgets, and withstands a call with two voices."""
 
 import argparse
+import logging
 import tempfile
 import wave
 from collections import Counter, defaultdict
@@ -32,6 +33,8 @@ FORGOTTEN_CALLERS = 10
 PIECE_BYTES = 16
 
 Voices = dict[str, list[tuple[Call, Voiceprint]]]
+
+logging.getLogger("whoagain").setLevel(logging.ERROR)  # every new store warns of its policy
 
 
 def batches(options: argparse.Namespace, store: Path) -> Voices:

@@ -1,6 +1,7 @@
 """What a store must survive, while it imports a folder with the built-in encoder."""
 
 import argparse
+import logging
 import multiprocessing
 import os
 import resource
@@ -20,6 +21,8 @@ from whoagain.callers.memory.memory import Memory
 from whoagain.records import Voiceprint
 
 RANDOM = np.random.default_rng(0)
+
+logging.getLogger("whoagain").setLevel(logging.ERROR)  # every new store warns of its policy
 
 
 def import_folder(folder: Path, store: Path, most_bytes: int | None = None) -> str:
