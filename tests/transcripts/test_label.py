@@ -160,6 +160,8 @@ def test_another_language_gets_a_warning(caplog):
     [
         ({"speakers": 0}, UsageError, "from 1 to 1000"),
         ({"speakers": "4-2"}, UsageError, "runs backwards"),
+        ({"speakers": (2, 3, 4)}, UsageError, "a count such as 2 or a range"),
+        ({"speakers": (2, None)}, UsageError, "a count such as 2 or a range"),
         ({"speakers": 15}, InputError, "15 speakers cannot share 14"),
         ({"known": {15: "Jane"}}, InputError, "no row 15"),
         ({"known": {1: "A", 2: "B"}, "speakers": 1}, InputError, "already names 2"),
@@ -169,3 +171,11 @@ def test_another_language_gets_a_warning(caplog):
 def test_impossible_requests_are_explained(options, error, cause):
     with pytest.raises(error, match=cause):
         whoagain.label(LINES, **options)
+
+
+def test_a_blank_segment_cannot_be_named(label_text):
+    texts = [" Hello there.", " ", " How are you?"]
+    segments = [{"start": n, "end": n + 1, "text": text} for n, text in enumerate(texts)]
+
+    with pytest.raises(InputError, match="row 2 has no words"):
+        label_text(json.dumps({"segments": segments}), "talk.json", known={2: "Jo"})

@@ -26,9 +26,8 @@ class SpeakerRange:
         """From `3`, `(2, 4)`, `"3"` or `"2-4"`; None allows any number."""
         if speakers is None:
             return cls()
-        if isinstance(speakers, tuple | list):
-            return cls(*speakers)
-        if match := _RANGE.fullmatch(str(speakers)):
+        text = "-".join(map(str, speakers)) if isinstance(speakers, tuple | list) else str(speakers)
+        if match := _RANGE.fullmatch(text):
             return cls(int(match[1]), int(match[2] or match[1]))
         raise UsageError(
             f"speakers must be a count such as 2 or a range such as 2-4, not {speakers!r}"

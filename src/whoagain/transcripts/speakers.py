@@ -41,8 +41,11 @@ def restated(document: Document, known: Mapping[int, str], relabel: bool, source
             raise UsageError(f"known needs a row number and a name, not {number!r}: {given!r}")
         if not 1 <= number <= len(rows):
             raise InputError(source, f"it has no row {number}; its rows are 1 to {len(rows)}")
+        row = rows[number - 1]
+        if not (row.spoken or row.text.strip()):
+            raise InputError(source, f"row {number} has no words, so it can have no speaker")
         name = spellings.setdefault(name.casefold(), name)
-        rows[number - 1] = replace(rows[number - 1], speaker=name, confidence=None, spoken=True)
+        rows[number - 1] = replace(row, speaker=name, confidence=None, spoken=True)
     remaining = iter(rows)
     transcripts = (
         replace(each, utterances=tuple(islice(remaining, len(each.utterances))))
