@@ -1,9 +1,11 @@
 """`label --diarization`."""
 
 import json
+import shutil
 
 import pytest
 from dialogue import CHAT, Dialogue, rttm
+from support import INTERVIEW
 
 import whoagain
 from whoagain import InputError
@@ -90,3 +92,15 @@ def test_the_right_recording_is_taken_from_a_file_of_several(label):
 def test_the_diarization_of_something_else_is_refused(label):
     with pytest.raises(InputError, match="has nobody speaking during most of it"):
         label(CALL, [("A", 0, 2), ("B", 100, 200)])
+
+
+def test_one_recordings_diarization_is_not_given_to_a_whole_batch(run, tmp_path):
+    talks = [shutil.copy(INTERVIEW, tmp_path / name) for name in ("a.srt", "b.srt")]
+    turns, answers = [("X", 0, 20), ("Y", 20, 60)], tmp_path / "all.rttm"
+
+    answers.write_text(rttm(turns, "a"))
+    refused = run("label", *talks, "--diarization", answers)
+    answers.write_text(rttm(turns, "a") + rttm(turns, "b"))
+
+    assert (refused.code, "a file that has them all" in refused.err) == (2, True)
+    assert run("label", *talks, "--diarization", answers).code == 0

@@ -50,8 +50,8 @@ class Aids:
         return [Listening(source, recording, own) for own in _turns(self.diarization, transcripts)]
 
 
-def _turns(path: Path, transcripts: Sequence[Transcript]) -> list[list[Utterance]]:
-    """From RTTM, or any file that has times and speakers. Its recordings are found by name."""
+def turns_by_recording(path: Path) -> dict[str, list[Utterance]]:
+    """From RTTM, or any file that has times and speakers. Names are in lower case."""
     recordings = {
         each.id.casefold(): [
             row for row in each.utterances if None not in (row.speaker, row.start_s, row.end_s)
@@ -60,6 +60,11 @@ def _turns(path: Path, transcripts: Sequence[Transcript]) -> list[list[Utterance
     }
     if not any(recordings.values()):
         raise InputError(path, "a diarization needs speakers and times, as RTTM has")
+    return recordings
+
+
+def _turns(path: Path, transcripts: Sequence[Transcript]) -> list[list[Utterance]]:
+    recordings = turns_by_recording(path)
     if len(recordings) == len(transcripts) == 1:
         return list(recordings.values())
     for each in transcripts:

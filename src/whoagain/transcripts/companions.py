@@ -8,6 +8,7 @@ from pathlib import Path
 
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.files import files_under, refuse_to_overwrite
+from whoagain.transcripts.aids import turns_by_recording
 from whoagain.transcripts.batch import Job
 
 
@@ -21,6 +22,10 @@ def with_companions(jobs: list[Job], audio: Path | None, diarization: Path | Non
         found = _matches(jobs, audio, AUDIO_SUFFIXES)
         jobs = [replace(job, audio=own) for job, own in zip(jobs, found, strict=True)]
     if diarization:
+        if len(jobs) > 1 and not diarization.is_dir() and len(turns_by_recording(diarization)) == 1:
+            raise UsageError(
+                "for several inputs, --diarization must name a folder, or a file that has them all"
+            )
         found = _matches(jobs, diarization, (".rttm",))
         jobs = [replace(job, diarization=own) for job, own in zip(jobs, found, strict=True)]
     refuse_to_overwrite(
