@@ -153,3 +153,12 @@ def test_only_the_callers_channel_of_the_stored_file_is_played(serve, tmp_path):
     assert np.corrcoef(played[:40_000], voice[::2][:40_000])[0, 1] > 0.99
     assert replaced.status_code == 404
     assert "moved or changed" in replaced.json()["detail"]
+
+
+def test_a_mono_call_plays_though_a_channel_was_named(serve, tmp_path):
+    store = tmp_path / "s.db"
+    whoagain.link([CALLS / "tue-1005.wav"], store=store, voice_model="builtin", channel="right")
+
+    played = samples_of(serve(store).client.get("/v1/calls/@1/audio"))
+
+    assert np.corrcoef(played, sound("tue-1005")[::2])[0, 1] > 0.999

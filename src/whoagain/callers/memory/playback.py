@@ -10,6 +10,8 @@ import numpy as np
 
 from whoagain.callers.memory.keeper import Keeper
 from whoagain.callers.memory.views import NotStoredError, find_call
+from whoagain.callers.options import MIX
+from whoagain.callers.tracks import channel_of
 from whoagain.formats.audio import SAMPLE_RATE_HZ, TELEPHONE_RATE_HZ, read_blocks
 from whoagain.store.marks import recording_mark
 from whoagain.store.settings import read_settings
@@ -33,9 +35,8 @@ def write_playable(keeper: Keeper, call: str, file: IO[bytes]) -> None:
         raise NotStoredError(f"the call {row.call.id!r} has no recording")
     if recording_mark(secret, row.call.path) != row.recording:
         raise NotStoredError(f"the recording of {row.call.id!r} has been moved or changed")
-    channel = row.heard_channel
-    blocks = read_blocks(row.call.path)
-    _write_wav((each[channel - 1] if channel else each.mean(axis=0) for each in blocks), file)
+    path, channel = row.call.path, row.heard_channel or MIX
+    _write_wav((channel_of(block, channel, path) for block in read_blocks(path)), file)
 
 
 def _write_wav(blocks: Iterable[Floats], file: IO[bytes]) -> None:
