@@ -59,3 +59,12 @@ def test_an_input_is_known_under_another_name(tmp_path):
 
     with pytest.raises(UsageError, match="is an input"):
         files.refuse_to_overwrite([tmp_path / "in.srt"], [tmp_path / "link.srt"])
+
+
+def test_a_private_file_does_not_take_the_mode_of_the_one_that_it_replaces(tmp_path):
+    (path := tmp_path / "ann.json").touch()
+    path.chmod(0o644)
+
+    files.write_bytes(path, b"{}", private=True)
+
+    assert (path.stat().st_mode & 0o777, path.read_bytes()) == (0o600, b"{}")

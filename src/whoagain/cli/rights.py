@@ -1,6 +1,5 @@
 """What a caller may ask for: `whoagain forget` and `whoagain callers export`."""
 
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -60,18 +59,15 @@ def export(
 ) -> None:
     """Write as JSON all that the store holds about one person."""
     from whoagain.formats.files import refuse_to_overwrite, write_bytes
+    from whoagain.formats.urls import local
 
-    output = None if output == Path("-") else output
+    output = local(output) if output and output != Path("-") else None
     with opened(store) as memory:
         if output:
             recordings = [row.call.path for row in memory.caller(caller).calls]
             refuse_to_overwrite(filter(None, [memory.store.file, *recordings]), [output])
         held = memory.export(caller, vectors)
-    if not output:
+    if output:
+        write_bytes(output, as_json_text(held).encode(), private=True)
+    else:
         emit_json(held)
-        return
-    usual = os.umask(0o077)
-    try:
-        write_bytes(output, as_json_text(held).encode())
-    finally:
-        os.umask(usual)

@@ -89,8 +89,8 @@ def write_text(path: Path, file: TextFile) -> None:
     write_bytes(path, gzip.compress(content, mtime=0) if path.suffix.lower() == ".gz" else content)
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    """Replace `path` whole or not at all."""
+def write_bytes(path: Path, content: bytes, private: bool = False) -> None:
+    """Replace `path` whole or not at all. A `private` file is its owner's alone."""
     with naming_failures(path):
         if path.exists() and not path.is_file():
             path.write_bytes(content)  # a device or a pipe cannot be replaced, only written to
@@ -99,8 +99,9 @@ def write_bytes(path: Path, content: bytes) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".whoagain-{secrets.token_hex(6)}.tmp")
         try:
-            with draft.open("xb") as file:
-                if target.exists():
+            draft.touch(0o600 if private else 0o666, exist_ok=False)
+            with draft.open("wb") as file:
+                if target.exists() and not private:
                     draft.chmod(target.stat().st_mode)
                 file.write(content)
                 file.flush()
