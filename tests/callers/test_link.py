@@ -164,3 +164,19 @@ def test_real_voices_are_linked(corpus, model, least_f1):
     result = whoagain.link(calls, voice_model=model, voice_only=True)
 
     assert link_figures(result.calls, speakers)["f1"] >= least_f1
+
+
+def test_the_papers_method_runs_from_recordings_to_rows():
+    result = whoagain.link(CALLS, method="paper")
+
+    assert [row.speech_s > 5 for row in result.calls] == [True] * 6
+    assert len(result.callers) == 6  # too few calls for its threshold
+
+
+@pytest.mark.parametrize("name", ["callers.xlsx", "s3://bucket/callers.csv"])
+def test_a_result_is_saved_only_as_a_local_csv(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    with pytest.raises(whoagain.UsageError, match=name):
+        link([]).save(name)
+    assert not [*tmp_path.iterdir()]

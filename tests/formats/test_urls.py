@@ -2,19 +2,25 @@
 
 import csv
 import pickle
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
+from types import SimpleNamespace
 
 import fsspec
 import pytest
 from support import CALLS, INTERVIEW, pattern
 
-from whoagain import link
-from whoagain.errors import InputError
+from whoagain import identify, label, link
+from whoagain.callers.memory import models
+from whoagain.callers.memory.memory import Memory
+from whoagain.callers.options import LinkOptions
+from whoagain.errors import InputError, UsageError
 from whoagain.formats.files import read_bytes
 from whoagain.formats.urls import Url, located
+from whoagain.signals.voice.encoders import load_voice_model
 
 BUILTIN = ("--voice-model", "builtin", "--mono", "caller")
 
@@ -93,5 +99,23 @@ def test_a_table_may_list_urls_and_a_bad_one_stops_nothing(run, bucket, site, tm
     assert outcome.code == 1
 
 
-def test_results_are_not_written_to_a_url(run, bucket):
-    assert run("label", INTERVIEW, "-o", f"{bucket}/out.srt").code == 2
+def test_a_store_hears_its_urls_again(bucket, tmp_path, monkeypatch):
+    store, builtin = tmp_path / "calls.db", load_voice_model("builtin")
+    link(f"{bucket}/calls", store=store, voice_model="builtin", mono="caller")
+
+    assert identify(f"{bucket}/calls/wed-0847.wav", store=store).speech_s > 5
+
+    other = SimpleNamespace(stamp="other", embed=builtin.encoder.embed)
+    monkeypatch.setattr(models, "load_voice_model", lambda _: replace(builtin, encoder=other))
+    with Memory(store) as memory:
+        assert memory.reembed(LinkOptions("builtin", mono="caller")) == 0
+
+
+def test_results_are_not_written_to_a_url(run, bucket, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    commands = ("label", INTERVIEW), ("report", "a.csv"), ("callers", "export", "Ann", "--store=a")
+
+    assert [run(*each, "-o", f"{bucket}/out").code for each in commands] == [2, 2, 2]
+    with pytest.raises(UsageError, match="not to the URL"):
+        label(["Hello."]).save(f"{bucket}/out.txt")
+    assert not [*tmp_path.iterdir()]

@@ -16,6 +16,7 @@ from whoagain.callers.result import LinkResult
 from whoagain.callers.rows import Linking
 from whoagain.errors import UsageError
 from whoagain.formats.calls import TableOptions
+from whoagain.formats.urls import located
 from whoagain.records import Call
 
 if TYPE_CHECKING:
@@ -119,8 +120,9 @@ def identify(
         mono=mono,
         agents=_paths(agents),
     )
+    path = located(audio)
     with Memory(store) as memory:
-        return memory.identify_call(Call(Path(audio).stem, Path(audio)), options, false_link_rate)
+        return memory.identify_call(Call(path.stem, path), options, false_link_rate)
 
 
 def _paths(given: _Paths) -> tuple[Path, ...]:

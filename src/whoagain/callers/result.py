@@ -6,10 +6,12 @@ from os import PathLike
 from pathlib import Path
 
 from whoagain.callers.archive import Archive
+from whoagain.errors import UsageError
 from whoagain.formats.calls import shown_path
 from whoagain.formats.files import TextFile, refuse_to_overwrite, write_text
 from whoagain.formats.tables import render_csv
 from whoagain.formats.transcripts.rttm import render_rttm
+from whoagain.formats.urls import local
 from whoagain.records import Call, Transcript, Utterance
 
 _COLUMNS = (
@@ -74,14 +76,17 @@ class LinkResult:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the result as CSV."""
-        refuse_to_overwrite(self._archive.files, [Path(path)])
-        write_text(Path(path), TextFile(self.render()))
+        check_csv_name(Path(path))
+        self._write(path, self.render())
 
     def save_roles(self, path: str | PathLike[str]) -> None:
         """Write as RTTM when the caller and the agent speak, in the calls that have both."""
-        refuse_to_overwrite(self._archive.files, [Path(path)])
-        talks = [Transcript(row.turns, row.call.id) for row in self.calls]
-        write_text(Path(path), TextFile(render_rttm(talks)))
+        self._write(path, render_rttm([Transcript(row.turns, row.call.id) for row in self.calls]))
+
+    def _write(self, path: str | PathLike[str], text: str) -> None:
+        target = local(path)
+        refuse_to_overwrite(self._archive.files, [target])
+        write_text(target, TextFile(text))
 
     def _cells(self, row: LinkedCall) -> tuple[str, ...]:
         call = row.call
@@ -101,6 +106,11 @@ class LinkResult:
             as_sum(row.evidence),
             row.agent or "",
         )
+
+
+def check_csv_name(path: Path) -> None:
+    if path.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".tsv"):
+        raise UsageError(f"the result is CSV, so it cannot be saved as {path}")
 
 
 def as_sum(weights: Mapping[str, float]) -> str:

@@ -77,6 +77,7 @@ def link(
     """Group call recordings by the caller's voice."""
     from whoagain.callers.api import link_archive
     from whoagain.callers.remote import open_anywhere
+    from whoagain.callers.result import check_csv_name
     from whoagain.formats.calls import TableOptions
     from whoagain.formats.files import check_writable, refuse_to_overwrite
     from whoagain.formats.urls import local
@@ -110,8 +111,8 @@ def link(
         source, TableOptions(encoding, date_order, columns, recordings), turn_folders
     )
     output = None if output == Path("-") else output
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".tsv"):
-        raise UsageError(f"the result is CSV, so it cannot be saved as {output}")
+    if output:
+        check_csv_name(output)
     if roles and output and roles.resolve() == output.resolve():
         raise UsageError("--roles and -o need a file each")
     for target in filter(None, (output, roles)):

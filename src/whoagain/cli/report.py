@@ -39,10 +39,12 @@ def report(
     from whoagain.callers.report.stored import stored_legs
     from whoagain.formats import files
     from whoagain.formats.tables import unguarded
+    from whoagain.formats.urls import local
 
     if (source is None) == (store is None):
         raise UsageError("give either the table that `whoagain link` wrote, or --store")
-    output = None if output == Path("-") else output
+    output = local(output) if output and output != Path("-") else None
+    tables = tables and local(tables)
     if output:
         if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json", ".pdf"):
             raise UsageError(f"the report is HTML, so it cannot be saved as {output}")

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from os import PathLike
-from pathlib import Path
 
 from whoagain.errors import UsageError
 from whoagain.formats.transcripts.document import Document, all_rows
 from whoagain.formats.transcripts.file import TranscriptFile, convert, write_output
 from whoagain.formats.transcripts.plain import PLAIN
 from whoagain.formats.transcripts.registry import format_of, output_format
+from whoagain.formats.urls import local
 from whoagain.records import Transcript, Utterance
 from whoagain.transcripts.review import worth_checking
 
@@ -65,7 +65,7 @@ class LabelResult:
 
     def save(self, path: str | PathLike[str], to: str | None = None) -> None:
         """Write the result in the format that `to` or the extension names, or else the input's."""
-        target, chosen = Path(path), output_format(to) if to else None
+        target, chosen = local(path), output_format(to) if to else None
         if self._file:
             self._file.save(self.transcripts, target, chosen)
         else:
