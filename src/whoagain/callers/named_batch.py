@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
-from whoagain.callers.naming import Namer, renamed
+from whoagain.callers.naming import Namer
 from whoagain.callers.speaker_voices import Speakers, hear_speakers
 from whoagain.errors import InputError
 from whoagain.formats.source import Source
@@ -14,6 +14,7 @@ from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.records import Transcript
 from whoagain.transcripts.batch import Job
 from whoagain.transcripts.result import LabelResult
+from whoagain.transcripts.speakers import renamed
 from whoagain.transcripts.workers import Answer, Worker, run_all
 
 _FILES_AT_ONCE = 300  # each time, the whole store is linked again

@@ -19,8 +19,9 @@ from whoagain.callers.recordings import SPEAKER_ID, Skipped, speaker_id
 from whoagain.callers.speaker_voices import Speakers, SpeakerVoice, hear_speakers
 from whoagain.errors import InputError
 from whoagain.formats.urls import located
-from whoagain.records import Call, Transcript, Utterance
+from whoagain.records import Call
 from whoagain.transcripts.result import LabelResult
+from whoagain.transcripts.speakers import renamed
 
 # What programs call a speaker whose name they do not know.
 _ANONYMOUS = re.compile(r"(channel \d+ )?(speaker|spk|channel|ch|caller)?[ _-]?(\d+|[a-z])", re.I)
@@ -56,13 +57,6 @@ def name_speakers(
         speakers = hear_speakers(result.utterances, located(audio), namer.model.encoder)
         (names,) = namer.names([speakers])
     return replace(result, transcripts=renamed(result.transcripts, names))
-
-
-def renamed(transcripts: Sequence[Transcript], names: Mapping[str, str]) -> tuple[Transcript, ...]:
-    def row(old: Utterance) -> Utterance:
-        return replace(old, speaker=names.get(old.speaker or "", old.speaker))
-
-    return tuple(replace(each, utterances=tuple(map(row, each.utterances))) for each in transcripts)
 
 
 class Namer:

@@ -1,20 +1,20 @@
 """Label a file as a person corrects it, so that what they have already read stays put."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import count
 
-from whoagain.errors import UsageError
 from whoagain.formats.transcripts.document import Document, Parts
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.formats.transcripts.turns import is_doubtful
-from whoagain.records import Transcript, Utterance
+from whoagain.records import Utterance
 from whoagain.signals.words.cached import cached
 from whoagain.signals.words.language import looks_foreign
 from whoagain.transcripts.labeller import Labeller
 from whoagain.transcripts.result import LabelResult
 from whoagain.transcripts.speaker_range import MAX_SPEAKERS
+from whoagain.transcripts.speakers import with_rows
 
 _OPENING_ROWS = 5
 _FOREIGN = "This does not look like English, so do not trust the labels."
@@ -70,7 +70,7 @@ def corrected(labeller: Labeller, file: TranscriptFile) -> Corrected:
             for row, _, parts in _numbered(document, result)
             for part in parts
         )
-        result = _with_rows(result, rows)
+        result = replace(result, transcripts=with_rows(result.transcripts, rows))
     stated = {n for n, row in enumerate(document.rows, 1) if row.speaker and not labeller.relabel}
     lines = tuple(_lines(document, result, stated | known.keys()))
     taken = {line.speaker for line in lines}
@@ -78,17 +78,6 @@ def corrected(labeller: Labeller, file: TranscriptFile) -> Corrected:
     guessed = [row.text for row in result.estimated]
     is_foreign = labeller.model.settings.english and looks_foreign(guessed)
     return Corrected(result, lines, next(unused), _FOREIGN if is_foreign else None)
-
-
-def renamed(result: LabelResult, names: Mapping[str, str]) -> Sequence[Transcript]:
-    """Two speakers that get one name become one."""
-    if not all(name.strip() for name in names.values()):
-        raise UsageError("a speaker's new name cannot be empty")
-    rows = (
-        replace(row, speaker=names[row.speaker].strip()) if row.speaker in names else row
-        for row in result.utterances
-    )
-    return _with_rows(result, rows).transcripts
 
 
 def _anchors(
@@ -114,14 +103,6 @@ def _anchors(
 def _numbered(document: Document, result: LabelResult) -> Iterator[tuple[int, str, Parts]]:
     talks = (talk.id for talk in document.transcripts for _ in talk.utterances)
     return zip(count(1), talks, document.parts(result.transcripts))
-
-
-def _with_rows(result: LabelResult, rows: Iterator[Utterance]) -> LabelResult:
-    talks = (
-        replace(each, utterances=tuple(islice(rows, len(each.utterances))))
-        for each in result.transcripts
-    )
-    return replace(result, transcripts=tuple(talks))
 
 
 def _lines(document: Document, result: LabelResult, stated: set[int]) -> Iterator[Line]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, islice
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ import numpy as np
 
 from whoagain.cluster.partition import UNKNOWN, Constraints
 from whoagain.errors import InputError, UsageError
-from whoagain.formats.transcripts.document import Document
+from whoagain.formats.transcripts.document import Document, all_rows
 from whoagain.records import Transcript, Utterance
 from whoagain.transcripts.decoded import Decoded
 from whoagain.transcripts.speaker_range import MAX_SPEAKERS, SpeakerRange
@@ -46,12 +46,29 @@ def restated(document: Document, known: Mapping[int, str], relabel: bool, source
             raise InputError(source, f"row {number} has no words, so it can have no speaker")
         name = spellings.setdefault(name.casefold(), name)
         rows[number - 1] = replace(row, speaker=name, confidence=None, spoken=True)
-    remaining = iter(rows)
-    transcripts = (
-        replace(each, utterances=tuple(islice(remaining, len(each.utterances))))
-        for each in document.transcripts
+    return replace(document, transcripts=with_rows(document.transcripts, rows))
+
+
+def renamed(transcripts: Sequence[Transcript], names: Mapping[str, str]) -> tuple[Transcript, ...]:
+    """Two speakers that get one name become one."""
+    if not all(name.strip() for name in names.values()):
+        raise UsageError("a speaker's new name cannot be empty")
+    rows = (
+        replace(row, speaker=name.strip()) if (name := names.get(row.speaker or "")) else row
+        for row in all_rows(transcripts)
     )
-    return replace(document, transcripts=tuple(transcripts))
+    return with_rows(transcripts, rows)
+
+
+def with_rows(
+    transcripts: Sequence[Transcript], rows: Iterable[Utterance]
+) -> tuple[Transcript, ...]:
+    """The conversations with `rows` in place of their own, one for one."""
+    remaining = iter(rows)
+    return tuple(
+        replace(each, utterances=tuple(islice(remaining, len(each.utterances))))
+        for each in transcripts
+    )
 
 
 def constraints_of(rows: Sequence[Utterance], speakers: SpeakerRange) -> Constraints:

@@ -11,9 +11,10 @@ from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.server.routes.ascii_json import AsciiJSON
 from whoagain.server.state import TheTextModel
 from whoagain.signals.words.model import TextModel
-from whoagain.transcripts.corrections import Corrected, Line, corrected, renamed
+from whoagain.transcripts.corrections import Corrected, Line, corrected
 from whoagain.transcripts.labeller import Labeller
 from whoagain.transcripts.speaker_range import SpeakerRange
+from whoagain.transcripts.speakers import renamed
 from whoagain.transcripts.uploads import as_download, fitting_formats, parse_upload
 
 router = APIRouter(prefix="/v1", tags=["transcripts"], default_response_class=AsciiJSON)
@@ -55,7 +56,8 @@ class Labelled:
 def label(upload: Annotated[Conversion, File()], model: TheTextModel) -> Response:
     """Hand a transcript back with its speakers, in its own format or in another."""
     file, found = _labelled(upload, model)
-    name, content = as_download(file, renamed(found.result, upload.names or {}), upload.to)
+    named = renamed(found.result.transcripts, upload.names or {})
+    name, content = as_download(file, named, upload.to)
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}"
     return Response(content, media_type=_BYTES, headers={"Content-Disposition": disposition})
 
