@@ -14,7 +14,7 @@ from whoagain.callers.options import MIX
 from whoagain.errors import InputError
 from whoagain.formats.audio import BLOCK_SAMPLES, read_blocks
 from whoagain.signals.voice.landmarks import Landmarks
-from whoagain.signals.voice.soundtrack import excerpts
+from whoagain.signals.voice.soundtrack import ECHO_POWER, excerpts
 from whoagain.signals.voice.speech import FRAME_S, FRAME_SAMPLES, SpeechFinder, framed
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ MAX_SPEECH_S = 60  # a voiceprint gains little from more
 _MAX_HEARD_S = 180  # leaves room for prompts and announcements
 _MAX_EXAMPLE_BLOCKS = 20  # ten minutes
 _COPY_CORRELATION = 0.95
-_ECHO_POWER = 0.03  # of the other side's
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,5 +137,5 @@ def _is_echo(block: Floats, channel: int) -> Flags:
     if channel == MIX or len(block) != 2:
         return np.zeros(block.shape[1] // FRAME_SAMPLES, bool)
     powers = (framed(block) ** 2).mean(axis=2)
-    faint: Flags = powers[channel - 1] < _ECHO_POWER * powers[2 - channel]
+    faint: Flags = powers[channel - 1] < ECHO_POWER * powers[2 - channel]
     return faint

@@ -58,6 +58,6 @@ def as_download(
         raise UsageError(f"{chosen.name} is a folder; `whoagain label` writes it")
     path, is_own = file.source.path, chosen is file.format
     if isinstance(output, str):
-        output = TextFile(output, file.source.decoded.encoding if is_own else "utf-8").content
+        output = TextFile(output, file.encoding_of(output, chosen)).content
     suffix = path.suffix if is_own or not chosen.suffixes else chosen.suffixes[0]
     return f"{path.stem}.labelled{suffix}", output

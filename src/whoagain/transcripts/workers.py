@@ -81,8 +81,7 @@ class Worker:
     def answer(self, job: Job, file: TranscriptFile, labelled: Sequence[Transcript]) -> Answer:
         to = self._format(job, file)
         content = file.render(labelled, to)
-        keeps_encoding = isinstance(content, str) and to in (None, file.format)
-        return Answer(content, file.source.decoded.encoding if keeps_encoding else "utf-8")
+        return Answer(content, file.encoding_of(content, to))
 
     def check_output(self, job: Job) -> None:
         if job.output and not (self.to and output_format(self.to).is_folder):

@@ -54,9 +54,12 @@ class TranscriptFile:
     def save(self, labelled: Sequence[Transcript], path: Path, to: Format | None = None) -> None:
         to = to or self.format_for(path)
         output = self.render(labelled, to)
-        keeps_encoding = isinstance(output, str) and to in (None, self.format)
-        encoding = self.source.decoded.encoding if keeps_encoding else "utf-8"
-        write_output(path, output, encoding, inputs=[self.source.path])
+        write_output(path, output, self.encoding_of(output, to), inputs=[self.source.path])
+
+    def encoding_of(self, output: Output, to: Format | None) -> str:
+        """Text that is handed back keeps the user's encoding, and a conversion is UTF-8."""
+        is_own_text = isinstance(output, str) and to in (None, self.format)
+        return self.source.decoded.encoding if is_own_text else "utf-8"
 
 
 def convert(transcripts: Sequence[Transcript], to: Format, source: str) -> Output:

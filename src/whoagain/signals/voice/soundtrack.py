@@ -16,7 +16,7 @@ from whoagain.signals.voice.speech import FRAME_S, FRAME_SAMPLES, SpeechFinder, 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers
 
-_ECHO_POWER = 0.03  # of the loudest channel's
+ECHO_POWER = 0.03  # of the loudest channel's
 _MIN_OWN_SHARE = 0.5  # of the speech, which must be on one channel alone
 _MIN_OWN_S = 0.5
 
@@ -43,7 +43,7 @@ class Soundtrack:
         if not flags:
             raise InputError(path, "it holds no sound")
         speech, power = np.concatenate(flags), np.hstack(powers)
-        audible = power > _ECHO_POWER * power.max(axis=0)
+        audible = power > ECHO_POWER * power.max(axis=0)
         own = (audible & (audible.sum(axis=0) == 1) & speech).sum(axis=1)
         channels = np.flatnonzero(own * FRAME_S >= _MIN_OWN_S)
         if len(channels) < 2 or own.sum() < _MIN_OWN_SHARE * speech.sum():
@@ -56,7 +56,7 @@ class Soundtrack:
 
     @property
     def duration_s(self) -> float:
-        return self.speech.shape[1] * FRAME_S
+        return float(self.speech.shape[1] * FRAME_S)
 
     def sounds(self, wanted: Sequence[tuple[int, Integers]]) -> Iterator[tuple[int, Floats]]:
         """The whole band, since all the voices of one recording have it alike."""
