@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,9 @@ LOOKS_S = (2, 4, 8, 16, 32, 60)
 """The speech is compared at these lengths. As they double, all cost about twice the last."""
 
 MIN_KEPT_S = 4
+
+_ENOUGH_S = 8
+_LIKELY_PROBABILITY = 1 / 3  # as in `link`, a less likely caller does not make a call unsure
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,18 @@ class LiveCall:
 
 
 def identify_early(memory: Memory, voice: Voiceprint) -> Identification:
-    return memory.identify(voice)
+    """With speech enough and no likely caller, the answer is new: the line cannot wait for more.
+
+    In a store of many frequent callers, their small chances alone would leave a stranger unsure.
+    """
+    found = memory.identify(voice)
+    if found.answer != "unsure" or voice.speech_s < _ENOUGH_S:
+        return found
+    best = found.candidates[0]
+    odds_against_new = math.exp(sum(best.evidence.values()))
+    if best.probability >= _LIKELY_PROBABILITY or odds_against_new >= 1:
+        return found
+    return replace(found, answer="new", probability=round(best.probability / odds_against_new, 2))
 
 
 def stored_answer(memory: Memory, call_id: str) -> LiveAnswer:
