@@ -142,7 +142,8 @@ def _record(
 
 
 def _name_of(db: Connection, caller: int) -> str | None:
-    return db.scalar(select(callers.c.name).where(callers.c.id == caller))
+    name: str | None = db.scalar(select(callers.c.name).where(callers.c.id == caller))
+    return name
 
 
 def _refresh_name(db: Connection, caller: int) -> None:

@@ -130,7 +130,7 @@ def _write(
     held = snapshot.named_rows(wishes)
     ids, identities = assign_ids(groups, before, snapshot.identities, wishes, held)
     write_identities(db, snapshot.identities, identities)
-    changes = {}
+    changes: dict[int, dict[str, object]] = {}
     for row in snapshot.rows:
         if verdict := found.get(row.id):
             maybe = None if verdict.maybe is None else ids[verdict.maybe]

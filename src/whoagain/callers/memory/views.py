@@ -131,7 +131,7 @@ def stored_calls(rows: Sequence[CallRow], by_ref: bool = False) -> list[StoredCa
     )
     return [
         StoredCall(
-            **vars(each) | {"call": row.call}, ref=call_ref(row.id), provisional=row.provisional
+            **vars(replace(each, call=row.call)), ref=call_ref(row.id), provisional=row.provisional
         )
         for row, each in zip(rows, linked, strict=True)
     ]
