@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -47,7 +47,7 @@ class Phrases:
     """A track's speech in pieces: `frames` has each one's, and `voices` its vector."""
 
     track: Track
-    frames: list[Integers]
+    frames: Sequence[Integers]
     voices: Voices
 
     @classmethod

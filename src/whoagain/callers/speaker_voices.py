@@ -98,7 +98,7 @@ def hear_speakers(rows: Sequence[Utterance], recording: Path, encoder: VoiceEnco
 
 def _phrases(rows: Sequence[Utterance], soundtrack: Soundtrack) -> list[_Phrase]:
     """Each has only the frames in which nobody else speaks."""
-    spans = word_spans(rows, soundtrack.speech.max(axis=0))
+    spans = word_spans(rows, soundtrack.any_speech)
     owners = np.repeat(np.arange(len(rows)), word_counts(rows))
     starts = phrase_starts(np.diff(owners, prepend=-1) > 0, spans, break_odds(rows, spans, None))
     found = zip(owners[starts], phrase_frames(starts, spans, soundtrack.speech), strict=True)

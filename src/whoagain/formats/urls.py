@@ -57,7 +57,7 @@ class Url(_LocalPath):
     def resolve(self, strict: bool = False) -> Self:
         return self
 
-    def open(self, mode: str = "rb", *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def open(self, mode: str = "rb", *_: Any, **__: Any) -> Any:
         if mode != "rb":
             raise PermissionError(errno.EROFS, "a URL is only read")
         with self._system() as (system, name):

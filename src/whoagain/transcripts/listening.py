@@ -51,8 +51,10 @@ class Listening:
                 "it has no times, so it cannot be lined up with the sound; use a timed format "
                 "such as SRT or Whisper's JSON, or go by the words alone",
             )
-        soundtrack = self.recording and self.recording.soundtrack(word_spans(rows), self.source)
-        spans = word_spans(rows, soundtrack and soundtrack.speech.any(axis=0))
+        spans, soundtrack = word_spans(rows), None
+        if self.recording:
+            soundtrack = self.recording.soundtrack(spans, self.source)
+            spans = word_spans(rows, soundtrack.any_speech)
         opens = np.zeros(len(spans), bool)
         opens[np.cumsum([0, *word_counts(by_text.utterances)[:-1]])] = True
         odds = break_odds(rows, spans, model if can_split else None)
@@ -80,6 +82,7 @@ class Listening:
             raise InputError(
                 self.source,
                 f"the diarization, which ends at {short_clock(last_s)}, has nobody speaking "
-                f"during most of it, up to {short_clock(np.nanmax(spans))}; is it this one's?",
+                f"during most of it, up to {short_clock(float(np.nanmax(spans)))}; "
+                "is it this one's?",
             )
         return diarization

@@ -50,7 +50,7 @@ class Recording:
         times += short_clock(found.duration_s)
         if late_s.max() > _MAX_LATE_S or (late_s > 0).mean() > _MAX_LATE_SHARE:
             raise InputError(source, f"{times}; is that its recording?")
-        speech = found.speech.any(axis=0)
+        speech = found.any_speech
         if speech[(middles_s[late_s < 0] / FRAME_S).astype(int)].mean() < _MIN_SPEECH_SHARE:
             raise InputError(source, f"{self.path} has hardly any speech where it has words")
         if speech[: round(end_s / FRAME_S)].sum() < _MIN_TRANSCRIBED_SHARE * speech.sum():

@@ -81,4 +81,5 @@ def _with_marks_in_pauses(edges: Floats, words: list[str], heard: Flags, clock: 
     is_mutual = distances.argmin(axis=0)[nearest] == np.arange(len(marks))
     moved = is_mutual & (distances.min(axis=1) * FRAME_S < _MAX_MOVE_S)
     before, after = edges[marks[moved]], pauses[nearest[moved]]
-    return np.interp(edges, [0, *before, edges[-1]], [0, *after, edges[-1]])
+    shifted: Floats = np.interp(edges, [0, *before, edges[-1]], [0, *after, edges[-1]])
+    return shifted

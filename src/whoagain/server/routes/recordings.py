@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
@@ -97,4 +98,5 @@ async def _heard(request: Request, audio: UploadFile, hear: Callable[[Path], T])
                     raise
                 raise InputError(_name(audio).name or "audio", error.cause) from None
 
-    return await asyncio.wrap_future(request.state.upload_cores.submit(save_and_hear))
+    cores: Executor = request.state.upload_cores
+    return await asyncio.wrap_future(cores.submit(save_and_hear))

@@ -64,7 +64,8 @@ async def twilio(socket: WebSocket) -> None:
 
 
 def from_mu_law(payload: bytes) -> bytes:
-    return _MU_LAW[np.frombuffer(payload, np.uint8)].tobytes()
+    pcm: bytes = _MU_LAW[np.frombuffer(payload, np.uint8)].tobytes()
+    return pcm
 
 
 async def _events(socket: WebSocket) -> AsyncIterator[_Event]:

@@ -58,6 +58,12 @@ class Soundtrack:
     def duration_s(self) -> float:
         return float(self.speech.shape[1] * FRAME_S)
 
+    @property
+    def any_speech(self) -> Flags:
+        """(frames,), on whichever line."""
+        flags: Flags = self.speech.max(axis=0)
+        return flags
+
     def sounds(self, wanted: Sequence[tuple[int, Integers]]) -> Iterator[tuple[int, Floats]]:
         """The whole band, since all the voices of one recording have it alike."""
         blocks = read_blocks(self.path, SAMPLE_RATE_HZ)

@@ -137,7 +137,8 @@ class Voices:
 
 
 def as_shares(labels: Integers, count: int | None = None) -> Floats:
-    return (labels[:, None] == np.arange(count or labels.max() + 1)).astype(float)
+    shares: Floats = (labels[:, None] == np.arange(count or labels.max() + 1)).astype(float)
+    return shares
 
 
 def _renumbered(labels: Integers) -> Integers:
