@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     Floats = NDArray[np.floating]
     Integers = NDArray[np.integer]
 
+UNKNOWN = -1
+"""In an array of speaker numbers: nobody, or nobody yet."""
+
 
 @dataclass(frozen=True, slots=True)
 class Utterance:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.records import UNKNOWN as UNKNOWN
+
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
-UNKNOWN = -1
 OVERRIDING_WEIGHT = 1000.0
 
 _BEAM_WIDTH = 128

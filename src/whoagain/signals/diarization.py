@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import softmax
 
-from whoagain.cluster.partition import UNKNOWN
-from whoagain.records import Transcript
+from whoagain.records import UNKNOWN, Transcript
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers, Utterance

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
 
-from whoagain.cluster.partition import UNKNOWN
+from whoagain.records import UNKNOWN
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
