@@ -24,9 +24,10 @@ class NeighbourIndex:
 
     With `cells`, only the vectors in a query's nearest cells are read. The time of a query then
     hardly grows with the index, but a neighbour that is not really near may be missed.
+    The codes are fitted to `training`, or else to a sample of the vectors.
     """
 
-    def __init__(self, vectors: Floats, cells: bool) -> None:
+    def __init__(self, vectors: Floats, cells: bool, training: Floats | None = None) -> None:
         import faiss  # slow to import, and small archives do without
 
         count = len(vectors) // _CELL_ITEMS if cells else 0
@@ -42,7 +43,7 @@ class NeighbourIndex:
         else:
             index = faiss.IndexPQFastScan(width, *shape)
         index.pq.cp.niter = _TRAINING_ROUNDS
-        index.train(_even(vectors[sample]))
+        index.train(_even(vectors[sample] if training is None else training))
         for run in runs(len(order), _RUN_ITEMS):
             index.add(_even(vectors[order[run]]))
         self._index, self._order = index, order

@@ -21,7 +21,7 @@ CANDIDATES = 4
 EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist
 
 _REFITTED_CALLS = 300  # among more, a fit for each voice costs more, and changes less
-_SHORTLIST_CALLERS = 100
+_SHORTLIST_CALLERS = 400
 _CROWD_CALLERS = 1000
 _SURE_PROBABILITY = 2 / 3
 _REPEAT_SHARE = (0.2, 0.8)  # a young store says little about how many callers ring again
@@ -115,10 +115,13 @@ class _Shortlist:
         # With a further column, the product is the log odds, so frequent callers are not missed.
         vectors = np.empty((len(offsets), profiles.vectors.shape[1] + 1), np.float32)
         np.multiply(profiles.vectors, slopes[:, None], out=vectors[:, :-1])
-        vectors[:, -1] = offsets - offsets.mean()
-        self._index = NeighbourIndex(vectors, cells=False)
+        vectors[:, -1] = offsets
         self._step = -(-len(offsets) // _CROWD_CALLERS)
         self._sample = np.argsort(offsets, kind="stable")[self._step // 2 :: self._step]
+        # Frequent callers are too rare to get a code of their own from a fair sample.
+        training = vectors[self._sample]
+        training[:, -1] = np.linspace(offsets.min(), offsets.max(), len(training))
+        self._index = NeighbourIndex(vectors, cells=False, training=training)
         self._crowd, self._log_priors = profiles[self._sample], log_priors[self._sample]
         self._calibration = calibration
 
