@@ -23,6 +23,7 @@ __all__ = [
     "identify",
     "label",
     "link",
+    "name_speakers",
 ]
 
 # Loaded on first use, so that `whoagain --help` imports no numerical library.
@@ -30,6 +31,7 @@ _LAZY = {
     "label": "whoagain.transcripts.api",
     "LabelResult": "whoagain.transcripts.result",
     **dict.fromkeys(("identify", "link"), "whoagain.callers.api"),
+    "name_speakers": "whoagain.callers.naming",
     "Identification": "whoagain.callers.memory.index",
     **dict.fromkeys(("LinkResult", "LinkedCall"), "whoagain.callers.result"),
 }
@@ -37,6 +39,7 @@ _LAZY = {
 if TYPE_CHECKING:
     from whoagain.callers.api import identify, link
     from whoagain.callers.memory.index import Identification
+    from whoagain.callers.naming import name_speakers
     from whoagain.callers.result import LinkedCall, LinkResult
     from whoagain.transcripts.api import label
     from whoagain.transcripts.result import LabelResult

@@ -47,6 +47,12 @@ def test_the_voice_that_recurs_is_the_agent_whoever_speaks_first(folder, voice_m
     assert first_roles(rows) == ["agent", "caller", "agent"]
 
 
+def test_a_named_channel_does_not_keep_a_mono_call_whole(folder):
+    rows = whoagain.link(folder, voice_model="builtin", channel="right", mono="mixed").calls
+
+    assert first_roles(rows) == ["agent", "caller", "agent"]
+
+
 def test_mono_caller_takes_the_whole_recording(folder):
     rows = whoagain.link(folder, voice_model="builtin", mono="caller").calls
 

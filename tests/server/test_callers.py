@@ -46,7 +46,7 @@ def test_callers_are_listed_paged_and_searched(server):
     page = server.client.get("/v1/callers", params={"offset": 1, "limit": 1}).json()
 
     assert page["total"] == 3
-    assert [(each["name"], each["calls"]) for each in page["callers"]] == [("Émile 100%", 2)]
+    assert [(each["name"], each["call_count"]) for each in page["callers"]] == [("Émile 100%", 2)]
     assert listed(server) == [a, b, c]
     assert listed(server, search="éMILE") == listed(server, search="%") == [b]
     assert listed(server, search="tue-") == listed(server, search=c) == [c]
@@ -108,6 +108,7 @@ def test_mistakes_are_named_and_change_nothing(server):
         ("GET", "callers/nobody", None, 404, "no caller 'nobody'"),
         ("GET", "callers?limit=0", None, 422, "limit"),
         ("GET", "calls/@999/audio", None, 404, "no call '@999'"),
+        ("GET", "calls/may/gone/audio", None, 404, "no call 'may/gone'"),
         ("PUT", f"callers/{a}/name", {"name": "x" * 201}, 422, "200 characters"),
         ("POST", f"callers/{a}/merge", {"others": [a]}, 422, "two callers"),
         ("POST", f"callers/{a}/split", {"calls": ["tue-1005"]}, 422, "not one of"),

@@ -66,10 +66,7 @@ class Namer:
         self._memory = memory
         self._options = LinkOptions(voice_model)
         self.model = memory.voice_model(voice_model)
-        if memory.store.created:
-            _logger.warning(
-                "the new store keeps voiceprints for ever; `whoagain store policy` sets how long"
-            )
+        memory.warn_if_new()
 
     def names(self, recordings: Sequence[Speakers]) -> list[dict[str, str]]:
         """For each recording, what its labels become. All are stored before any is named."""

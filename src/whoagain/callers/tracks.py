@@ -71,6 +71,7 @@ def tracks_of(
     first = next(blocks, None)
     if first is None:
         raise InputError(path, "it holds no sound")
+    channel = MIX if len(first) == 1 else channel
     undecided = channel is None and len(first) == 2
     copied = undecided and all(map(_has_equal_sides, read_blocks(path)))
     channels = (1, 2) if undecided and not copied else (channel or MIX,)

@@ -140,7 +140,7 @@ class Listener:
         """Separating doubles the work, so a few calls decide it for their batch."""
         probed = mono[:: -(-len(mono) // _PROBES) or 1]
         found = in_order(pool, self._has_two_voices, probed)
-        return found.count(True) > _MIXED_SHARE * len(probed)
+        return found.count(True) > _MIXED_SHARE * (len(probed) + 1)
 
     def _has_two_voices(self, track: Track) -> bool:
         try:

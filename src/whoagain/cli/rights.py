@@ -27,7 +27,7 @@ def forget(
 ) -> None:
     """Erase a caller and their calls from the store, for good."""
     with opened(store) as memory:
-        memory.relink()  # or calls of theirs that a killed import left unlinked would be missed
+        memory.relink()  # so that the question counts all that will be erased
         found = memory.caller(caller)
         if not yes:
             calls = counted(found.call_count, "call")

@@ -62,14 +62,17 @@ class Memory(Keeper):
     ) -> Linking:
         """Listen to the calls that are new, and link them with all the others."""
         self.tidy()
-        if self.store.created and self.policy().retention_days is None:
-            _logger.warning(
-                "the new store keeps voiceprints for ever; `whoagain store policy` sets how long"
-            )
+        self.warn_if_new()
         try:
             return import_calls(self.store, calls, options, self.actor, readmit, progress)
         finally:
             self.tidy()
+
+    def warn_if_new(self) -> None:
+        if self.store.created and self.policy().retention_days is None:
+            _logger.warning(
+                "the new store keeps voiceprints for ever; `whoagain store policy` sets how long"
+            )
 
     def relink(self) -> None:
         """Settle the provisional calls. It does nothing if nothing has changed."""
@@ -153,6 +156,7 @@ class Memory(Keeper):
             return decisions.undo(db, self.actor, number)
 
     def forget(self, caller: str) -> erasure.Receipt:
+        self.relink()  # or calls of theirs that a killed import left unlinked would be missed
         with self._writing() as db:
             receipt = erasure.forget(db, find_caller(db, caller), self.actor)
         with self._cache_lock:

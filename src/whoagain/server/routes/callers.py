@@ -31,7 +31,7 @@ class ListedCaller:
 
     caller: str
     name: str | None
-    calls: int
+    call_count: int
     first: datetime | None
     last: datetime | None
 
@@ -169,7 +169,7 @@ class _TemporaryWav(FileResponse):
             await super().__call__(scope, receive, send)
 
 
-@router.get("/calls/{call}/audio", response_class=_TemporaryWav)
+@router.get("/calls/{call:path}/audio", response_class=_TemporaryWav)
 def play_call(call: str, memory: TheMemory) -> _TemporaryWav:
     """The caller's channel of a stored call's recording, as 16-bit WAV at 8 kHz."""
     file = NamedTemporaryFile(prefix="whoagain-")  # noqa: SIM115 (the response closes it)
