@@ -37,6 +37,7 @@ class NeighbourIndex:
         order = np.argsort(vectors[:, 0], kind="stable")
         wanted = max(_TRAINING_ITEMS, _TRAINING_ITEMS_A_CELL * count)
         sample = order[np.linspace(0, len(order) - 1, wanted).astype(int)]
+        index: faiss.IndexIVFPQFastScan | faiss.IndexPQFastScan
         if count > _PROBED_CELLS:
             index = faiss.IndexIVFPQFastScan(faiss.IndexFlatIP(width), width, count, *shape)
             index.nprobe, index.cp.niter = _PROBED_CELLS, _TRAINING_ROUNDS
