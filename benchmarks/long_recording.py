@@ -39,7 +39,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 def make_recording(options):
     random = np.random.default_rng(0)
-    readers = sorted(sessions(options.speech, "eval").values(), key=len)[-SPEAKERS:]
+    voice_split = "eval" if options.split == "test" else "train"
+    readers = sorted(sessions(options.speech, voice_split).values(), key=len)[-SPEAKERS:]
     voices = [np.concatenate([*map(speech_in, paths)]) for paths in readers]
     noises = [sound(path) for path in sorted(options.speech.glob("nonspeech/noise_*"))]
 
@@ -51,7 +52,7 @@ def make_recording(options):
     path, words, done_s = options.output / "long.wav", [], 0
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, RATE_HZ, 0, "NONE", ""))
-        for rows in excerpts(options.corpora / "ami", "test", (3, 4), random):
+        for rows in excerpts(options.corpora / "ami", options.split, (3, 4), random):
             names = dict.fromkeys(row.speaker for row in rows)
             cast = dict(zip(names, random.permutation(SPEAKERS), strict=False))
             turns = [(cast[row.speaker], say(cast[row.speaker], row.text)) for row in rows]
@@ -71,6 +72,7 @@ if __name__ == "__main__":
     for name in ("corpora", "speech", "output"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--hours", type=float, default=4)
+    parser.add_argument("--split", default="test")
     parser.add_argument("--voice-model")
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)

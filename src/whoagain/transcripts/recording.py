@@ -15,7 +15,7 @@ from whoagain.formats.transcripts.times import short_clock
 from whoagain.signals.runtime import threads
 from whoagain.signals.voice.soundtrack import Soundtrack
 from whoagain.signals.voice.speech import FRAME_S, SpeechFinder
-from whoagain.signals.voice.voices import Voices
+from whoagain.signals.voice.voices import Voices, without_shortness
 from whoagain.transcripts.phrases import phrase_frames
 
 if TYPE_CHECKING:
@@ -23,12 +23,17 @@ if TYPE_CHECKING:
     from whoagain.signals.voice.encoders import VoiceEncoder
     from whoagain.transcripts.scoring import Progress
 
+    _Phrase = tuple[int, Integers]  # its line, and its frames
+
 # Whisper's last segment may run to the end of its 30 s window, whatever the sound does.
 _MAX_LATE_S = 30
 _MAX_LATE_SHARE = 0.25
 _MIN_SPEECH_SHARE = 0.2
 _MIN_TRANSCRIBED_SHARE = 0.5
 _PHRASES_AT_ONCE = 64
+_SCRAPS = 48
+_SCRAP_FRAMES = 8
+_LONG_FRAMES = 40
 
 _logger = logging.getLogger(__name__)
 
@@ -67,16 +72,32 @@ class Recording:
         """`starts` has the first word of each phrase."""
         phrases = list(phrase_frames(starts, spans, soundtrack.speech))
         heard = [number for number, (_, frames) in enumerate(phrases) if len(frames)]
-        sounds = soundtrack.sounds([phrases[number] for number in heard])
+        wanted = [phrases[number] for number in heard]
+        cut_from, scraps = _scraps(wanted)
+        sounds = soundtrack.sounds(wanted + scraps)
         found: dict[int, Floats] = {}
         with threads(self.jobs) as pool:
             while batch := dict(islice(sounds, _PHRASES_AT_ONCE)):
                 found.update(zip(batch, pool.map(self.encoder.embed, batch.values()), strict=True))
                 if progress:
-                    progress(len(found), len(heard))
+                    progress(len(found), len(heard) + len(scraps))
         vectors = np.zeros((len(phrases), len(found.get(0, ()))))
         seconds = np.zeros(len(phrases))
-        for place, vector in found.items():
-            vectors[heard[place]] = vector
-            seconds[heard[place]] = len(phrases[heard[place]][1]) * FRAME_S
+        for place, number in enumerate(heard):
+            vectors[number], seconds[number] = found[place], len(wanted[place][1]) * FRAME_S
+        if scraps:
+            short = np.array([found[len(heard) + place] for place in range(len(scraps))])
+            vectors = without_shortness(vectors, short, vectors[heard][cut_from])
         return Voices(vectors, seconds, np.array([line for line, _ in phrases]))
+
+
+def _scraps(phrases: list[_Phrase]) -> tuple[list[int], list[_Phrase]]:
+    """Short pieces of long phrases, from all over the recording, and the phrase of each."""
+    every = [
+        (number, (line, frames[first : first + _SCRAP_FRAMES]))
+        for number, (line, frames) in enumerate(phrases)
+        if len(frames) >= _LONG_FRAMES
+        for first in range(0, len(frames) - _SCRAP_FRAMES, _SCRAP_FRAMES)
+    ]
+    chosen = every[:: len(every) // _SCRAPS][:_SCRAPS] if len(every) >= _SCRAPS else []
+    return [number for number, _ in chosen], [scrap for _, scrap in chosen]

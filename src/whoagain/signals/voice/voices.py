@@ -136,6 +136,17 @@ class Voices:
         return likeness
 
 
+def without_shortness(vectors: Floats, scraps: Floats, wholes: Floats) -> Floats:
+    """Very short phrases sound alike whoever says them, and would pass for one more speaker.
+
+    The direction that they share is found from `scraps`, each cut from one of `wholes`.
+    """
+    drift = (scraps - wholes * (scraps * wholes).sum(axis=1, keepdims=True)).mean(axis=0)
+    rest = vectors - np.outer(vectors @ drift, drift) / (drift @ drift + 1e-9)
+    unit: Floats = rest / np.linalg.norm(rest, axis=1, keepdims=True).clip(1e-9)
+    return unit
+
+
 def as_shares(labels: Integers, count: int | None = None) -> Floats:
     shares: Floats = (labels[:, None] == np.arange(count or labels.max() + 1)).astype(float)
     return shares
