@@ -17,7 +17,7 @@ from scipy.spatial.distance import pdist
 from whoagain.records import UNKNOWN
 
 if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
+    from whoagain.records import Flags, Floats, Integers
 
 _HALF_CLEAR_S = 0.7  # a phrase of this length has a cosine of one half with its speaker
 _MAX_CLARITY = 0.85
@@ -27,6 +27,10 @@ _SAME_VOICE = 0.83  # the cosine of two voices once the noise is allowed for
 _SURELY_ONE_VOICE = 1.0
 _DOUBT = 0.25
 _MIN_SPEAKER_S = 1.5
+# In hours of sound, a little of some voice is always odd, and scraps of overlap are alike.
+_MINOR_SHARE = 0.02
+_SAME_MINOR_VOICE = 0.75
+_SCRAP_S = 0.5
 _PRIOR_PAIRS = 1.0
 _FIRST_GROUPS = 40
 _PHRASES_A_GROUP = 4
@@ -73,10 +77,14 @@ class Voices:
             if labels.max() < fewest:
                 return labels
             likeness = self._likeness(labels)
-            first, second = np.unravel_index(likeness.argmax(), likeness.shape)
-            needed = _SURELY_ONE_VOICE if labels.max() == 1 else _SAME_VOICE
-            if likeness[first, second] < needed and labels.max() < most:
+            usual = _SURELY_ONE_VOICE if labels.max() == 1 else _SAME_VOICE
+            is_minor = self._is_minor(self.seconds @ as_shares(labels))
+            passes = likeness >= np.where(is_minor, _SAME_MINOR_VOICE, usual)
+            if passes.any():
+                likeness[~passes] = -np.inf
+            elif labels.max() < most:
                 return labels
+            first, second = np.unravel_index(likeness.argmax(), likeness.shape)
             labels = _renumbered(np.where(labels == second, first, labels))
 
     def may_be_one(self, labels: Integers) -> bool:
@@ -86,6 +94,10 @@ class Voices:
     def _clarity(self) -> Floats:
         clarity: Floats = np.minimum(self.seconds / (self.seconds + _HALF_CLEAR_S), _MAX_CLARITY)
         return clarity
+
+    def _is_minor(self, spoken_s: Floats) -> Flags:
+        is_minor: Flags = spoken_s < _MINOR_SHARE * self.seconds.sum()
+        return is_minor
 
     def _line_ratios(self, shares: Floats) -> Floats:
         by_line = np.eye(self.lines.max() + 1)[self.lines].T * self.seconds @ shares
@@ -109,6 +121,7 @@ class Voices:
         for _ in range(_ROUNDS if labels.max() >= 0 else 0):
             shares = as_shares(labels)
             spoken_s = self.seconds @ shares
+            spoken_s[self._is_minor(spoken_s) & (spoken_s < _SCRAP_S * shares.sum(axis=0))] = 0
             kept = spoken_s >= min(_MIN_SPEAKER_S, np.sort(spoken_s)[-fewest:][0])
             best = np.where(kept, self.log_ratios(shares), -np.inf).argmax(axis=1)
             moved = _renumbered(np.where(self.seconds > 0, best, UNKNOWN))
