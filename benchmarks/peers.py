@@ -33,6 +33,7 @@ def main():
     parser.add_argument("dialogues", type=Path)
     parser.add_argument("speech", type=Path)
     parser.add_argument("--voice-model", required=True)
+    parser.add_argument("--int8-model", help="From int8_voice.py, for one more row of ours.")
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--tiny", action="store_true", help="Only to see that it runs.")
     options = parser.parse_args()

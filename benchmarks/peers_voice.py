@@ -54,10 +54,13 @@ def _against_sherpa(calls, sampled, options, folder):
     true, table, saved = numbered(speakers), folder / "calls.csv", folder / "vectors.npy"
     with table.open("w", newline="") as file:
         csv.writer(file).writerows([["path"], *([path] for path in paths)])
-    command = ("-m", "whoagain", "link", table, "--voice-model", options.voice_model)
-    output, ours = timed_python(*command)
-    rows = enumerate(csv.DictReader(output.splitlines()))
-    found = numbered(row["caller"] or place for place, row in rows)
+
+    def ours(name, model):
+        output, cost = timed_python("-m", "whoagain", "link", table, "--voice-model", model)
+        rows = enumerate(csv.DictReader(output.splitlines()))
+        found = numbered(each["caller"] or place for place, each in rows)
+        f1s = (pair_counts(true[:most], found[:most]).f1 for most in (None, sampled))
+        return row(name, len(calls), cost.wall_s, cost.cpu_s, *f1s)
 
     output, peer = timed_python(PEER, usable_cores(), options.voice_model, saved, *paths[:sampled])
     rest_wall_s, rest_cpu_s = (float(s) * (len(calls) / sampled - 1) for s in output.split())
@@ -78,9 +81,9 @@ def _against_sherpa(calls, sampled, options, folder):
             "F1 on the peer's calls": f1_of_sample,
         }
 
-    f1s = (pair_counts(true[:most], found[:most]).f1 for most in (None, sampled))
+    models = {"whoagain": options.voice_model, "whoagain, int8": options.int8_model}
     name = "sherpa-onnx (F1: average linkage at the best threshold in hindsight, untimed)"
     return [
-        row("whoagain", len(calls), ours.wall_s, ours.cpu_s, *f1s),
+        *(ours(*each) for each in models.items() if each[1]),
         row(name, sampled, peer_wall_s, peer_cpu_s, "", hindsight),
     ]

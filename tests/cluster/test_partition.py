@@ -53,9 +53,14 @@ def test_expected_ari_is_maximised(seed, length, count):
     same = to_band(np.random.default_rng(seed).uniform(0.05, 0.8, (length, length)))
     rivals = [p for p in all_partitions(length) if p.max() + 1 == count]
 
-    found = best_expected_ari(same, Constraints.on_count(length, count, count))
+    listed = Constraints.on_count(length, count, count)
+    # Naming the first speaker rules nothing out, but takes the search in place of the list.
+    searched = Constraints(count, count, np.array([0] + [UNKNOWN] * (length - 1)), listed.changes)
 
-    assert expected_ari(same, found) == pytest.approx(max(expected_ari(same, p) for p in rivals))
+    found = [expected_ari(same, best_expected_ari(same, each)) for each in (listed, searched)]
+
+    best = max(expected_ari(same, each) for each in rivals)
+    assert found == pytest.approx([best, best], abs=1e-5)
 
 
 @given(seeds)

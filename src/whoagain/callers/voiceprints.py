@@ -139,7 +139,9 @@ class Listener:
     def _are_mixed(self, mono: Sequence[Track], pool: Executor) -> bool:
         """Separating doubles the work, so a few calls decide it for their batch."""
         probed = mono[:: -(-len(mono) // _PROBES) or 1]
-        found = in_order(pool, self._has_two_voices, probed)
+        found = in_order(pool, self._has_two_voices, probed[::2])
+        if any(found):
+            found += in_order(pool, self._has_two_voices, probed[1::2])
         return found.count(True) > _MIXED_SHARE * (len(probed) + 1)
 
     def _has_two_voices(self, track: Track) -> bool:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from whoagain.cluster.band import earlier_items, together
-from whoagain.cluster.partition import Constraints, partition
+from whoagain.cluster.partition import UNKNOWN, Constraints, partition
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
 _MAX_ROUNDS = 6
+_LISTED_ITEMS = 10  # so few have at most 116,000 partitions
 
 
 def expected_ari(same: Floats, labels: Integers) -> float:
@@ -28,6 +32,9 @@ def best_expected_ari(same: Floats, constraints: Constraints) -> Integers:
     it has a higher total of (probability - threshold), for a threshold that depends on r alone.
     """
     mean = _mean(same)
+    is_free = (constraints.known == UNKNOWN).all() and not constraints.changes.any()
+    if is_free and constraints.fewest <= len(same) <= _LISTED_ITEMS:
+        return _best_of_all(same, constraints)
     labels = partition(same - (mean + 0.5) / 2, constraints)
     value = expected_ari(same, labels)
     for _ in range(_MAX_ROUNDS):
@@ -36,6 +43,29 @@ def best_expected_ari(same: Floats, constraints: Constraints) -> Integers:
             break
         labels, value = rival, rival_value
     return labels
+
+
+def _best_of_all(same: Floats, constraints: Constraints) -> Integers:
+    """Trying every partition at once is quicker than a search, while they are few."""
+    rivals, joined, sizes = _partitions(*same.shape, constraints.fewest, constraints.most)
+    chance = sizes * _mean(same)
+    room = (sizes + same.sum()) / 2 - chance
+    gains = joined @ same[earlier_items(*same.shape) >= 0].astype(np.float32) - chance
+    best: Integers = rivals[np.divide(gains, room, np.ones(len(room)), where=room > 0).argmax()]
+    return best.astype(int)
+
+
+@lru_cache(maxsize=32)
+def _partitions(length: int, reach: int, fewest: int, most: int) -> tuple[Integers, Floats, Floats]:
+    """The labels of each, which pairs of the band it joins, and how many."""
+    rivals = np.zeros((1, 1), np.int8)
+    for _ in range(length - 1):
+        parent, label = np.nonzero(np.arange(min(most, length)) <= rivals.max(axis=1)[:, None] + 1)
+        rivals = np.column_stack([rivals[parent], label.astype(np.int8)])
+    rivals = rivals[rivals.max(axis=1) + 1 >= fewest]
+    later, distance = np.nonzero(earlier_items(length, reach) >= 0)
+    joined = (rivals[:, later] == rivals[:, later - 1 - distance]).astype(np.float32)
+    return rivals, joined, joined.sum(axis=1)
 
 
 def _mean(same: Floats) -> float:

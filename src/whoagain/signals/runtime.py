@@ -22,6 +22,7 @@ Device = Literal["cpu", "cuda"]
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 # By default cuDNN times every algorithm for each new shape, and no two inputs are as long.
 _CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC"}
+_SLOW_FUSIONS = ["SkipLayerNormFusion"]  # three times as slow as its parts
 
 
 def open_session(path: Path, device: Device = "cpu") -> Session:
@@ -35,7 +36,9 @@ def open_session(path: Path, device: Device = "cpu") -> Session:
     with naming_failures(path):
         path.open("rb").close()
     try:
-        session = onnxruntime.InferenceSession(str(path), options, [_CPU])
+        session = onnxruntime.InferenceSession(
+            str(path), options, [_CPU], disabled_optimizers=_SLOW_FUSIONS
+        )
     except Exception as error:  # its errors share no narrower base class
         raise InputError(path, "not an ONNX model, or damaged") from error
     if device == "cuda":

@@ -41,15 +41,14 @@ class NeuralEncoder:
             self.stamp = f"onnx:{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
 
     def embed(self, speech: Floats) -> Floats:
+        runs = (self._session.run(None, {self._input: each[None]}) for each in self.pieces(speech))
+        vector: Floats = np.mean([outputs[0].ravel() for outputs in runs], axis=0)
+        return vector / np.linalg.norm(vector)
+
+    def pieces(self, speech: Floats) -> list[Floats]:
+        """The network's inputs, each (frames, FBANK_BINS)."""
         if self._rate_hz != SAMPLE_RATE_HZ:
             speech = soxr.resample(speech, SAMPLE_RATE_HZ, self._rate_hz)
         features = fbank(speech * self._scale, self._rate_hz)
         pieces = np.array_split(features, math.ceil(len(features) / _MAX_PIECE_FRAMES))
-        vector: Floats = np.mean([self._embed_piece(piece) for piece in pieces], axis=0)
-        return vector / np.linalg.norm(vector)
-
-    def _embed_piece(self, features: Floats) -> Floats:
-        if self._remove_mean:
-            features = features - features.mean(axis=0)
-        vectors: Floats = self._session.run(None, {self._input: features[None]})[0]
-        return vectors.ravel()
+        return [each - each.mean(axis=0) for each in pieces] if self._remove_mean else pieces
