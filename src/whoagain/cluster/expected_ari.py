@@ -50,7 +50,9 @@ def _best_of_all(same: Floats, constraints: Constraints) -> Integers:
     rivals, joined, sizes = _partitions(*same.shape, constraints.fewest, constraints.most)
     chance = sizes * _mean(same)
     room = (sizes + same.sum()) / 2 - chance
-    gains = joined @ same[earlier_items(*same.shape) >= 0].astype(np.float32) - chance
+    pairs = same[earlier_items(*same.shape) >= 0].astype(np.float32)
+    # Not `@`: the idle threads of BLAS would spin, and take the cores from the network.
+    gains = np.einsum("rp,p->r", joined, pairs) - chance
     best: Integers = rivals[np.divide(gains, room, np.ones(len(room)), where=room > 0).argmax()]
     return best.astype(int)
 
