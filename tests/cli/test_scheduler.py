@@ -8,6 +8,7 @@ import pytest
 from machines import running_cluster
 from support import CALLS, INTERVIEW, srt
 
+import whoagain
 from whoagain.signals.pools import dask_workers, in_order
 
 
@@ -78,3 +79,5 @@ def test_a_bad_address_is_wrong_usage(run, address):
 
     assert outcome.code == 2
     assert "address" in outcome.err
+    with pytest.raises(whoagain.UsageError, match="address"):
+        whoagain.link(CALLS, voice_model="builtin", scheduler=address)

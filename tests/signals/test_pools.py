@@ -36,6 +36,8 @@ def test_cuda_is_refused_where_there_is_none(run, command):
 @without_gpu
 def test_a_refused_device_leaves_no_store(run, tmp_path):
     outcome = run("link", CALLS, "--device", "cuda", "--store", tmp_path / "callers.db")
+    with pytest.raises(whoagain.WhoagainError, match="onnxruntime-gpu"):
+        whoagain.link(CALLS, device="cuda", store=tmp_path / "callers.db")
 
     assert (outcome.code, list(tmp_path.iterdir())) == (1, [])
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whoagain import InputError
+from whoagain import InputError, label
 from whoagain.signals.words.language import looks_foreign
 from whoagain.signals.words.model import SHIPPED_MODEL, ModelSettings, load_model, load_tokenizer
 from whoagain.signals.words.tokens import WindowEncoder
@@ -64,6 +64,16 @@ def test_a_damaged_model_folder_is_named(tmp_path, file, content, cause):
 
     with pytest.raises(InputError, match=cause):
         load_model(folder)
+
+
+def test_confidence_weights_that_do_not_fit_are_named(tmp_path):
+    folder = shutil.copytree(SHIPPED_MODEL, tmp_path / "model")
+    settings = json.loads((folder / "whoagain.json").read_text())
+    settings["confidence_weights"]["pairs"].pop()
+    (folder / "whoagain.json").write_text(json.dumps(settings))
+
+    with pytest.raises(InputError, match="confidence weights are damaged"):
+        label(["Where do you live?", "In Leeds."], speakers=2, model=folder)
 
 
 def test_a_pet_phrase_points_to_its_speaker():

@@ -18,6 +18,7 @@ from whoagain.errors import UsageError
 from whoagain.formats.calls import TableOptions
 from whoagain.formats.urls import located
 from whoagain.records import Call
+from whoagain.signals.runtime import Device, require_cuda
 
 if TYPE_CHECKING:
     from whoagain.callers.memory.index import Identification
@@ -44,6 +45,8 @@ def link(
     encoding: str | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
 ) -> LinkResult:
     """Group calls by the caller's voice. A recording that cannot be read stops nothing.
 
@@ -67,10 +70,13 @@ def link(
         encoding: The table's encoding. Detected if left out.
         jobs: How many calls to work on at once. Left out, one for each core.
         progress: Called with the number of calls done, and their total.
+        scheduler: The address of a Dask scheduler, whose workers then listen to the calls.
+        device: `"cuda"` runs the voice model on an NVIDIA GPU.
 
     Raises:
         InputError: The folder, the table, the model or the store cannot be used.
         UsageError: An argument makes no sense.
+        WhoagainError: The scheduler or the device cannot be used.
     """
     if method not in ("default", "paper"):
         raise UsageError(f"the method is default or paper, not {method!r}")
@@ -85,6 +91,8 @@ def link(
         jobs,
         mono,
         _paths(agents),
+        scheduler,
+        device,
     )
     table = TableOptions(encoding, date_order, columns or {}, recordings)
     return link_archive(open_anywhere(source, table, turn_folders), options, progress, store)
@@ -136,6 +144,8 @@ def link_archive(
     store: str | PathLike[str] | None = None,
     readmit: bool = False,
 ) -> LinkResult:
+    if options.device == "cuda" and options.scheduler is None:
+        require_cuda()  # before a store is made
     if store is None:
         linking = run_method(archive.calls, options, progress)
         return LinkResult(linking.rows, linking.voice_model, archive)

@@ -81,7 +81,6 @@ def link(
     from whoagain.formats.calls import TableOptions
     from whoagain.formats.files import check_writable, refuse_to_overwrite
     from whoagain.formats.urls import local
-    from whoagain.signals.runtime import require_cuda
 
     paper = PaperSettings(paper_linkage, paper_canonical, tuple(paper_background or ()))
     if method != "paper" and paper != PaperSettings():
@@ -103,8 +102,6 @@ def link(
         scheduler,
         device,
     )
-    if device == "cuda" and scheduler is None:
-        require_cuda()  # before a store is made
     named = options.pairs("--column", column, "number=ANI")
     columns = {role: "" if heading == "-" else heading for role, heading in named}
     archive = open_anywhere(

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit
 
+from whoagain.errors import InputError
+from whoagain.signals.words.model import SETTINGS_FILE
+
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
@@ -44,6 +47,8 @@ class Decoded:
         if self.decoder == WITH_SOUND:
             weights = {WITH_SOUND: [1.0]}
         own = weights.get(self.decoder)  # absent if the validation data never called for it
+        if own and len(own) != self.clues.shape[1]:
+            raise InputError(SETTINGS_FILE, "the model's confidence weights are damaged")
         chances: Floats = expit(self.clues @ own if own else self.clues[:, 0] / 3)
         return chances
 
