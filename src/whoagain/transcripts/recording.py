@@ -81,7 +81,7 @@ class Recording:
                 found.update(zip(batch, pool.map(self.encoder.embed, batch.values()), strict=True))
                 if progress:
                     progress(len(found), len(heard) + len(scraps))
-        vectors = np.zeros((len(phrases), len(found.get(0, ()))))
+        vectors: Floats = np.zeros((len(phrases), len(found.get(0, ()))))
         seconds = np.zeros(len(phrases))
         for place, number in enumerate(heard):
             vectors[number], seconds[number] = found[place], len(wanted[place][1]) * FRAME_S
