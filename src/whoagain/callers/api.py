@@ -6,12 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from whoagain.callers.archive import Archive, Source
+from whoagain.callers.archive import Archive, Source, open_archive
 from whoagain.callers.linking import link_calls
 from whoagain.callers.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, Mono, channel_number
 from whoagain.callers.paper.settings import PaperSettings
 from whoagain.callers.recordings import Progress
-from whoagain.callers.remote import open_anywhere
 from whoagain.callers.result import LinkResult
 from whoagain.callers.rows import Linking
 from whoagain.errors import UsageError
@@ -95,7 +94,7 @@ def link(
         device,
     )
     table = TableOptions(encoding, date_order, columns or {}, recordings)
-    return link_archive(open_anywhere(source, table, turn_folders), options, progress, store)
+    return link_archive(open_archive(source, table, turn_folders), options, progress, store)
 
 
 def identify(

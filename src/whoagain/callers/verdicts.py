@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers
     from whoagain.signals.voice.comparison import Collection
 
-_UNSURE_PROBABILITY = 1 / 3  # of a caller that the call was not given
+UNSURE_PROBABILITY = 1 / 3  # of a caller that the call was not given
+
 _RUN_CALLS = 128
 _RIVAL_LOG_ODDS = -5  # a neighbour less likely than this is left to the crowd
 _STRANGER_STEP = 50  # through the sample, to see what context says of a usual stranger
@@ -78,7 +79,7 @@ def _weigh(groups: Integers, evidence: Evidence, settled: bool = False) -> Itera
         probabilities = chances[block, np.where(alone, -1, own)]
         chances[block, own] = 0
         best = chances[:, :-2].argmax(axis=1)
-        doubted = (chances[block, best] >= _UNSURE_PROBABILITY) & (alone | (not settled))
+        doubted = (chances[block, best] >= UNSURE_PROBABILITY) & (alone | (not settled))
         shown = {name: each[block, np.where(alone, best, own)] for name, each in weights.items()}
         columns = groups[rows], probabilities, rivals[best], doubted, alone, *shown.values()
         for group, probability, rival, is_doubted, is_alone, *parts in zip(

@@ -2,7 +2,6 @@
 
 import shlex
 from dataclasses import asdict
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -27,7 +26,7 @@ def list_callers(store: Store, as_json: Json = False) -> None:
     with opened(store) as memory:
         found = sorted(memory.callers(), key=lambda each: -each.call_count)
     header = ("caller", "name", "calls", "first", "last")
-    rows = [(each.id, each.name, each.call_count, *_first_and_last(each.times)) for each in found]
+    rows = [(each.id, each.name, each.call_count, *each.first_and_last) for each in found]
     if as_json:
         emit_json([dict(zip(header, row, strict=True)) for row in rows])
     else:
@@ -145,10 +144,6 @@ def undo(
     with opened(store) as memory:
         undone = memory.undo(number)
     report(f"decision {undone.number} ({undone.kind}) is undone")
-
-
-def _first_and_last(times: list[datetime]) -> tuple[datetime | None, datetime | None]:
-    return (times[0], times[-1]) if times else (None, None)
 
 
 def _tell(memory: "Memory", decision: "Decision") -> None:

@@ -76,7 +76,7 @@ def link(
 ) -> None:
     """Group call recordings by the caller's voice."""
     from whoagain.callers.api import link_archive
-    from whoagain.callers.remote import open_anywhere
+    from whoagain.callers.archive import open_archive
     from whoagain.callers.result import check_csv_name
     from whoagain.formats.calls import TableOptions
     from whoagain.formats.files import check_writable, refuse_to_overwrite
@@ -104,7 +104,7 @@ def link(
     )
     named = options.pairs("--column", column, "number=ANI")
     columns = {role: "" if heading == "-" else heading for role, heading in named}
-    archive = open_anywhere(
+    archive = open_archive(
         source, TableOptions(encoding, date_order, columns, recordings), turn_folders
     )
     output = None if output == Path("-") else output

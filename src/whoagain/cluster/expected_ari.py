@@ -31,10 +31,10 @@ def best_expected_ari(same: Floats, constraints: Constraints) -> Integers:
     The index is a ratio of two sums over joined pairs. A partition beats the value r exactly when
     it has a higher total of (probability - threshold), for a threshold that depends on r alone.
     """
-    mean = _mean(same)
     is_free = (constraints.known == UNKNOWN).all() and not constraints.changes.any()
     if is_free and constraints.fewest <= len(same) <= _LISTED_ITEMS:
         return _best_of_all(same, constraints)
+    mean = _mean(same)
     labels = partition(same - (mean + 0.5) / 2, constraints)
     value = expected_ari(same, labels)
     for _ in range(_MAX_ROUNDS):

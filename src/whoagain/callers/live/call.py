@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from whoagain.callers.live.ear import Ear
 from whoagain.callers.memory.erasure import NO_CONSENT
 from whoagain.callers.memory.index import Candidate, Identification
+from whoagain.callers.verdicts import UNSURE_PROBABILITY
 from whoagain.callers.voiceprints import MIN_SPEECH_S
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ LOOKS_S = (2, 4, 8, 16, 32, 60)
 MIN_KEPT_S = 4
 
 _ENOUGH_S = 8
-_LIKELY_PROBABILITY = 1 / 3  # as in `link`, a less likely caller does not make a call unsure
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def identify_early(memory: Memory, voice: Voiceprint) -> Identification:
         return found
     best = found.candidates[0]
     odds_against_new = math.exp(sum(best.evidence.values()))
-    if best.probability >= _LIKELY_PROBABILITY or odds_against_new >= 1:
+    if best.probability >= UNSURE_PROBABILITY or odds_against_new >= 1:
         return found
     return replace(found, answer="new", probability=round(best.probability / odds_against_new, 2))
 

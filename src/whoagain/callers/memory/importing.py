@@ -18,15 +18,13 @@ from whoagain.callers.options import LinkOptions
 from whoagain.callers.recordings import Progress, Skipped
 from whoagain.callers.result import LinkedCall
 from whoagain.callers.rows import Linking
+from whoagain.callers.verdicts import UNSURE_PROBABILITY
 from whoagain.records import Call
 from whoagain.store import audit
 from whoagain.store.calls import read_calls, update_rows
 from whoagain.store.database import Store
 from whoagain.store.schema import callers, calls
 from whoagain.store.settings import mark_changed, read_settings
-
-# As in a link. A call with a rival shapes no profile, so a weak one would hide every newcomer.
-_RIVAL_PROBABILITY = 1 / 3
 
 _logger = logging.getLogger(__name__)
 
@@ -107,7 +105,8 @@ def add_provisionally(
 
 
 def _provisional_link(db: Connection, found: Identification) -> dict[str, object]:
-    best = next((each for each in found.candidates if each.probability >= _RIVAL_PROBABILITY), None)
+    # A call with a rival shapes no profile, so a weak one would hide every newcomer.
+    best = next((each for each in found.candidates if each.probability >= UNSURE_PROBABILITY), None)
     link = {"probability": found.probability, "evidence": dict(best.evidence) if best else {}}
     if found.caller:
         return {**link, "caller": find_caller(db, found.caller)}

@@ -54,6 +54,11 @@ class Caller:
     def times(self) -> list[datetime]:
         return [row.call.time for row in self.calls if row.call.time]
 
+    @property
+    def first_and_last(self) -> tuple[datetime | None, datetime | None]:
+        times = self.times
+        return (times[0], times[-1]) if times else (None, None)
+
 
 def call_ref(row: int) -> str:
     return f"@{row}"

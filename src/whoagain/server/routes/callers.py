@@ -70,11 +70,7 @@ def list_callers(
     """One page of the callers."""
     found = roster(memory, search, order, offset, limit)
     listed = [
-        ListedCaller(
-            *(each.id, each.name, each.call_count),
-            first=next(iter(each.times), None),
-            last=next(reversed(each.times), None),
-        )
+        ListedCaller(each.id, each.name, each.call_count, *each.first_and_last)
         for each in found.callers
     ]
     return CallerList(found.total, listed)
