@@ -7,8 +7,6 @@ heard again and again, cut at other places and under other noise.
 """
 
 import argparse
-import subprocess
-import sys
 import wave
 from pathlib import Path
 
@@ -26,15 +24,12 @@ from dialogues import (
     timed_words,
 )
 from recorded import Recorded
+from stopwatch import timed_python
 
 import whoagain
 
 SPEAKERS = 4
 HOUR_S = 3600
-# In a process of its own, since a child's peak counts the memory of the parent that forked it.
-PEAK = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def make_recording(options):
@@ -81,13 +76,13 @@ if __name__ == "__main__":
     source.path.write_bytes(source.content)
     command = ["whoagain", "label", source.path, "--audio", recorded.audio, "-o", result]
     command += ["--voice-model", options.voice_model] if options.voice_model else []
-    peak_kib = int(subprocess.check_output([sys.executable, "-c", PEAK, *command]))
+    _, cost = timed_python("-m", *command)
     rows = whoagain.label(result).utterances
     right = recorded.is_right(rows)  # under one mapping of names for the whole recording
     hours = np.minimum(recorded.spans[:, 0] // HOUR_S, np.ceil(options.hours) - 1).astype(int)
     figures = {
         "Words": len(right),
         "Speakers found": len({row.speaker for row in rows}),
-        "Peak GB": peak_kib * 1024 / 1e9,
+        "Peak GB": cost.peak_mb / 1000,
     }
     show([figures | {f"Hour {h + 1}": right[hours == h].mean() for h in np.unique(hours)}])

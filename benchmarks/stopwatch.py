@@ -11,7 +11,7 @@ import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
-peak_mb = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+peak_mb = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 print(time.perf_counter() - start, used.ru_utime + used.ru_stime, peak_mb, file=sys.stderr)
 """
 
