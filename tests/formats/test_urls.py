@@ -1,6 +1,7 @@
 """Inputs by fsspec URL: from its file system in memory, and from a web server on loopback."""
 
 import csv
+import io
 import pickle
 from dataclasses import replace
 from functools import partial
@@ -15,12 +16,16 @@ from support import CALLS, INTERVIEW, pattern
 
 from whoagain import identify, label, link
 from whoagain.callers.memory import models
+from whoagain.callers.memory.arrivals import arrivals_of
 from whoagain.callers.memory.memory import Memory
+from whoagain.callers.memory.playback import write_playable
 from whoagain.callers.options import LinkOptions
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.files import read_bytes
 from whoagain.formats.urls import Url, located
+from whoagain.records import Call
 from whoagain.signals.voice.encoders import load_voice_model
+from whoagain.store.calls import read_calls
 
 BUILTIN = ("--voice-model", "builtin", "--mono", "caller")
 
@@ -109,6 +114,38 @@ def test_a_store_hears_its_urls_again(bucket, tmp_path, monkeypatch):
     monkeypatch.setattr(models, "load_voice_model", lambda _: replace(builtin, encoder=other))
     with Memory(store) as memory:
         assert memory.reembed(LinkOptions("builtin", mono="caller")) == 0
+
+
+def test_a_stored_url_plays_as_its_file_does(bucket, tmp_path):
+    played = []
+    for number, folder in enumerate((f"{bucket}/calls", CALLS)):
+        store, wav = tmp_path / f"{number}.db", io.BytesIO()
+        link([f"{folder}/wed-0847.wav"], store=store, voice_model="builtin", mono="caller")
+        with Memory(store) as memory:
+            write_playable(memory, "@1", wav)
+        played.append(wav.getvalue())
+
+    assert played[0] == played[1]
+
+
+def test_a_url_is_the_same_call_from_any_folder(bucket, tmp_path, monkeypatch):
+    calls = [Call("wed", located(f"{bucket}/calls/wed-0847.wav"))]
+    here = arrivals_of(calls, "secret")
+    monkeypatch.chdir(tmp_path)
+
+    assert arrivals_of(calls, "secret") == here
+
+
+@pytest.mark.parametrize(("change", "calls"), [("copy", 2), ("move", 1)])
+def test_a_store_tells_a_copied_url_from_a_moved_one(bucket, tmp_path, change, calls):
+    old, new, store = f"{bucket}/calls/wed-0847.wav", f"{bucket}/new.wav", tmp_path / "calls.db"
+    link([old], store=store, voice_model="builtin", mono="caller")
+    getattr(fsspec.filesystem("memory"), change)(old, new)
+    link([new], store=store, voice_model="builtin", mono="caller")
+
+    with Memory(store) as memory, memory.store.reading() as db:
+        stored = [str(row.call.path) for row in read_calls(db)]
+    assert stored == [old, new][-calls:]
 
 
 def test_results_are_not_written_to_a_url(run, bucket, tmp_path, monkeypatch):

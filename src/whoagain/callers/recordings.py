@@ -1,11 +1,11 @@
 """Which recordings may be listened to."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from whoagain.formats.urls import real_name
 from whoagain.records import Call
 
 Progress = Callable[[int, int], None]
@@ -32,7 +32,7 @@ class Recording:
 
     @classmethod
     def at(cls, path: Path, channel: int | None = None) -> "Recording":
-        return cls(path, channel, os.path.realpath(path))
+        return cls(path, channel, real_name(path))
 
 
 def speaker_id(recording: Path, digest: str, moment_s: float) -> str:
@@ -41,7 +41,7 @@ def speaker_id(recording: Path, digest: str, moment_s: float) -> str:
 
 def recordings_of(calls: Sequence[Call], channel: int | None) -> list[Recording | Skipped]:
     """One for each call. Consent that one row refuses is refused for every row of that file."""
-    refused = {os.path.realpath(call.path) for call in calls if call.path and not call.consent}
+    refused = {real_name(call.path) for call in calls if call.path and not call.consent}
 
     def recording(call: Call) -> Recording | Skipped:
         if call.path is None:

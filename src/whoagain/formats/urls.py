@@ -42,6 +42,20 @@ def local(given: str | os.PathLike[str]) -> Path:
     return path
 
 
+def real_name(path: Path) -> str:
+    """The same for a file under any of its names, and from any working directory."""
+    return str(path) if isinstance(path, Url) else os.path.realpath(path)
+
+
+def is_other_file(path: Path, than: Path) -> bool:
+    """Whether there is a file at `path` that is not the one at `than`."""
+    if not (path.exists() if isinstance(path, Url) else os.access(path, os.F_OK)):
+        return False
+    if isinstance(path, Url) or isinstance(than, Url):
+        return str(path) != str(than)
+    return not path.samefile(than)
+
+
 class Url(_LocalPath):
     """Its parents and its children are URLs too. Failures are the usual `OSError`s."""
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
 
+from whoagain.formats.urls import located
 from whoagain.records import Call, Voiceprint
 from whoagain.store.schema import calls, storable, voiceprints
 
@@ -65,7 +66,7 @@ def read_calls(db: Connection, *conditions: ColumnElement[bool]) -> list[CallRow
         CallRow(
             call=Call(
                 row["call_id"],
-                Path(os.fsdecode(row["path"])) if row["path"] else None,
+                _path(row["path"]) if row["path"] else None,
                 time=datetime.fromisoformat(row["time"]) if row["time"] else None,
                 **{name: row[name] for name in _AS_GIVEN},
             ),
@@ -73,6 +74,11 @@ def read_calls(db: Connection, *conditions: ColumnElement[bool]) -> list[CallRow
         )
         for row in rows
     ]
+
+
+def _path(stored: bytes) -> Path:
+    path = Path(os.fsdecode(stored))
+    return path if path.is_absolute() else located(path)  # only a URL is stored otherwise
 
 
 def calls_with(db: Connection, column: str, values: Iterable[object]) -> list[CallRow]:

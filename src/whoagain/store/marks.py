@@ -6,7 +6,6 @@ No migration can make a mark anew, so a change to what is hashed would let erase
 import hashlib
 import hmac
 import json
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from whoagain.errors import InputError
 from whoagain.formats.audio import turns_of
+from whoagain.formats.urls import real_name
 from whoagain.records import Call
 from whoagain.store.calls import batches
 from whoagain.store.schema import storable, suppressions
@@ -57,7 +57,7 @@ def marks_of(secret: str, call: Call, key: str, recording: str | None) -> set[st
         moment = call.time.timestamp() if call.time.tzinfo else call.time.isoformat()
         marks.add(keyed_hash(secret, "call", storable(call.id), moment))
     if call.path:
-        marks.add(keyed_hash(secret, "path", os.path.realpath(call.path)))
+        marks.add(keyed_hash(secret, "path", real_name(call.path)))
     return marks
 
 

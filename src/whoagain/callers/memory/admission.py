@@ -1,7 +1,6 @@
 """Before anything is listened to: which calls are barred, which are known, and which are new."""
 
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from sqlalchemy import Connection
 
 from whoagain.callers.memory.arrivals import Arrival
 from whoagain.callers.memory.erasure import EXPIRED, FORGOTTEN, NO_CONSENT, erase
+from whoagain.formats.urls import is_other_file
 from whoagain.store import audit, marks
 from whoagain.store.calls import CallRow, calls_with, columns_of, update_rows
 from whoagain.store.schema import calls
@@ -120,9 +120,7 @@ def _is_listed_anew(row: CallRow, arrival: Arrival) -> bool:
     old, new = row.call, arrival.call
     if any(a and b and a != b for a, b in ((old.time, new.time), (old.channel, new.channel))):
         return False
-    return old.id == new.id or not (
-        old.path and new.path and os.access(old.path, os.F_OK) and not old.path.samefile(new.path)
-    )
+    return old.id == new.id or not (old.path and new.path and is_other_file(old.path, new.path))
 
 
 def _take_new_details(db: Connection, pairs: Sequence[tuple[Arrival, CallRow]]) -> None:

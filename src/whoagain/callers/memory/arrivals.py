@@ -1,6 +1,5 @@
 """Calls as they come to a store, with the marks by which it knows them again."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from time import time
 
 from whoagain.callers.legs import whole_calls
 from whoagain.callers.recordings import recordings_of
+from whoagain.formats.urls import real_name
 from whoagain.records import Call
 from whoagain.store.marks import keyed_hash, marks_of, recording_mark
 
@@ -29,7 +29,7 @@ def arrivals_of(calls: Sequence[Call], secret: str) -> list[Arrival]:
     calls = [replace(call, path=call.path and call.path.absolute()) for call in calls]
     keys, seen = [], Counter[object]()
     for call in calls:
-        place = call.path and os.path.realpath(call.path), call.id, str(call.time)
+        place = call.path and real_name(call.path), call.id, str(call.time)
         seen[place] += 1
         keys.append(keyed_hash(secret, "row", *place, seen[place]))
     kin: dict[int, tuple[str, ...]] = {}

@@ -11,7 +11,6 @@ from whoagain.callers.memory.relinking import relink
 from whoagain.callers.options import LinkOptions
 from whoagain.callers.recordings import Progress
 from whoagain.errors import WhoagainError
-from whoagain.formats.urls import located
 from whoagain.signals.voice.encoders import BUILTIN
 from whoagain.store import audit
 from whoagain.store.calls import CallRow, calls_with, read_calls, update_rows, write_print
@@ -33,7 +32,7 @@ def reembed(
         raise WhoagainError("CAM++ is not at hand, so the store keeps its encoder")
     stamp = model.encoder.stamp
     with store.reading() as db:
-        secret, waiting = read_settings(db).secret, [*map(_with_url, _without(db, stamp))]
+        secret, waiting = read_settings(db).secret, _without(db, stamp)
     # A file that has been replaced may hold somebody else.
     waiting = [row for row in waiting if recording_mark(secret, row.call.path) == row.recording]
     for rows, advance in chunks(waiting, progress):
@@ -61,11 +60,6 @@ def reembed(
         audit.log(db, actor, "reembed", encoder=stamp, lost=len(lost))
         relink(db)
     return len(lost)
-
-
-def _with_url(row: CallRow) -> CallRow:
-    """A recording that was linked from a URL comes out of the store as a plain path."""
-    return replace(row, call=replace(row.call, path=row.call.path and located(row.call.path)))
 
 
 def _without(db: Connection, stamp: str) -> list[CallRow]:
