@@ -1,6 +1,7 @@
 #!/bin/sh
 # Every model behind docs/paper.md. Usage: paper.sh CORPORA OUTPUT [bert|small|ours]...
 # CORPORA holds mrda, swda and ubuntu_irc. A rerun goes on where it stopped.
+# EPOCHS sets the length of the BERT-base run.
 set -eu
 corpora=$1 output=$2
 shift 2
@@ -32,7 +33,7 @@ table() {
 }
 
 bert() {
-    train bert "$mrda" --preset paper --epochs 3
+    train bert "$mrda" --preset paper --epochs "${EPOCHS:-3}"
     measure "$mrda" --analysis "$output/bert-analysis"
 }
 
