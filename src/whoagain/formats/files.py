@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import BinaryIO
 
 from charset_normalizer import from_bytes
 
@@ -49,12 +50,17 @@ def naming_failures(path: Path) -> Iterator[None]:
 
 def read_bytes(path: Path) -> bytes:
     """Read a transcript or a table, through gzip if its name ends in `.gz`."""
+    with naming_failures(path), path.open("rb") as file:
+        return within_limit(read_unpacked(file, path, MAX_TEXT_BYTES + 1), path)
+
+
+def read_unpacked(file: BinaryIO, source: Path, size: int) -> bytes:
+    """At most `size` bytes, so that a small archive cannot fill the memory."""
+    plain = gzip.GzipFile(fileobj=file) if source.suffix.lower() == ".gz" else file
     try:
-        with naming_failures(path), path.open("rb") as file:
-            plain = gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
-            return within_limit(plain.read(MAX_TEXT_BYTES + 1), path)
-    except (EOFError, zlib.error) as error:
-        raise InputError(path, "the gzip data is truncated or damaged") from error
+        return plain.read(size)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(source, "the gzip data is truncated or damaged") from error
 
 
 def within_limit(content: bytes, source: Path) -> bytes:

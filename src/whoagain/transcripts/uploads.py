@@ -1,14 +1,12 @@
 """A transcript that arrives as bytes and leaves as bytes, and never touches the disk."""
 
-import gzip
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
 
 from whoagain.errors import InputError, UsageError
-from whoagain.formats.files import TextFile
+from whoagain.formats.files import TextFile, read_unpacked
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.formats.transcripts.registry import FORMATS, output_format
@@ -24,10 +22,7 @@ def parse_upload(name: str | None, content: bytes, encoding: str | None = None) 
     # A Windows path knows both separators, and some clients send the whole path.
     path = Path(PureWindowsPath(name or "").name or "transcript")
     if path.suffix.lower() == ".gz":
-        try:
-            content = gzip.GzipFile(fileobj=BytesIO(content)).read(MAX_BYTES + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(path, "the gzip data is truncated or damaged") from error
+        content = read_unpacked(BytesIO(content), path, MAX_BYTES + 1)
         path = Path(path.stem)
     if len(content) > MAX_BYTES:
         raise InputError(path, f"it holds over {MAX_BYTES >> 20} MiB; {_USE_THE_COMMAND}")
