@@ -62,4 +62,5 @@ def _balanced_pairs(scored: Sequence[Scored]) -> Iterator[tuple[Scored, int, int
 def _p_value(values: Floats, group: NDArray[np.bool_]) -> str:
     if min(group.sum(), (~group).sum()) < 2:
         return "undefined"
-    return f"{ttest_ind(values[group], values[~group]).pvalue:.1e}"
+    wide = values.astype(np.float64)  # in single precision, a p below 1e-45 becomes zero
+    return f"{ttest_ind(wide[group], wide[~group]).pvalue:.1e}"
