@@ -7,6 +7,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from whoagain import cells
+from whoagain.errors import UsageError
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
 
 UNKNOWN = -1
 """In an array of speaker numbers: nobody, or nobody yet."""
+
+_CALL_ANSWERS = (("consent", cells.yes_or_no, False), ("success", cells.outcome, None))
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +68,8 @@ class Call:
     """A call, with its recording described but not held.
 
     `path` is a recording, or a folder with one for each turn.
-    `consent=False` forbids a voiceprint.
+    `consent=False` forbids a voiceprint. It and `success` are read as a call table's cells are,
+    so `"no"`, a blank and NaN are no consent.
     `time` is when it began, `number` is the caller's, and `transcript` holds the caller's words.
     `success` is whether the caller got what they rang for.
     `channel` is the caller's channel of the recording, counted from 1.
@@ -81,6 +87,15 @@ class Call:
     transcript: str | None = field(default=None, repr=False)
     channel: int | None = None
     linked_id: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, read, if_blank in _CALL_ANSWERS:
+            if not isinstance(given := getattr(self, name), bool) and given is not if_blank:
+                try:
+                    answer = read(str(given))
+                except ValueError as error:
+                    raise UsageError(f"{name} {error}") from None
+                object.__setattr__(self, name, if_blank if answer is None else answer)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

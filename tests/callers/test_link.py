@@ -180,3 +180,21 @@ def test_a_result_is_saved_only_as_a_local_csv(name, tmp_path, monkeypatch):
     with pytest.raises(whoagain.UsageError, match=name):
         link([]).save(name)
     assert not [*tmp_path.iterdir()]
+
+
+@pytest.mark.parametrize("refusal", ["no", " No ", "FALSE", "0", "", "withdrawn", np.nan, None])
+def test_a_refusal_in_any_spelling_keeps_the_voiceprint_out(refusal, tmp_path):
+    calls = [whoagain.Call("a", CALLS / "mon-0912.wav", refusal)]
+    (row,) = whoagain.link(calls, voice_model="builtin", store=tmp_path / "calls.db").calls
+
+    assert (row.call.consent, row.caller, row.note) == (False, None, "no consent")
+    assert whoagain.identify(CALLS / "mon-0912.wav", store=tmp_path / "calls.db").answer == "new"
+
+
+def test_a_calls_answers_are_read_as_cells():
+    call = whoagain.Call("a", None, "Yes", success="failed")
+
+    assert (call.consent, call.success) == (True, False)
+    assert whoagain.Call("a", None, 1.0, success=float("nan")).success is None
+    with pytest.raises(whoagain.UsageError, match="consent must be yes or no, not 'perhaps'"):
+        whoagain.Call("a", None, "perhaps")

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 
+from whoagain.cells import is_blank, seconds, whole, yes_or_no
 from whoagain.formats.asterisk import is_asterisk
 from whoagain.formats.call_columns import Columns
-from whoagain.formats.cells import is_blank, seconds, whole, yes_or_no
 from whoagain.formats.dates import DateOrder, parse_times
 from whoagain.formats.phones import parse_numbers
 from whoagain.formats.tables import Row

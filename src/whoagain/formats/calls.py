@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from whoagain import cells
 from whoagain.errors import InputError
-from whoagain.formats import call_fields, cells
+from whoagain.formats import call_fields
 from whoagain.formats.asterisk import is_asterisk, read_master
 from whoagain.formats.audio import recordings_under
 from whoagain.formats.call_columns import HEADINGS, Columns, checked_roles

@@ -11,8 +11,8 @@ from typing import Literal
 
 from dateutil import parser
 
+from whoagain.cells import is_blank
 from whoagain.errors import InputError
-from whoagain.formats.cells import is_blank
 
 DateOrder = Literal["dmy", "mdy"]
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from whoagain.formats.cells import whole
+from whoagain.cells import whole
 
 # ANONYMOUS, RESTRICTED, BLOCKED, UNKNOWN and UNAVAILABLE on a keypad, as Twilio sends them.
 _WITHHELD_DIGITS = {"266696687", "7378742833", "2562533", "8656696", "86282452253"}

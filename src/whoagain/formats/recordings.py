@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from whoagain.cells import is_blank
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.audio import recordings_under
-from whoagain.formats.cells import is_blank
 from whoagain.formats.files import naming_failures
 
 _PART = re.compile(r"(\{[^{}]+\}|\*\*/|\*+|\?)")

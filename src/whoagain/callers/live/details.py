@@ -4,8 +4,8 @@ from datetime import datetime
 from pathlib import Path
 from uuid import uuid4
 
+from whoagain.cells import yes_or_no
 from whoagain.errors import UsageError
-from whoagain.formats.cells import yes_or_no
 from whoagain.formats.phones import parse_numbers
 from whoagain.records import Call
 

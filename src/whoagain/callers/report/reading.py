@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from whoagain.callers.report.calls import Leg
+from whoagain.cells import outcome
 from whoagain.errors import InputError
-from whoagain.formats.cells import outcome
 from whoagain.formats.dates import DateOrder, parse_times
 from whoagain.formats.source import Source
 from whoagain.formats.tables import Row, read_table, unguarded
