@@ -10,11 +10,13 @@ from audio import seconds, sound, write
 import whoagain
 from whoagain import Call, WhoagainError
 from whoagain.callers.memory import importing, intake, models
+from whoagain.callers.memory.keeper import Policy
 from whoagain.callers.memory.memory import Memory
 from whoagain.callers.options import LinkOptions
 from whoagain.signals.voice import encoders
 from whoagain.signals.voice.encoders import load_voice_model
 from whoagain.store.calls import read_prints
+from whoagain.store.settings import read_settings
 
 NAMES = ["mon-0912", "mon-1430", "wed-0847"]
 
@@ -92,11 +94,7 @@ def test_refusal_and_erasure_hold_until_calls_are_readmitted(memory, where, fold
     assert memory.link(calls[:1], readmit=True).rows[0].caller
 
 
-def test_another_encoder_takes_a_reembedding(memory, folder, monkeypatch):
-    memory.link([Call(name, folder / f"{name}.wav") for name in NAMES])
-    memory.different(NAMES[0], NAMES[2])
-    memory.name(memory.call(NAMES[1]).caller, "Bo")
-    before = [row.caller for row in memory.calls()]
+def use_another_encoder(monkeypatch):
     builtin = load_voice_model("builtin")
 
     class Negated:
@@ -106,6 +104,32 @@ def test_another_encoder_takes_a_reembedding(memory, folder, monkeypatch):
             return -builtin.encoder.embed(speech)
 
     monkeypatch.setattr(models, "load_voice_model", lambda _: replace(builtin, encoder=Negated()))
+    return builtin
+
+
+def test_reembedding_erases_nothing_under_a_legal_hold(memory, folder, monkeypatch):
+    memory.link([Call(name, folder / f"{name}.wav") for name in NAMES])
+    memory.set_policy(Policy(legal_hold=True))
+    old = use_another_encoder(monkeypatch).encoder.stamp
+    gone = (folder / f"{NAMES[1]}.wav").rename(folder / "elsewhere")
+
+    with pytest.raises(WhoagainError, match="legal hold"):
+        memory.reembed(LinkOptions(), drop_missing=True)
+    with memory.store.reading() as db:
+        assert (read_settings(db).encoder, len(read_prints(db, old))) == (old, 3)
+
+    gone.rename(folder / f"{NAMES[1]}.wav")
+    assert memory.reembed(LinkOptions()) == 0
+    with memory.store.reading() as db:
+        assert (read_settings(db).encoder, len(read_prints(db, old))) == ("negated", 3)
+
+
+def test_another_encoder_takes_a_reembedding(memory, folder, monkeypatch):
+    memory.link([Call(name, folder / f"{name}.wav") for name in NAMES])
+    memory.different(NAMES[0], NAMES[2])
+    memory.name(memory.call(NAMES[1]).caller, "Bo")
+    before = [row.caller for row in memory.calls()]
+    builtin = use_another_encoder(monkeypatch)
     (folder / f"{NAMES[1]}.wav").unlink()
     with pytest.raises(WhoagainError, match="store reembed"):
         memory.link([])

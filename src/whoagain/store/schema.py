@@ -100,7 +100,7 @@ calls = Table(
     sqlite_autoincrement=True,
 )
 
-# A call has two only while the store is being moved to another encoder.
+# A call has two while the store is being moved to another encoder, or was moved under a hold.
 voiceprints = Table(
     "voiceprints",
     metadata,

@@ -20,6 +20,8 @@ from whoagain.store.schema import calls, voiceprints
 from whoagain.store.settings import mark_changed, read_settings
 
 _LOST = "the recording could not be heard again when the encoder was changed"
+_DROP = "With --drop-missing they keep their caller and lose their voiceprint"
+_HELD = "Under the legal hold their voiceprints may not be dropped"
 
 
 def reembed(
@@ -44,18 +46,19 @@ def reembed(
                 if isinstance(outcome, CallerVoice) and row.id in present:
                     write_print(db, row.id, outcome.voiceprint)
     with store.writing() as db:
-        lost = _without(db, stamp)
-        if not drop_missing and (news := [row for row in lost if not row.note]):
+        lost, is_held = _without(db, stamp), read_settings(db).legal_hold
+        if (is_held or not drop_missing) and (news := [row for row in lost if not row.note]):
             raise WhoagainError(
                 f"calls whose recording is gone, changed or unreadable: {len(news):,}, such as "
                 f"{news[0].call.path or news[0].call.id}; the store keeps its old encoder. "
-                "With --drop-missing they keep their caller and lose their voiceprint"
+                + (_HELD if is_held else _DROP)
             )
         update_rows(
             db, calls, {row.id: {"note": ""} for row in read_calls(db, calls.c.note == _LOST)}
         )
         update_rows(db, calls, {row.id: {"note": _LOST} for row in lost})
-        db.execute(delete(voiceprints).where(voiceprints.c.encoder != stamp))
+        if not is_held:
+            db.execute(delete(voiceprints).where(voiceprints.c.encoder != stamp))
         mark_changed(db, encoder=stamp, voice_model=voice_model, scrub_due=True)
         audit.log(db, actor, "reembed", encoder=stamp, lost=len(lost))
         relink(db)
