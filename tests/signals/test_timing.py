@@ -49,3 +49,18 @@ def test_two_sentences_of_one_cue_suggest_one_speaker():
     ratios = timing_log_ratios([*rows, Utterance("Thanks.", None, 2, 3)], np.full(3, 0.5))
 
     assert ratios[1] < 0 < ratios[2]
+
+
+def test_untimed_rows_of_a_partly_timed_file_say_nothing():
+    cue = [Utterance("a", None, 9, None), Utterance("b"), Utterance("c", None, None, 12)]
+    rows = [
+        *timed([0, 1]),
+        *[Utterance("words")] * 3,
+        Utterance("d", None, 7),
+        Utterance("e"),
+        *cue,
+    ]
+    ratios = timing_log_ratios(rows, np.full(len(rows), 0.5))
+
+    assert not ratios[2:8].any()
+    assert (ratios[8:] < 0).all()

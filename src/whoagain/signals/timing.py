@@ -11,7 +11,7 @@ import numpy as np
 from whoagain.evidence.self_taught import self_taught_log_ratios
 
 if TYPE_CHECKING:
-    from whoagain.records import Floats, Utterance
+    from whoagain.records import Flags, Floats, Utterance
 
 _GAP_EDGES_S = (-1.1, -0.45, -0.005, 0.005, 0.25, 0.6, 1.5)
 # Only a long overlap means the same in every file: nobody talks over themselves.
@@ -28,15 +28,29 @@ def timing_log_ratios(rows: Sequence[Utterance], changes: Floats) -> Floats:
     ratios = np.zeros(len(rows))
     if np.isnan(gaps).all():
         return ratios
-    same_cue = np.array(
-        [False, *(a.end_s is None and b.start_s is None for a, b in pairwise(rows))]
-    )
+    same_cue = _continues_cue(rows)
     kinds = np.where(same_cue, _SAME_CUE, np.digitize(gaps, _GAP_EDGES_S))
     told = same_cue | np.isfinite(gaps)
     expected = (*_EXPECTED_LOG_RATIOS, _SAME_CUE_LOG_RATIO)
     chances = changes[told].clip(0.01, 0.99)
     ratios[told] = self_taught_log_ratios(chances, kinds[told], expected, _SPREAD)
     return ratios
+
+
+def _continues_cue(rows: Sequence[Utterance]) -> Flags:
+    """A cue that was cut up has its start on the first piece and its end on the last.
+
+    Rows that never had times lack both, and are no cue.
+    """
+    continues, opened = np.zeros(len(rows), bool), None
+    for index, row in enumerate(rows):
+        if row.start_s is not None:
+            opened = index
+        if row.end_s is not None:
+            if opened is not None:
+                continues[opened + 1 : index + 1] = True
+            opened = None
+    return continues
 
 
 def gap_s(earlier: Utterance, later: Utterance) -> float:
