@@ -8,8 +8,8 @@ import av
 import numpy as np
 import pytest
 from audio import silence, write
-from dialogue import CHAT, Dialogue
-from support import CAMPLUSPLUS, SHARED, needs_shared, pattern
+from dialogue import CHAT, Dialogue, rttm
+from support import CAMPLUSPLUS, INTERVIEW, SHARED, needs_shared, pattern, rows_of
 
 import whoagain
 from whoagain import InputError, UsageError, Utterance
@@ -187,3 +187,17 @@ def test_a_real_call_is_mostly_right():
 
     found, wanted = ([r.speaker for r in each for _ in r.text.split()] for each in (rows, true))
     assert np.mean(is_right(numbered(wanted), numbered(found))) > 0.9
+
+
+def test_a_guessed_single_speaker_is_not_certain(tmp_path):
+    """The words are those of two people, and the voice is one."""
+    texts = [row.text for row in rows_of(INTERVIEW.read_bytes())[:6]]
+    transcript, audio = Dialogue([("A", text) for text in texts]).save(tmp_path / "talk")
+    (tmp_path / "talk.rttm").write_text(rttm([("Ann", 0, 60)]))
+
+    guessed = whoagain.label(transcript, diarization=tmp_path / "talk.rttm").utterances
+    told = whoagain.label(transcript, audio=audio, voice_model="builtin", speakers=1).utterances
+
+    assert {row.speaker for row in guessed} == {"Ann"}
+    assert all(0.5 < row.confidence < 0.9 for row in guessed)
+    assert {row.confidence for row in told} == {1.0}

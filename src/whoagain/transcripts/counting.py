@@ -1,10 +1,12 @@
 """How many people speak, from the count that the network gives for each window."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from whoagain.transcripts.evidence import Evidence
 
+_ONE_VOICE_LOG_RATIO = 2.2  # allows for one pair of voices in ten to pass for one
+_MIN_COUNT_CHANCE = 0.1
 _CLEAR_CHANGE = 0.8
 _MONOLOGUE_CHANGE_RATE = 0.03
 _MONOLOGUE_CHANCE = 0.05
@@ -18,6 +20,15 @@ _THIRD_SPEAKER_CHANCES = (0.5, 0.95)
 def sounds_like_dialogue(evidence: Evidence) -> bool:
     """False too if the words were not read."""
     return evidence.scores.windows[0].counts is not None and estimate_count(evidence) > 1
+
+
+def one_voice_probability(evidence: Evidence) -> float:
+    """That one person speaks, given that the sound shows only one. The words are the prior."""
+    counts = [
+        each.counts[0] for each in evidence.scores.windows.values() if each.counts is not None
+    ]
+    by_words = np.clip(np.mean(counts or 0.5), _MIN_COUNT_CHANCE, 1 - _MIN_COUNT_CHANCE)
+    return float(expit(logit(by_words) + _ONE_VOICE_LOG_RATIO))
 
 
 def estimate_count(evidence: Evidence) -> int:

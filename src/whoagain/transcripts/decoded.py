@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from whoagain.errors import InputError
 from whoagain.signals.words.model import SETTINGS_FILE
@@ -39,6 +39,12 @@ class Decoded:
         """The only answer that the constraints allow."""
         changes = np.diff(labels, prepend=labels[0]) != 0
         return cls(CERTAIN, labels, changes.astype(float), np.zeros((len(labels), 1)))
+
+    @classmethod
+    def one_speaker(cls, length: int, probability: float) -> Decoded:
+        """A guess that nobody else speaks. If it is wrong, about half of the labels are."""
+        doubt = np.full(length, (1 - probability) / 2)
+        return cls(WITH_SOUND, np.zeros(length, int), doubt, logit(1 - doubt)[:, None])
 
     def confidences(self, weights: Mapping[str, Sequence[float]]) -> Floats:
         """The probability of each label, once speakers are matched with the true ones."""

@@ -5,7 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from whoagain.cluster.partition import Constraints
-from whoagain.transcripts.counting import estimate_count, sounds_like_dialogue
+from whoagain.transcripts.counting import (
+    estimate_count,
+    one_voice_probability,
+    sounds_like_dialogue,
+)
 from whoagain.transcripts.decoded import Decoded
 from whoagain.transcripts.evidence import Evidence
 from whoagain.transcripts.fusion import decode_with_sound
@@ -28,7 +32,7 @@ def decode(evidence: Evidence, constraints: Constraints) -> Decoded:
         heard = 1 if is_monologue else evidence.sound.count
         count = min(max(heard, _fewest(constraints)), constraints.most)
         if count == 1:
-            return Decoded.certain(np.zeros(length, int))
+            return Decoded.one_speaker(length, one_voice_probability(evidence))
         settled = replace(constraints, fewest=count, most=count)
         return decode_with_sound(evidence, evidence.sound, settled, _has_few_states(length, count))
     if not evidence.scores.reaches_far:
