@@ -179,3 +179,23 @@ def test_a_blank_segment_cannot_be_named(label_text):
 
     with pytest.raises(InputError, match="row 2 has no words"):
         label_text(json.dumps({"segments": segments}), "talk.json", known={2: "Jo"})
+
+
+@pytest.mark.parametrize("name", ["Speaker 1", "speaker 1"])
+def test_moving_a_row_to_the_other_speaker_does_not_swap_their_names(name, run):
+    before = [row.speaker for row in whoagain.label(INTERVIEW).utterances]
+    result = whoagain.label(INTERVIEW, known={10: name})
+    after = [row.speaker.capitalize() for row in result.utterances]
+
+    assert (before[9], after[9]) == ("Speaker 2", "Speaker 1")
+    assert after[:7] == before[:7]
+    assert len(result.estimated) == 13
+    assert all(row.confidence < 1 for row in result.estimated)
+    assert run("label", INTERVIEW, "--known", f"10={name}").out == result.render()
+
+
+def test_a_made_up_name_is_a_new_name_where_no_more_speakers_are_allowed():
+    result = whoagain.label(LINES, speakers=2, known={2: "Speaker 7"})
+
+    assert speakers(result) == INTERVIEW_SPEAKERS
+    assert result.utterances[2].speaker == "Speaker 7"

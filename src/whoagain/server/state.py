@@ -1,6 +1,7 @@
 """What a running server holds, and how a route asks for it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends, HTTPException
@@ -8,6 +9,7 @@ from fastapi.requests import HTTPConnection
 
 from whoagain.callers.memory.memory import Memory
 from whoagain.callers.options import LinkOptions
+from whoagain.signals.words.cached import cached
 from whoagain.signals.words.model import TextModel, load_model
 
 
@@ -23,6 +25,11 @@ class Service:
     options: LinkOptions = field(default_factory=LinkOptions)
     keep_live: bool = True
     max_live_calls: int = 50
+
+    @cached_property
+    def cached_text_model(self) -> TextModel:
+        """A file is labelled again after each correction."""
+        return cached(self.text_model)
 
 
 async def service_of(connection: HTTPConnection) -> Service:
@@ -40,7 +47,7 @@ async def memory_of(service: TheService) -> Memory:
 
 
 async def text_model_of(service: TheService) -> TextModel:
-    return service.text_model
+    return service.cached_text_model
 
 
 TheMemory = Annotated[Memory, Depends(memory_of)]

@@ -12,8 +12,11 @@ from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.records import Transcript, Utterance
+from whoagain.signals.words.cached import cached
 from whoagain.signals.words.language import looks_foreign
 from whoagain.signals.words.model import TextModel
+from whoagain.transcripts.aids import Aids, turns_by_recording
+from whoagain.transcripts.corrections import choose_anchors, with_anchor_confidences
 from whoagain.transcripts.decoding import decode
 from whoagain.transcripts.evidence import Evidence
 from whoagain.transcripts.pairs import judged_by_pairs
@@ -22,7 +25,7 @@ from whoagain.transcripts.result import LabelResult
 from whoagain.transcripts.scopes import as_turns, scenes
 from whoagain.transcripts.scoring import ConversationScores, Progress, score_conversations
 from whoagain.transcripts.segmenting import Segmentation
-from whoagain.transcripts.speaker_range import SpeakerRange
+from whoagain.transcripts.speaker_range import MAX_SPEAKERS, SpeakerRange
 from whoagain.transcripts.speakers import (
     as_stated,
     constraints_of,
@@ -32,7 +35,6 @@ from whoagain.transcripts.speakers import (
 )
 
 if TYPE_CHECKING:
-    from whoagain.transcripts.aids import Aids
     from whoagain.transcripts.sound import Sound
 
 Method = Literal["default", "paper"]
@@ -75,7 +77,37 @@ class Labeller:
         aids: Aids | None = None,
     ) -> LabelResult:
         """`source` names the document in errors."""
-        document = restated(document, self.known, self.relabel, source)
+        stated = restated(document, self.known, self.relabel, source)
+        moved = self._moved(document, aids)
+        if not moved:
+            return LabelResult(self._label(stated, source, progress, aids), stated)
+
+        label = partial(replace(self, model=cached(self.model))._label, source=source, aids=aids)
+        named = {row: name for row, name in self.known.items() if row not in moved}
+        before = restated(document, named, self.relabel, source)
+        anchors = choose_anchors(before, label(before, progress=progress), moved)
+        held = {row: str(part.speaker) for row, part in anchors.items()}
+        anchored = restated(stated, held, False, source)
+        if any(len(each.speakers) > self.speakers.most for each in anchored.transcripts):
+            anchors, anchored = {}, stated  # there is no room for one more, so it is a new name
+        labelled = label(anchored, progress=progress)
+        return LabelResult(with_anchor_confidences(stated, labelled, anchors), stated)
+
+    def _moved(self, document: Document, aids: Aids | None) -> dict[int, str]:
+        """The `known` rows whose name is one that we give out, and so means whoever had it."""
+        if not self.known or self.scope != "file":
+            return {}
+        ours = [*map(document.speaker_name, range(1, MAX_SPEAKERS + 1))]
+        if aids and aids.diarization:
+            recordings = turns_by_recording(aids.diarization).values()
+            ours += [str(turn.speaker) for turns in recordings for turn in turns]
+        folded = {name.casefold() for name in ours}
+        known = ((row, str(name)) for row, name in self.known.items())
+        return {row: name for row, name in known if name.strip().casefold() in folded}
+
+    def _label(
+        self, document: Document, source: str, progress: Progress | None, aids: Aids | None
+    ) -> tuple[Transcript, ...]:
         reads = self._reads(document, source, bool(aids))
         segment = Segmentation.row_for_row
         if document.loose_rows:
@@ -106,13 +138,12 @@ class Labeller:
         )
         if self.scope != "file":
             labelled = map(self._narrowed, talks, labelled)
-        transcripts = tuple(
+        return tuple(
             replace(transcript, utterances=each.hand_back(rows))
             for transcript, each, rows in zip(
                 document.transcripts, segmentations, labelled, strict=True
             )
         )
-        return LabelResult(transcripts, document)
 
     def _check(self, transcripts: Sequence[Transcript], talks: list[Rows], source: str) -> None:
         if not any(talks):

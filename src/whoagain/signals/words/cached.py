@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from functools import cache
 from hashlib import sha256
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -44,6 +43,5 @@ class _CachedModel(TextModel):
         return answer
 
 
-@cache
 def cached(model: TextModel) -> TextModel:
-    return _CachedModel(model)
+    return model if isinstance(model, _CachedModel) else _CachedModel(model)
