@@ -16,12 +16,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from whoagain.callers.memory.memory import Memory
-from whoagain.callers.naming import Namer
-from whoagain.callers.recordings import Skipped
-from whoagain.callers.speaker_voices import hear_speakers
-from whoagain.formats.audio import SAMPLE_RATE_HZ, read_blocks
-from whoagain.records import Utterance
+from whoagain.audio.decoding import SAMPLE_RATE_HZ, read_blocks
+from whoagain.records import Skipped, Utterance
+from whoagain.store.naming import Namer, hear_speakers
+from whoagain.store.store import Store
 
 TURN_S = 4
 TURNS = 5  # of each speaker, at most
@@ -70,8 +68,8 @@ def main():
     people = sessions_by_person(given.corpus, given.split)[: given.people]
     with (
         TemporaryDirectory() as folder,
-        Memory(f"{folder}/batch.db", create=True) as batch,
-        Memory(f"{folder}/single.db", create=True) as single,
+        Store(f"{folder}/batch.db", create=True) as batch,
+        Store(f"{folder}/single.db", create=True) as single,
     ):
         at_once, one_by_one = (Namer(each, given.voice_model) for each in (batch, single))
         heard, blends = [], []

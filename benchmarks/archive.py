@@ -19,16 +19,16 @@ from scipy.spatial.distance import squareform
 from synthetic import Population, long_tail
 from threadpoolctl import threadpool_limits
 
-from whoagain.callers import grouping
-from whoagain.callers.memory.search import CallerSearch
-from whoagain.callers.options import DEFAULT_FALSE_LINK_RATE
-from whoagain.callers.verdicts import verdicts
-from whoagain.cluster.link import runs
-from whoagain.lab.metrics import numbered, pair_counts
-from whoagain.lab.voice.scores import false_links
-from whoagain.records import Voiceprint
-from whoagain.signals.voice.comparison import Adaptation, Calibration, stacked
-from whoagain.signals.voice.encoders import SHIPPED_FOLDER, load_voice_model
+from whoagain.clustering.linkage import runs
+from whoagain.embedding.models import SHIPPED_FOLDER, load_voice_model
+from whoagain.lab.metrics import false_links, numbered, pair_counts
+from whoagain.linking import callers as archive_clustering
+from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
+from whoagain.linking.verdicts import verdicts
+from whoagain.records import Embedding
+from whoagain.scoring.calibration import Calibration
+from whoagain.scoring.normalisation import Normaliser, stacked
+from whoagain.scoring.search import CallerSearch
 
 CALIBRATION = Calibration.load(SHIPPED_FOLDER / "neural.json")
 MOST_FOR_ALL_PAIRS = 20_000
@@ -38,19 +38,19 @@ TIMED_EXACT_QUERIES = 50
 Row = dict[str, object]
 
 
-def ours(prints: list[Voiceprint], rate: float):
-    found = verdicts(*grouping.group_voices(prints, CALIBRATION, rate))
+def ours(embeddings: list[Embedding], rate: float):
+    found = verdicts(*archive_clustering.cluster_callers(embeddings, CALIBRATION, rate))
     return lambda true: np.array([each.group for each in found])
 
 
-def ours_on_all_pairs(prints: list[Voiceprint], rate: float):
-    grouping.ALL_PAIRS_CALLS = len(prints)
-    return ours(prints, rate)
+def ours_on_all_pairs(embeddings: list[Embedding], rate: float):
+    archive_clustering.ALL_PAIRS_CALLS = len(embeddings)
+    return ours(embeddings, rate)
 
 
-def scipy_on_cosines(prints: list[Voiceprint], rate: float):
+def scipy_on_cosines(embeddings: list[Embedding], rate: float):
     """At its best: one matrix product in single precision, and the best cut in hindsight."""
-    vectors = stacked(prints)
+    vectors = stacked(embeddings)
     distances = squareform(vectors @ vectors.T, checks=False)
     tree = linkage(np.subtract(1, distances, out=distances), "average")
     cuts = (fcluster(tree, 1 - cosine, "distance") for cosine in COSINES)
@@ -70,9 +70,9 @@ def peak_gb() -> str:
 
 
 def link_row(options: argparse.Namespace, size: int, method: str) -> Row:
-    prints, true = Population.load(options.population).archive(size, options.seed)
+    embeddings, true = Population.load(options.population).archive(size, options.seed)
     started = process_time()
-    groups_given = METHODS[method](prints, options.false_link_rate)
+    groups_given = METHODS[method](embeddings, options.false_link_rate)
     row = {"Calls": f"{size:,}", "Method": method, "CPU s": f"{process_time() - started:.1f}"}
     row["Peak GB"], groups = peak_gb(), groups_given(true)
     pairs = pair_counts(true, groups)
@@ -87,16 +87,18 @@ def identify_row(options: argparse.Namespace, size: int) -> Row:
     callers = groups.max() + 1
     voices = population.voices(callers + half, random)
     true = np.concatenate([random.choice(groups, half), callers + np.arange(half)])
-    prints, queries = (population.calls(voices, each, random) for each in (groups, true))
+    embeddings, queries = (population.calls(voices, each, random) for each in (groups, true))
     del voices
 
     started = process_time()
-    search = CallerSearch(prints, groups, Adaptation.fitted(prints, groups, groups), CALIBRATION)
+    search = CallerSearch(
+        embeddings, groups, Normaliser.fitted(embeddings, groups, groups), CALIBRATION
+    )
     built = process_time()
     found = [search.find(query, options.false_link_rate) for query in queries]
     ours_ms, peak = 1000 * (process_time() - built) / len(queries), peak_gb()
 
-    adapted, best = search.adaptation.applied(queries), np.empty(len(queries), int)
+    adapted, best = search.normaliser.applied(queries), np.empty(len(queries), int)
     for run in runs(len(queries), 25):
         log_odds = adapted[run].log_ratios(search.profiles, CALIBRATION) + search.log_priors
         best[run] = log_odds.argmax(axis=1)
@@ -132,9 +134,9 @@ def fit(options: argparse.Namespace) -> None:
     from voices import calls_and_speakers, voiceprints
 
     calls, speakers = calls_and_speakers(options)
-    prints = voiceprints(calls, load_voice_model(options.voice_model))
-    true = numbered(speakers[place] for place in prints)
-    Population.fitted([*prints.values()], true).save(options.population)
+    embeddings = voiceprints(calls, load_voice_model(options.voice_model))
+    true = numbered(speakers[place] for place in embeddings)
+    Population.fitted([*embeddings.values()], true).save(options.population)
 
 
 def link(options: argparse.Namespace) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from whoagain import Transcript, Utterance
 from whoagain.lab.corpus import read_split
-from whoagain.lab.tables import markdown_table
+from whoagain.lab.metrics import markdown_table
 
 
 def arguments(description: str) -> argparse.Namespace:

@@ -20,11 +20,11 @@ import numpy as np
 import soxr
 from scipy.signal import butter, sosfilt
 
-from whoagain.formats.audio import SAMPLE_RATE_HZ as RATE_HZ
-from whoagain.formats.audio import read_blocks
+from whoagain.audio.decoding import SAMPLE_RATE_HZ as RATE_HZ
+from whoagain.audio.decoding import read_blocks
+from whoagain.audio.vad import Vad, framed
 from whoagain.lab.corpus import read_split
-from whoagain.signals.runtime import open_session
-from whoagain.signals.voice.speech import SpeechFinder, framed
+from whoagain.runtime.onnx import open_session
 
 CORPORA = {"swda": (2,), "maptask": (2,), "multiwoz": (2,), "podcasts": (2, 3), "ami": (3, 4)}
 PIPER_HUB = "rhasspy/piper-voices"
@@ -43,13 +43,13 @@ def sound(path):
 
 
 @cache
-def finder():
-    return SpeechFinder()
+def vad():
+    return Vad()
 
 
 def speech_in(path):
     frames = framed(sound(path))
-    speech = frames[finder().is_speech(frames)].ravel()
+    speech = frames[vad().is_speech(frames)].ravel()
     return 0.05 * speech / speech.std()
 
 

@@ -4,11 +4,10 @@ import numpy as np
 from common import show
 from voices import calls_and_speakers, table_arguments, voiceprints
 
-from whoagain.callers.grouping import adapted_evidence, linked
-from whoagain.callers.verdicts import verdicts
-from whoagain.lab.metrics import numbered, pair_counts
-from whoagain.lab.voice.scores import false_links
-from whoagain.signals.voice.encoders import load_voice_model
+from whoagain.embedding.models import load_voice_model
+from whoagain.lab.metrics import false_links, numbered, pair_counts
+from whoagain.linking.callers import adapted_evidence, linked
+from whoagain.linking.verdicts import verdicts
 
 RATES = (0.0005, 0.005, 0.02, 0.05)
 DRAWS = {50: 100, 500: 10}
@@ -18,16 +17,18 @@ def main() -> None:
     options = table_arguments(__doc__).parse_args()
     model = load_voice_model(options.voice_model)
     calls, speakers = calls_and_speakers(options)
-    prints = voiceprints(calls, model)
+    embeddings = voiceprints(calls, model)
     random = np.random.default_rng(0)
     rows = []
     for size, draws in DRAWS.items():
         false, recall, callers = np.zeros(len(RATES)), np.zeros(len(RATES)), 0
         for _ in range(draws):
-            drawn = random.permutation([*prints])[:size]
+            drawn = random.permutation([*embeddings])[:size]
             true = numbered(speakers[place] for place in drawn)
             callers += true.max() + 1
-            evidence, guess = adapted_evidence([prints[each] for each in drawn], model.calibration)
+            evidence, guess = adapted_evidence(
+                [embeddings[each] for each in drawn], model.calibration
+            )
             for index, rate in enumerate(RATES):
                 judged = verdicts(linked(evidence, guess.max() + 1, rate), evidence)
                 found = np.array([verdict.group for verdict in judged])

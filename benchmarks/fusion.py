@@ -14,11 +14,11 @@ import numpy as np
 from common import show
 from recorded import recorded_in
 
+from whoagain.diarization.labeller import Labeller
+from whoagain.diarization.side_inputs import SideInputs
+from whoagain.embedding.models import load_voice_model
 from whoagain.lab.metrics import calibration_error
-from whoagain.signals.voice.encoders import load_voice_model
-from whoagain.signals.words.model import load_model
-from whoagain.transcripts.aids import Aids
-from whoagain.transcripts.labeller import Labeller
+from whoagain.text.model import load_model
 
 
 def without_words(recorded, keep_marks=False):
@@ -34,14 +34,16 @@ def measure(folder, voice_model, word_times):
     labeller = Labeller(load_model())
     errors, confidences, right, exact = Counter(), [], [], []
     for recorded in recorded_in(folder):
-        aids = Aids(recorded.audio, voice_model=voice_model)
-        for name, shown, own_aids in (
+        side_inputs = SideInputs(recorded.audio, voice_model=voice_model)
+        for name, shown, own_inputs in (
             ("Words", recorded, None),
-            ("Voice", without_words(recorded), aids),
-            ("Voice and punctuation", without_words(recorded, keep_marks=True), aids),
-            ("Both", recorded, aids),
+            ("Voice", without_words(recorded), side_inputs),
+            ("Voice and punctuation", without_words(recorded, keep_marks=True), side_inputs),
+            ("Both", recorded, side_inputs),
         ):
-            rows = labeller.label_file(shown.transcript(word_times), aids=own_aids).utterances
+            rows = labeller.label_file(
+                shown.transcript(word_times), side_inputs=own_inputs
+            ).utterances
             errors[name] += int((~recorded.is_right(rows)).sum())
         right += recorded.is_right(rows).tolist()
         confidences += [row.confidence for row in rows for _ in row.text.split()]

@@ -12,7 +12,7 @@ from pathlib import Path
 import onnx
 from dialogues import RATE_HZ, speech_in
 
-from whoagain.signals.voice.neural import NeuralEncoder
+from whoagain.embedding.neural import NeuralEncoder
 
 SAMPLE_S = 4
 

@@ -19,22 +19,21 @@ import httpx
 import numpy as np
 import soxr
 from common import show
+from identify import stocked
 from prometheus_client.parser import text_string_to_metric_families
-from remembering import stocked
 from voices import calls_and_speakers, table_arguments, voiceprints
 from websockets.asyncio.client import connect
 
 import whoagain
 from whoagain import Call
-from whoagain.callers.live.call import LOOKS_S, identify_early
-from whoagain.callers.live.ear import Ear
-from whoagain.callers.memory.index import Identification
-from whoagain.callers.voiceprints import MIN_SPEECH_S
-from whoagain.formats.audio import SAMPLE_RATE_HZ, TELEPHONE_RATE_HZ, read_blocks
+from whoagain.audio.decoding import SAMPLE_RATE_HZ, TELEPHONE_RATE_HZ, read_blocks
+from whoagain.audio.vad import Vad
+from whoagain.embedding.models import load_voice_model
 from whoagain.formats.calls import calls_in_table
-from whoagain.records import Voiceprint
-from whoagain.signals.voice.encoders import load_voice_model
-from whoagain.signals.voice.speech import SpeechFinder
+from whoagain.linking.parties import MIN_SPEECH_S
+from whoagain.live import LOOKS_S, Ear, identify_early
+from whoagain.records import Embedding
+from whoagain.store.identification import Identification
 
 CURVE_S = LOOKS_S[:3]
 VERDICTS = ("right", "unsure", "wrong name", "wrongly new")
@@ -51,8 +50,8 @@ class Heard:
     call: Call
     speaker: str
     session: str
-    whole: Voiceprint
-    early: list[Voiceprint | None]
+    whole: Embedding
+    early: list[Embedding | None]
 
 
 def sound_of(call: Call) -> np.ndarray:
@@ -62,15 +61,15 @@ def sound_of(call: Call) -> np.ndarray:
 def hear(options: argparse.Namespace) -> list[Heard]:
     calls, speakers = calls_and_speakers(options)
     sessions = {call.id: row.cells.get("session") for call, row in calls_in_table(options.table)}
-    model, finder, heard = load_voice_model(options.voice_model), SpeechFinder(), []
+    model, vad, heard = load_voice_model(options.voice_model), Vad(), []
     for place, whole in voiceprints(calls, model).items():
-        call, ear = calls[place], Ear(finder, SAMPLE_RATE_HZ)
+        call, ear = calls[place], Ear(vad, SAMPLE_RATE_HZ)
         sound = sound_of(call)
         for at in range(0, len(sound), SAMPLE_RATE_HZ):
             if ear.speech_s < CURVE_S[-1]:
                 ear.hear(sound[at : at + SAMPLE_RATE_HZ], at + SAMPLE_RATE_HZ >= len(sound))
         is_enough = ear.speech_s >= MIN_SPEECH_S
-        early = [ear.voiceprint(model.encoder, at) if is_enough else None for at in CURVE_S]
+        early = [ear.embedding(model.encoder, at) if is_enough else None for at in CURVE_S]
         heard.append(Heard(call, speakers[place], sessions[call.id] or call.id, whole, early))
     print(f"{len(heard)} of {len(calls)} calls have a voice, by {len({*speakers})} speakers")
     return heard
@@ -114,12 +113,12 @@ def judge(heard: Sequence[Heard], units: Sequence[Hashable], model: str | None) 
         stock, speakers = [(e.call, e.whole) for e in kept], {each.speaker for each in kept}
         with (
             tempfile.TemporaryDirectory() as folder,
-            stocked(Path(folder, "callers.db"), stock, model) as memory,
+            stocked(Path(folder, "callers.db"), stock, model) as store,
         ):
             for each in (heard[place] for place in held):
                 is_stored = each.speaker in speakers
                 for at, voice in zip(lengths, [*each.early, each.whole], strict=True):
-                    found = identify_early(memory, voice) if voice else Identification("unsure")
+                    found = identify_early(store, voice) if voice else Identification("unsure")
                     said = verdict(found, each.speaker, is_stored, whose)
                     for who in ("stored" if is_stored else "stranger", "both"):
                         tally[at, who][said] += 1

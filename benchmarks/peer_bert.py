@@ -10,14 +10,14 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BertConfig, BertModel
 
-from whoagain.cluster.partition import Constraints
+from whoagain.baselines.text_paper import decode_as_paper
+from whoagain.clustering.partition import Constraints
 from whoagain.lab.recipes import PAPER
 from whoagain.lab.text.network import SpeakerNetwork
-from whoagain.signals.runtime import usable_cores
-from whoagain.signals.words.model import SHIPPED_MODEL, WindowScores, load_tokenizer
-from whoagain.signals.words.tokens import PADDING, Layout, WindowEncoder
-from whoagain.transcripts.paper import decode_as_paper
-from whoagain.transcripts.scoring import ConversationScores, window_starts
+from whoagain.runtime.executors import usable_cores
+from whoagain.text.model import SHIPPED_MODEL, WindowScores, load_tokenizer
+from whoagain.text.tokens import PADDING, Layout, WindowEncoder
+from whoagain.text.windows import ConversationScores, window_starts
 
 WINDOW = 10
 BATCH = 8

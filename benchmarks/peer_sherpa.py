@@ -13,7 +13,7 @@ import numpy as np
 import sherpa_onnx
 from stopwatch import timed
 
-from whoagain.formats.audio import SAMPLE_RATE_HZ, read_blocks
+from whoagain.audio.decoding import SAMPLE_RATE_HZ, read_blocks
 
 
 def main(cores, model, output, *recordings):

@@ -14,7 +14,7 @@ import peers_text
 import peers_voice
 from common import show
 
-from whoagain.signals.runtime import usable_cores
+from whoagain.runtime.executors import usable_cores
 
 PARTS = {
     "start": peers_text.cold_start,

@@ -9,11 +9,11 @@ from common import unnamed
 from stopwatch import timed, timed_python
 
 from whoagain import Transcript
+from whoagain.diarization.labeller import Labeller
 from whoagain.formats.transcripts.document import Document
 from whoagain.lab.corpus import read_split, segments
 from whoagain.lab.metrics import Score, numbered, score
-from whoagain.signals.words.model import SHIPPED_MODEL, TextModel
-from whoagain.transcripts.labeller import Labeller
+from whoagain.text.model import SHIPPED_MODEL, TextModel
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "interview.srt"
 SAMPLED = 25  # the peer does one conversation in so many

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from stopwatch import timed_python
 
 from whoagain.lab.metrics import numbered, pair_counts
-from whoagain.signals.runtime import usable_cores
+from whoagain.runtime.executors import usable_cores
 
 CALL_S = 180
 PEER = Path(__file__).with_name("peer_sherpa.py")

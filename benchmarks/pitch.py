@@ -6,12 +6,11 @@ import numpy as np
 from common import show
 from voices import calls_and_speakers, table_arguments, voiceprints
 
-from whoagain.callers.grouping import adapted_evidence, linked
-from whoagain.evidence.agreement import Agreement
-from whoagain.formats.audio import SAMPLE_RATE_HZ, read_blocks
-from whoagain.lab.metrics import numbered, pair_counts
-from whoagain.lab.voice.scores import equal_error_rate, false_links
-from whoagain.signals.voice.encoders import load_voice_model
+from whoagain.audio.decoding import SAMPLE_RATE_HZ, read_blocks
+from whoagain.embedding.models import load_voice_model
+from whoagain.lab.metrics import equal_error_rate, false_links, numbered, pair_counts
+from whoagain.linking.callers import adapted_evidence, linked
+from whoagain.scoring.context import Agreement
 
 WINDOW = 800
 LAGS = np.arange(SAMPLE_RATE_HZ // 400, SAMPLE_RATE_HZ // 70)
@@ -31,14 +30,14 @@ def main() -> None:
     options = table_arguments(__doc__).parse_args()
     model = load_voice_model(options.voice_model)
     calls, speakers = calls_and_speakers(options)
-    prints = voiceprints(calls, model)
-    true = numbered(speakers[place] for place in prints)
-    pitch = np.array([semitones(next(read_blocks(calls[place].path))[0]) for place in prints])
+    embeddings = voiceprints(calls, model)
+    true = numbered(speakers[place] for place in embeddings)
+    pitch = np.array([semitones(next(read_blocks(calls[place].path))[0]) for place in embeddings])
 
     def levels(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return 1 + np.digitize(np.abs(pitch[rows, None] - pitch[columns]), SEMITONE_GAPS)
 
-    voice, guess = adapted_evidence([*prints.values()], model.calibration)
+    voice, guess = adapted_evidence([*embeddings.values()], model.calibration)
     ratios = Agreement(levels, (0,) * (len(SEMITONE_GAPS) + 1), 2).log_ratios(guess, voice.sample)
     both = replace(voice, context={"pitch": lambda rows, columns: ratios[levels(rows, columns)]})
     every, pairs, rows = np.arange(len(true)), np.triu_indices(len(true), 1), []

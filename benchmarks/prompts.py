@@ -12,7 +12,7 @@ from common import show
 from voices import calls_and_speakers, table_arguments
 
 import whoagain
-from whoagain.formats.audio import TELEPHONE_RATE_HZ, read_blocks
+from whoagain.audio.decoding import TELEPHONE_RATE_HZ, read_blocks
 from whoagain.lab.voice.evaluation import link_figures
 
 PROMPT = Path(__file__).parents[1] / "examples" / "calls" / "tue-1005.wav"

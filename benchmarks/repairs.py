@@ -13,12 +13,12 @@ from common import arguments, conversations, show
 from recorded import Recorded, recorded_in
 
 from whoagain import Transcript, Utterance
-from whoagain.formats.transcripts.rttm import render_rttm
+from whoagain.diarization.alignment import word_spans
+from whoagain.diarization.labeller import Labeller
+from whoagain.diarization.side_inputs import SideInputs
+from whoagain.formats.transcripts.nist import render_rttm
 from whoagain.lab.metrics import is_right, numbered
-from whoagain.signals.words.model import load_model
-from whoagain.transcripts.aids import Aids
-from whoagain.transcripts.labeller import Labeller
-from whoagain.transcripts.timeline import word_spans
+from whoagain.text.model import load_model
 
 CONVERSATIONS = 6
 UTTERANCES = 200  # from the middle of each conversation
@@ -81,7 +81,9 @@ def measure(corpus, options, folder):
         file, true = recorded.transcript(), turns_of(recorded)
         for kind, turns in (("True", true), ("Spoilt", list(spoiled(true, random)))):
             (folder / "talk.rttm").write_text(render_rttm([Transcript(tuple(turns), "talk")]))
-            result = labeller.label_file(file, aids=Aids(diarization=folder / "talk.rttm"))
+            result = labeller.label_file(
+                file, side_inputs=SideInputs(diarization=folder / "talk.rttm")
+            )
             right[kind, "ours"] += recorded.is_right(result.utterances).tolist()
             found = by_overlap(turns, word_spans(file.document.rows))
             right[kind, "overlap"] += is_right(recorded.speakers, found).tolist()

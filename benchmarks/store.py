@@ -16,9 +16,9 @@ import numpy as np
 from common import show
 
 import whoagain
-from whoagain.callers.memory import intake
-from whoagain.callers.memory.memory import Memory
-from whoagain.records import Voiceprint
+from whoagain.records import Embedding
+from whoagain.store import ingest
+from whoagain.store.store import Store
 
 RANDOM = np.random.default_rng(0)
 
@@ -26,7 +26,7 @@ logging.getLogger("whoagain").setLevel(logging.ERROR)  # every new store warns o
 
 
 def import_folder(folder: Path, store: Path, most_bytes: int | None = None) -> str:
-    intake.CHUNK_CALLS = 2  # so that a small folder is many transactions
+    ingest.CHUNK_CALLS = 2  # so that a small folder is many transactions
     if most_bytes:
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
     try:
@@ -37,14 +37,14 @@ def import_folder(folder: Path, store: Path, most_bytes: int | None = None) -> s
 
 def processes() -> multiprocessing.context.ForkServerContext:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["__main__", "alembic.command", "whoagain.callers.api"])
+    context.set_forkserver_preload(["__main__", "alembic.command", "whoagain.api"])
     return context
 
 
 def state(store: Path) -> tuple[str, int]:
     """Whether the store is sound, and how many calls it holds."""
-    with Memory(store) as memory:
-        calls = len(memory.calls())
+    with Store(store) as opened:
+        calls = len(opened.calls())
     with closing(sqlite3.connect(store)) as db:
         return db.execute("PRAGMA integrity_check").fetchone()[0], calls
 
@@ -98,16 +98,16 @@ def busy(options: argparse.Namespace, scratch: Path) -> None:
     """Two imports at once, while a third process adds SYNTHETIC calls, as a server would."""
     store = scratch / "busy.db"
     os.environ["WHOAGAIN_VOICE_MODEL"] = "builtin"
-    with Memory(store, create=True) as memory, processes().Pool(2) as pool:
-        encoder = memory.voice_model().encoder
+    with Store(store, create=True) as opened, processes().Pool(2) as pool:
+        encoder = opened.voice_model().encoder
         width = len(encoder.embed(RANDOM.normal(size=16_000).astype(np.float32)))
         imports = pool.starmap_async(import_folder, [(options.folder, store)] * 2)
         added: list[str] = []
         while not imports.ready():
             vector = RANDOM.normal(size=width).astype(np.float32)
-            voice = Voiceprint(vector / np.linalg.norm(vector), encoder.stamp, 10)
-            added.append(memory.add(whoagain.Call(f"live-{len(added)}", None), voice).call.id)
-        tables, stored = imports.get(), Counter(row.call.id for row in memory.calls())
+            voice = Embedding(vector / np.linalg.norm(vector), encoder.stamp, 10)
+            added.append(opened.add(whoagain.Call(f"live-{len(added)}", None), voice).call.id)
+        tables, stored = imports.get(), Counter(row.call.id for row in opened.calls())
     imported = {row.call.id for row in whoagain.link(options.folder).calls}
     row = {
         "imports that finished": sum(table.startswith("call_id") for table in tables),

@@ -17,9 +17,9 @@ from common import arguments, conversations, show
 
 import whoagain
 from whoagain import Utterance
-from whoagain.formats.transcripts.times import clock
+from whoagain.formats.transcripts.syntax import clock
 from whoagain.lab.metrics import is_right, numbered
-from whoagain.lab.restyle import misheard
+from whoagain.lab.sampling import misheard
 
 WORD_S = 0.3
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whoagain.records import Voiceprint
+from whoagain.records import Embedding
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
@@ -33,11 +33,14 @@ class Population:
     speech_s: Floats
 
     @classmethod
-    def fitted(cls, prints: list[Voiceprint], speakers: Integers):
+    def fitted(cls, embeddings: list[Embedding], speakers: Integers):
         """A few hundred speakers leave many directions empty, unless the estimate is shrunk."""
         from sklearn.covariance import ledoit_wolf_shrinkage
 
-        vectors, counts = np.array([each.vector for each in prints], float), np.bincount(speakers)
+        vectors, counts = (
+            np.array([each.vector for each in embeddings], float),
+            np.bincount(speakers),
+        )
         means = np.array([vectors[speakers == who].mean(axis=0) for who in range(len(counts))])
         repeated, sizes = counts[speakers] > 1, counts[speakers][counts[speakers] > 1]
         strays = (vectors - means[speakers])[repeated] * np.sqrt(sizes / (sizes - 1))[:, None]
@@ -49,7 +52,7 @@ class Population:
             _root(between, ledoit_wolf_shrinkage(means)),
             _root(within, ledoit_wolf_shrinkage(strays)),
             lengths / np.sqrt(np.mean(lengths**2)),
-            np.array([each.speech_s for each in prints])[repeated],
+            np.array([each.speech_s for each in embeddings])[repeated],
         )
 
     def save(self, path: Path) -> None:
@@ -65,7 +68,7 @@ class Population:
         return voices
 
     def calls(self, voices: Floats, callers: Integers, random: np.random.Generator):
-        prints = []
+        embeddings = []
         for start in range(0, len(callers), BLOCK):
             own = voices[callers[start : start + BLOCK]]
             like = random.integers(len(self.strays), size=len(own))
@@ -73,10 +76,12 @@ class Population:
             vectors = (own + noise * self.strays[like, None]).astype(np.float32)
             vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
             lengths = self.speech_s[like].tolist()
-            prints += [Voiceprint(v, "synthetic", s) for v, s in zip(vectors, lengths, strict=True)]
-        return prints
+            embeddings += [
+                Embedding(v, "synthetic", s) for v, s in zip(vectors, lengths, strict=True)
+            ]
+        return embeddings
 
-    def archive(self, size: int, seed: int = 0) -> tuple[list[Voiceprint], Integers]:
+    def archive(self, size: int, seed: int = 0) -> tuple[list[Embedding], Integers]:
         random = np.random.default_rng(seed)
         callers = long_tail(size, random)
         return self.calls(self.voices(callers.max() + 1, random), callers, random), callers

@@ -5,9 +5,9 @@ from random import Random
 
 from common import arguments, conversations, show
 
+from whoagain.lab.evaluation import score_all
 from whoagain.lab.metrics import Score
-from whoagain.lab.scored import score_all
-from whoagain.signals.words.model import load_model
+from whoagain.text.model import load_model
 
 
 def retimed(rows, change):

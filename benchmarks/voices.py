@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from whoagain import Call
-from whoagain.callers.recordings import Recording
-from whoagain.callers.voiceprints import Listener
+from whoagain.embedding.models import VoiceModel
 from whoagain.lab.voice.evaluation import known_calls
-from whoagain.records import Voiceprint
-from whoagain.signals.runtime import threads
-from whoagain.signals.voice.encoders import VoiceModel
+from whoagain.linking.calls import Recording
+from whoagain.linking.parties import Listener
+from whoagain.records import Embedding
+from whoagain.runtime.executors import threads
 
 
 def table_arguments(description: str) -> argparse.ArgumentParser:
@@ -27,10 +27,10 @@ def calls_and_speakers(options: argparse.Namespace) -> tuple[list[Call], list[st
     return [Call(call.id, call.path) for call, _ in known], [speaker for _, speaker in known]
 
 
-def voiceprints(calls: Sequence[Call], model: VoiceModel) -> dict[int, Voiceprint]:
+def voiceprints(calls: Sequence[Call], model: VoiceModel) -> dict[int, Embedding]:
     """By place in `calls`, for those that have a voice."""
     recordings = [Recording.at(call.path) for call in calls]
     with threads(None) as pool:
         heard = Listener(model, mono="caller").hear(recordings, pool)
     found = (next(iter(heard[recording].voices.values())) for recording in recordings)
-    return {place: each for place, each in enumerate(found) if isinstance(each, Voiceprint)}
+    return {place: each for place, each in enumerate(found) if isinstance(each, Embedding)}

@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 
 import numpy as np
-from audio import tone, write
+from signals import tone, write
 
-from whoagain.callers.memory.memory import Memory
-from whoagain.callers.options import LinkOptions
-from whoagain.records import Call, Voiceprint
+from whoagain.linking.options import LinkOptions
+from whoagain.records import Call, Embedding
+from whoagain.store.store import Store
 
 _BUILTIN = LinkOptions("builtin")
 _WIDTH = 173  # of the built-in encoder's vectors
@@ -23,13 +23,13 @@ def fill(store, calls_each=(5, 4, 3, 3, 2, 2, 1, 1), seed=0):
         for blur in random.choice([0.5, 0.8, 1.2, 2.2], count):
             day += random.exponential(5)
             calls.append((day, voice + random.normal(0, blur, _WIDTH)))
-    with Memory(store, create=True) as memory:
-        stamp = memory.voice_model("builtin").encoder.stamp
+    with Store(store, create=True) as opened:
+        stamp = opened.voice_model("builtin").encoder.stamp
         for number, (day, vector) in enumerate(sorted(calls, key=lambda call: call[0]), 1):
             name, length_s = f"call-{number:03}", int(random.integers(8, 20))
             path = write(store.with_name(f"{name}.wav"), tone(length_s, 300 + 10 * number))
             time = _FIRST_DAY + timedelta(days=int(day), minutes=int(600 * (day % 1)))
             vector = (vector / np.linalg.norm(vector)).astype(np.float32)
-            memory.add(Call(name, path, time=time), Voiceprint(vector, stamp, length_s), _BUILTIN)
-        memory.relink()
+            opened.add(Call(name, path, time=time), Embedding(vector, stamp, length_s), _BUILTIN)
+        opened.relink()
     return store

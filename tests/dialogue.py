@@ -4,11 +4,11 @@ import json
 from functools import cache
 
 import numpy as np
-from audio import sound, write
+from signals import sound, write
 
 from whoagain import Utterance
-from whoagain.formats.audio import SAMPLE_RATE_HZ
-from whoagain.signals.voice.speech import SpeechFinder, framed
+from whoagain.audio.decoding import SAMPLE_RATE_HZ
+from whoagain.audio.vad import Vad, framed
 
 RECORDINGS = {
     "A": ("mon-0912", "wed-0847", "fri-1122"),
@@ -34,7 +34,7 @@ CHAT = [
 @cache
 def speech_of(voice):
     frames = framed(np.concatenate([*map(sound, RECORDINGS[voice])]))
-    return frames[SpeechFinder().is_speech(frames)].ravel()
+    return frames[Vad().is_speech(frames)].ravel()
 
 
 class Dialogue:

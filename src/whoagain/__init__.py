@@ -28,21 +28,20 @@ __all__ = [
 
 # Loaded on first use, so that `whoagain --help` imports no numerical library.
 _LAZY = {
-    "label": "whoagain.transcripts.api",
-    "LabelResult": "whoagain.transcripts.result",
-    **dict.fromkeys(("identify", "link"), "whoagain.callers.api"),
-    "name_speakers": "whoagain.callers.naming",
-    "Identification": "whoagain.callers.memory.index",
-    **dict.fromkeys(("LinkResult", "LinkedCall"), "whoagain.callers.result"),
+    "label": "whoagain.api",
+    "LabelResult": "whoagain.diarization.result",
+    **dict.fromkeys(("identify", "link"), "whoagain.api"),
+    "name_speakers": "whoagain.store.naming",
+    "Identification": "whoagain.store.identification",
+    **dict.fromkeys(("LinkResult", "LinkedCall"), "whoagain.linking.result"),
 }
 
 if TYPE_CHECKING:
-    from whoagain.callers.api import identify, link
-    from whoagain.callers.memory.index import Identification
-    from whoagain.callers.naming import name_speakers
-    from whoagain.callers.result import LinkedCall, LinkResult
-    from whoagain.transcripts.api import label
-    from whoagain.transcripts.result import LabelResult
+    from whoagain.api import identify, label, link
+    from whoagain.diarization.result import LabelResult
+    from whoagain.linking.result import LinkedCall, LinkResult
+    from whoagain.store.identification import Identification
+    from whoagain.store.naming import name_speakers
 else:
 
     def __getattr__(name: str) -> object:

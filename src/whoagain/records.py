@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -18,10 +19,19 @@ if TYPE_CHECKING:
     Floats = NDArray[np.floating]
     Integers = NDArray[np.integer]
 
+
 UNKNOWN = -1
 """In an array of speaker numbers: nobody, or nobody yet."""
 
 _CALL_ANSWERS = (("consent", cells.yes_or_no, False), ("success", cells.outcome, None))
+
+
+MIX = 0
+"""In place of a channel's number: all channels together."""
+
+
+Progress = Callable[[int, int], None]
+"""Called with the units of work done so far, and their total."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,9 +109,17 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Voiceprint:
+class Embedding:
     """One voice as a vector, stamped with the encoder whose space it lives in."""
 
     vector: Floats = field(repr=False)  # biometric data, so kept out of logs
     encoder: str
     speech_s: float
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Why a call has no voice. `failed` means that its file could not be read."""
+
+    note: str
+    failed: bool = False

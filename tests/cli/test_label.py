@@ -82,7 +82,7 @@ def test_a_terminal_gets_coloured_turns_and_no_escape_of_the_users(tmp_path):
         ("binary.txt", bytes(range(256)) * 8, "not a text file"),
         ("cut.srt", TALK[:55].encode(), "cut off"),
         ("cut.json", b'{"segments": [{"text": "Wh', "cut off or invalid"),
-        ("cut.txt.gz", gzip.compress(TALK.encode())[:30], "truncated"),
+        ("cut.txt.gz", gzip.compress(TALK.encode(), mtime=0)[:30], "truncated"),
         ("plain.txt.gz", TALK.encode(), "gzip data is truncated or damaged"),
         ("music.srt", srt("[music]").encode(), "no speech"),
         ("notes.docx", b"PK\x03\x04", "not supported"),

@@ -9,7 +9,7 @@ from machines import running_cluster
 from support import CALLS, INTERVIEW, srt
 
 import whoagain
-from whoagain.signals.pools import dask_workers, in_order
+from whoagain.runtime.executors import dask_workers, in_order
 
 
 @pytest.fixture(scope="module")

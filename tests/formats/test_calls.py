@@ -6,8 +6,7 @@ import pytest
 
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.calls import TableOptions, calls_in_folder, calls_in_table, is_call_table
-from whoagain.formats.tables import render_csv
-from whoagain.formats.workbooks import new_workbook
+from whoagain.formats.tables import new_workbook, render_csv
 from whoagain.records import Call
 
 START = datetime(2024, 5, 31, 14, 15)

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from whoagain.signals.words.model import SHIPPED_MODEL
+from whoagain.text.model import SHIPPED_MODEL
 
 ASKS = ("Where do you live?", "How old is it?", "What did you see?", "When will you go?")
 ANSWERS = ("In Leeds.", "About ten years.", "Nothing much.", "Some time in May.")

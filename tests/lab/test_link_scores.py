@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import CALLS
 
-from whoagain.lab.voice import scores
+from whoagain.lab import metrics
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=20))
@@ -15,21 +15,23 @@ def test_b_cubed_follows_its_definition(labels):
     precision = np.mean([np.mean(true[predicted == p] == t) for t, p in labels])
     recall = np.mean([np.mean(predicted[true == t] == p) for t, p in labels])
 
-    assert scores.b_cubed(true, predicted) == pytest.approx((precision, recall))
+    assert metrics.b_cubed(true, predicted) == pytest.approx((precision, recall))
 
 
 def test_false_links_count_people_not_pairs():
-    assert scores.false_links(np.array([0, 0, 0, 1, 1, 2, 3]), np.array([0, 0, 0, 0, 0, 0, 2])) == 2
+    assert (
+        metrics.false_links(np.array([0, 0, 0, 1, 1, 2, 3]), np.array([0, 0, 0, 0, 0, 0, 2])) == 2
+    )
 
 
 def test_error_rates_of_two_gaussians():
     same = np.arange(40_000) % 2 == 0
     values = np.random.default_rng(0).normal(np.where(same, 1, -1))
 
-    assert scores.equal_error_rate(values, same) == pytest.approx(0.159, abs=0.005)
-    assert scores.log_ratio_cost(0 * values, same) == pytest.approx(1)
-    true_ratios = scores.log_ratio_cost(2 * values, same)
-    assert true_ratios < min(scores.log_ratio_cost(slope * values, same) for slope in (1, 4))
+    assert metrics.equal_error_rate(values, same) == pytest.approx(0.159, abs=0.005)
+    assert metrics.log_ratio_cost(0 * values, same) == pytest.approx(1)
+    true_ratios = metrics.log_ratio_cost(2 * values, same)
+    assert true_ratios < min(metrics.log_ratio_cost(slope * values, same) for slope in (1, 4))
 
 
 def test_evaluate_measures_both_methods(run, tmp_path):

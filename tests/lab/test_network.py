@@ -13,7 +13,7 @@ from whoagain.lab.sampling import Window, batches
 from whoagain.lab.text.encoders import from_pretrained, from_shipped
 from whoagain.lab.text.export import export_onnx
 from whoagain.lab.text.loss import act_loss, network_inputs, speaker_loss
-from whoagain.signals.words.model import ModelSettings, TextModel, load_model
+from whoagain.text.model import ModelSettings, TextModel, load_model
 
 CPU = torch.device("cpu")
 TEXTS = ["Where do you live?", "In Leeds, near the old station.", "Oh.", "", "Since when?"] * 5

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from whoagain.lab.analysis.semantics import correlation_table
-from whoagain.lab.scored import Scored
+from whoagain.lab.analysis import correlation_table
+from whoagain.lab.evaluation import Scored
 from whoagain.records import Utterance
 
 

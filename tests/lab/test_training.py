@@ -7,12 +7,12 @@ from safetensors.torch import load_file
 from support import pattern, srt
 
 import whoagain
-from whoagain.lab.analysis.report import write_analysis
+from whoagain.lab.analysis import write_analysis
 from whoagain.lab.corpus import load_corpora, read_split, segments
+from whoagain.lab.evaluation import score_all
 from whoagain.lab.recipes import DEFAULT, PAPER
-from whoagain.lab.scored import score_all
 from whoagain.lab.text import run as training
-from whoagain.signals.words.model import load_model
+from whoagain.text.model import load_model
 
 
 @pytest.fixture(scope="module")

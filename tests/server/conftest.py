@@ -11,28 +11,27 @@ import pytest
 from support import CALLS
 
 import whoagain
-from whoagain.callers.memory.memory import Memory
 from whoagain.server.access import Access
-from whoagain.server.app import create_app
-from whoagain.server.running import LOOPBACK, listen, server_for, url_of
+from whoagain.server.app import LOOPBACK, create_app, listen, server_for, url_of
 from whoagain.server.state import Service
+from whoagain.store.store import Store
 
 
 @dataclass
 class Running:
     url: str
     client: httpx.Client
-    memory: Memory | None
+    store: Store | None
     audiosocket: tuple[str, int]
 
 
 @contextmanager
 def running(store=None, token=None, names=(), twilio_token=None, **settings):
     with ExitStack() as stack:
-        memory = stack.enter_context(Memory(store, create=True)) if store else None
+        opened = stack.enter_context(Store(store, create=True)) if store else None
         listener, asterisk = (stack.enter_context(listen(LOOPBACK, 0)) for _ in range(2))
         access = Access(LOOPBACK, names, token, twilio_token)
-        server = server_for(create_app(Service(memory, **settings), access, asterisk))
+        server = server_for(create_app(Service(opened, **settings), access, asterisk))
         thread = Thread(target=server.run, args=([listener],))
         thread.start()
         stack.callback(thread.join)
@@ -43,7 +42,7 @@ def running(store=None, token=None, names=(), twilio_token=None, **settings):
         url = url_of(listener)
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         client = httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
-        yield Running(url, stack.enter_context(client), memory, asterisk.getsockname())
+        yield Running(url, stack.enter_context(client), opened, asterisk.getsockname())
 
 
 @pytest.fixture

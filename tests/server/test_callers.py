@@ -5,8 +5,8 @@ from io import BytesIO
 
 import numpy as np
 import pytest
-from audio import sound, tone, write
 from crowd import fill
+from signals import sound, tone, write
 from support import CALLS, pattern
 
 import whoagain
@@ -20,7 +20,7 @@ def server(serve, store):
 
 
 def caller(server, call):
-    return server.memory.call(call).caller
+    return server.store.call(call).caller
 
 
 def grouping(server, calls=IDS):
@@ -89,7 +89,7 @@ def test_doubts_come_worst_first_and_an_answer_removes_one(serve, tmp_path):
 
 
 def test_export_has_no_vectors_and_forget_leaves_nothing_to_fetch(server):
-    b, ref = caller(server, "mon-1430"), server.memory.call("mon-1430").ref
+    b, ref = caller(server, "mon-1430"), server.store.call("mon-1430").ref
 
     exported = server.client.get(f"/v1/callers/{b}/export")
     receipt = server.client.delete(f"/v1/callers/{b}").json()
@@ -118,7 +118,7 @@ def test_mistakes_are_named_and_change_nothing(server):
         response = server.client.request(method, f"/v1/{path}", json=body)
         assert (response.status_code, cause in response.json()["detail"]) == (status, True), path
 
-    assert server.memory.decisions() == []
+    assert server.store.decisions() == []
 
 
 def test_a_server_with_no_store_says_so(serve):

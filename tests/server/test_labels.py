@@ -5,9 +5,8 @@ import pytest
 from support import INTERVIEW, INTERVIEW_SPEAKERS, pattern, rows_of
 
 import whoagain
-from whoagain.signals.words.cached import cached
-from whoagain.signals.words.model import load_model
-from whoagain.transcripts import uploads
+from whoagain.server.routes import labels
+from whoagain.text.model import cached, load_model
 
 SUBTITLES = INTERVIEW.read_bytes()
 
@@ -122,7 +121,7 @@ def test_bad_input_is_refused_with_its_cause(post, monkeypatch):
     assert "speekers" in refusal(speekers="2")
     assert "docx" in refusal(to="docx")
     assert "empty" in refusal(names={"Speaker 1": " "})
-    monkeypatch.setattr(uploads, "MAX_ROWS", 13)
+    monkeypatch.setattr(labels, "MAX_ROWS", 13)
     assert "over 13 rows" in refusal()
-    monkeypatch.setattr(uploads, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(labels, "MAX_BYTES", 2**20)
     assert "over 1 MiB" in refusal(gzip.compress(b"a" * 2**21), "a.txt.gz")

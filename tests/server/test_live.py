@@ -18,17 +18,17 @@ import av
 import numpy as np
 import pytest
 import soxr
-from audio import keypad, ringing, sound
+from signals import keypad, ringing, sound
 from support import CALLS, ROOT
 from websockets.exceptions import ConnectionClosedError, ConnectionClosedOK, InvalidStatus
 from websockets.sync.client import connect
 
 import whoagain
-from whoagain.callers.live.call import identify_early
-from whoagain.callers.memory.index import Candidate, Identification
-from whoagain.callers.memory.memory import Memory
+from whoagain.live import identify_early
 from whoagain.server import limits
 from whoagain.server.routes.twilio import from_mu_law
+from whoagain.store.identification import Candidate, Identification
+from whoagain.store.store import Store
 
 TWILIO = {"token": "a-token-only-for-tests", "names": ("calls.example",), "twilio_token": "12345"}
 # By Twilio's own library, for wss://calls.example/v1/twilio and that auth token.
@@ -72,7 +72,7 @@ def read_until(server, call_id, **wanted):
 
 def test_the_answer_firms_up_and_is_provisional_until_a_link(serve, store):
     server = serve(store)
-    caller = server.memory.call("mon-0912").caller
+    caller = server.store.call("mon-0912").caller
 
     first, *later, last = answers_to(server, cut(pcm(sound("fri-1122")), 320), call_id="a/1")
 
@@ -82,7 +82,7 @@ def test_the_answer_firms_up_and_is_provisional_until_a_link(serve, store):
     assert len(last["history"]) == 3
     ended = read_until(server, "a/1", caller=caller)
     assert (ended["provisional"], ended["evidence"]) == (True, last["evidence"])
-    server.memory.relink()
+    server.store.relink()
     assert not read_until(server, "a/1", caller=caller)["provisional"]
 
 
@@ -97,11 +97,11 @@ def test_the_answer_firms_up_and_is_provisional_until_a_link(serve, store):
 )
 def test_enough_speech_and_no_likely_caller_mean_a_new_one(speech_s, best, new, expected):
     candidate = Candidate("caller-0001", None, best, {"prior": -3, "voice": 3 + np.log(best / new)})
-    memory = SimpleNamespace(
+    store = SimpleNamespace(
         identify=lambda _: Identification("unsure", best, None, None, (candidate,))
     )
 
-    found = identify_early(memory, SimpleNamespace(speech_s=speech_s))
+    found = identify_early(store, SimpleNamespace(speech_s=speech_s))
 
     assert (found.answer, found.probability) == expected
 
@@ -126,17 +126,17 @@ def test_neither_the_rate_nor_the_packets_matter(serve, store):
 
     assert odd == usual
     assert wide["caller"] == usual["caller"] is not None
-    assert len(server.memory.calls()) == 6
+    assert len(server.store.calls()) == 6
 
 
 def test_a_running_call_is_read_by_id_and_shows_no_erased_caller(serve, store):
     server = serve(store)
-    caller = server.memory.call("mon-0912").caller
+    caller = server.store.call("mon-0912").caller
     with call(server, call_id="a") as line:
         line.send(pcm(sound("fri-1122")))
 
         assert not read_until(server, "a", caller=caller)["ended"]
-        server.memory.forget(caller)
+        server.store.forget(caller)
         assert caller not in server.client.get("/v1/live/a").text
     assert server.client.get("/v1/live/b").status_code == 404
 
@@ -148,9 +148,9 @@ def test_a_recording_that_is_imported_later_is_the_same_call(serve, tmp_path):
     answers_to(server, [pcm(sound("fri-1122"))], call_id="a")
 
     recorded = whoagain.Call("a", CALLS / "fri-1122.wav", time=datetime.now().astimezone())
-    server.memory.link([recorded])
+    server.store.link([recorded])
 
-    assert server.memory.caller(server.memory.call("mon-0912").caller).call_count == 3
+    assert server.store.caller(server.store.call("mon-0912").caller).call_count == 3
 
 
 def test_no_voiceprint_is_made_without_consent_or_speech(serve, store):
@@ -161,7 +161,7 @@ def test_no_voiceprint_is_made_without_consent_or_speech(serve, store):
 
     assert {(each["note"], each["speech_s"]) for each in refused} == {("no consent", 0)}
     assert {(each["note"], each["speech_s"]) for each in tones} == {("too little speech", 0)}
-    assert len(server.memory.calls()) == 6
+    assert len(server.store.calls()) == 6
 
 
 def test_bad_streams_and_too_many_are_closed_with_a_reason(serve, store):
@@ -237,8 +237,8 @@ def test_twilio(serve, store):
 
         assert [*line] == []
     answer = read_until(server, "CA1", ended=True)
-    assert answer["caller"] == server.memory.call("mon-0912").caller
-    assert server.memory.call("CA1").call.number == "2125550100"
+    assert answer["caller"] == server.store.call("mon-0912").caller
+    assert server.store.call("CA1").call.number == "2125550100"
     with call(server, "/v1/twilio", {"X-Twilio-Signature": SIGNATURE}) as line:
         line.send('{"event": "start", "start": {}}')
         assert closing(line) == (1008, "not a Twilio media stream: start.callSid: Field required")
@@ -269,7 +269,7 @@ def test_audiosocket(serve, store, kind, rate_hz):
         assert not read_until(server, call_id, answer="known")["ended"]
         asterisk.sendall(packet(0x00))
         assert asterisk.recv(1) == b""
-    assert server.memory.call(str(call_id)).caller == server.memory.call("mon-0912").caller
+    assert server.store.call(str(call_id)).caller == server.store.call("mon-0912").caller
 
 
 def test_audiosocket_drops_what_is_not_asterisk(serve, store, caplog):
@@ -295,5 +295,5 @@ def test_the_command_keeps_the_calls_in_progress_when_it_is_stopped(store, monke
                 assert server.communicate(timeout=120)[1] == ""
         finally:
             server.kill()
-    with Memory(store) as memory:
-        assert memory.call("a").caller == memory.call("mon-0912").caller
+    with Store(store) as opened:
+        assert opened.call("a").caller == opened.call("mon-0912").caller

@@ -4,10 +4,10 @@ import sys
 from contextlib import suppress
 
 import numpy as np
-from audio import sound, write
+from signals import sound, write
 from support import CALLS
 
-from whoagain.callers.options import LinkOptions
+from whoagain.linking.options import LinkOptions
 
 BUILTIN = LinkOptions("builtin", jobs=1)
 
@@ -22,9 +22,9 @@ def test_identify_answers_and_stores_nothing(serve, store):
 
     found = post(server, "/v1/identify", "wed-0847").json()
 
-    assert (found["answer"], found["caller"]) == ("known", server.memory.call("mon-0912").caller)
+    assert (found["answer"], found["caller"]) == ("known", server.store.call("mon-0912").caller)
     assert len(found["history"]) == 3
-    assert len(server.memory.calls()) == 6
+    assert len(server.store.calls()) == 6
 
 
 def test_an_added_call_is_provisional_and_is_stored_once(serve, tmp_path):
@@ -37,7 +37,7 @@ def test_an_added_call_is_provisional_and_is_stored_once(serve, tmp_path):
     call = first["call"]
     assert (call["call_id"], call["number"], call["success"]) == ("mon-0912", "2125550100", False)
     assert (call["provisional"], call["path"]) == (True, None)
-    assert len(server.memory.calls()) == 1
+    assert len(server.store.calls()) == 1
 
 
 def test_an_upload_leaves_the_stored_path_of_its_recording(serve, store):
@@ -45,12 +45,12 @@ def test_an_upload_leaves_the_stored_path_of_its_recording(serve, store):
 
     post(server, "/v1/calls", "tue-1005")
 
-    assert server.memory.call("tue-1005").call.path == CALLS / "tue-1005.wav"
+    assert server.store.call("tue-1005").call.path == CALLS / "tue-1005.wav"
 
 
 def test_refused_and_forgotten_calls_stay_out(serve, tmp_path):
     server = serve(tmp_path / "new.db", options=BUILTIN)
-    server.memory.forget(post(server, "/v1/calls", "tue-1005").json()["call"]["caller"])
+    server.store.forget(post(server, "/v1/calls", "tue-1005").json()["call"]["caller"])
 
     answers = [
         post(server, "/v1/calls", "tue-1005", call_id="under another id"),
@@ -59,7 +59,7 @@ def test_refused_and_forgotten_calls_stay_out(serve, tmp_path):
     ]
 
     assert [each.json()["note"] for each in answers] == ["forgotten", "no consent", "no consent"]
-    assert server.memory.calls() == []
+    assert server.store.calls() == []
 
 
 def test_bad_requests_say_what_is_wrong(serve, store, tmp_path):
@@ -76,7 +76,7 @@ def test_bad_requests_say_what_is_wrong(serve, store, tmp_path):
     ]:
         assert answer.status_code == 422
         assert answer.json()["detail"].startswith(words)
-    assert len(server.memory.calls()) == 6
+    assert len(server.store.calls()) == 6
 
 
 def test_without_a_store_it_says_so(serve):
@@ -121,7 +121,7 @@ def test_an_import_while_it_serves_loses_nothing(serve, tmp_path):
 
     assert link.returncode == 0
     assert all(each["stored"] for each in added)
-    stored = {row.call.id for row in server.memory.calls() if row.caller}
+    stored = {row.call.id for row in server.store.calls() if row.caller}
     imported = {path.stem for path in folder.glob("*.wav")}
     assert stored == imported | {each["call"]["call_id"] for each in added}
     assert post(server, "/v1/identify", "mon-1430").json()["history"]

@@ -10,11 +10,11 @@ import pytest
 from crowd import fill
 from support import INTERVIEW, rows_of, srt
 
-from whoagain.callers.memory.keeper import Policy
-from whoagain.callers.memory.views import Caller, StoredCall
 from whoagain.records import Call
-from whoagain.server.review import pages
-from whoagain.server.review.charts import Timeline, Waterfall
+from whoagain.server import pages
+from whoagain.server.charts import Timeline, Waterfall
+from whoagain.store.queries import Caller, StoredCall
+from whoagain.store.store import Policy
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -80,7 +80,7 @@ def question(page):
 
 
 def standing(server):
-    decisions = (each for each in server.memory.decisions() if not each.undone)
+    decisions = (each for each in server.store.decisions() if not each.undone)
     return [(each.kind, {*each.together, *each.apart}) for each in decisions]
 
 
@@ -96,7 +96,7 @@ def drop(page, name, text):
 
 
 def test_the_queue_is_heard_answered_and_undone_from_the_keyboard(visit, server):
-    doubts, page = server.memory.doubts(), visit(server)
+    doubts, page = server.store.doubts(), visit(server)
     first, second = ({each.call.ref, each.other.ref} for each in doubts[:2])
     weights = page.locator("article:visible .waterfall tbody td:last-child").all_inner_texts()
     assert question(page) == first
@@ -127,7 +127,7 @@ def test_the_queue_is_heard_answered_and_undone_from_the_keyboard(visit, server)
 
 
 def test_callers_are_found_named_merged_and_split(visit, server):
-    first, second = sorted(server.memory.callers(), key=lambda each: -each.call_count)[:2]
+    first, second = sorted(server.store.callers(), key=lambda each: -each.call_count)[:2]
     page = visit(server)
     row = page.locator(f"tr[data-caller={first.id}]")
     expect(row.locator("circle")).to_have_count(first.call_count)
@@ -153,30 +153,30 @@ def test_callers_are_found_named_merged_and_split(visit, server):
     page.get_by_label(f"Pick {leaving} to split off").check()
     button(page, "Split off").click()
     told(page, "Split 1 call")
-    assert server.memory.call(leaving).caller != first.id
+    assert server.store.call(leaving).caller != first.id
 
     page.get_by_role("link", name="Decisions").click()
     button(page, "Undo decision 3").click()
     told(page, "Undone")
-    assert server.memory.call(leaving).caller == first.id
+    assert server.store.call(leaving).caller == first.id
     assert [kind for kind, _ in standing(server)] == ["name", "merge"]
     page.locator(".undone").get_by_role("link", name=leaving).click()
     expect(page.locator("details[open] summary")).to_contain_text(leaving)
 
 
 def test_forgetting_asks_first_obeys_a_hold_and_gives_a_receipt(visit, server):
-    person = server.memory.callers()[0]
+    person = server.store.callers()[0]
     page = visit(server, f"/?caller={person.id}")
     button(page, "Forget…").click()
     page.keyboard.press("Enter")  # on Cancel
-    server.memory.set_policy(Policy(legal_hold=True))
+    server.store.set_policy(Policy(legal_hold=True))
     button(page, "Forget…").click()
     button(page, "Forget for good").click()
     expect(page.get_by_role("alert")).to_contain_text("hold")
     expect(page.locator("[aria-busy=true]")).to_have_count(0)
-    assert server.memory.caller(person.id) == person
+    assert server.store.caller(person.id) == person
 
-    server.memory.set_policy(Policy())
+    server.store.set_policy(Policy())
     button(page, "Forget…").click()
     button(page, "Forget for good").click()
     told(page, "is forgotten")
@@ -189,7 +189,7 @@ def test_forgetting_asks_first_obeys_a_hold_and_gives_a_receipt(visit, server):
 def test_a_signed_in_page_plays_and_says_when_a_recording_is_gone(visit, serve, tmp_path):
     token = "a token for this test"
     server = serve(fill(tmp_path / "two.db", calls_each=[1, 1]), token=token)
-    kept, lost = server.memory.calls()
+    kept, lost = server.store.calls()
     lost.call.path.unlink()
     page = visit(server)
     page.get_by_label("token").fill(token)
@@ -240,7 +240,7 @@ def test_a_bad_file_leaves_the_work_and_a_long_one_is_paged(visit, serve):
 
 def test_pages_of_callers_hold_each_one_once(server, monkeypatch):
     monkeypatch.setattr(pages, "_PAGE_SIZE", 3)
-    everyone = [each.id for each in server.memory.callers()]
+    everyone = [each.id for each in server.store.callers()]
 
     def on_page(number):
         page = server.client.get("/", params={"order": "id", "page": number}).text

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from whoagain.callers.memory.memory import Memory
+from whoagain.store.store import Store
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +46,7 @@ def where(request, tmp_path):
 
 
 @pytest.fixture
-def memory(where, monkeypatch):
+def store(where, monkeypatch):
     monkeypatch.setenv("WHOAGAIN_VOICE_MODEL", "builtin")
-    with Memory(where, create=True) as opened:
+    with Store(where, create=True) as opened:
         yield opened

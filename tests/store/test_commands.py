@@ -4,21 +4,21 @@ import json
 import shutil
 
 import pytest
-from audio import silence, write
+from signals import silence, write
 from support import CALLS, pattern
 
 import whoagain
-from whoagain.callers.memory.memory import Memory
-from whoagain.store.settings import mark_changed
+from whoagain.store.db.rows import mark_changed
+from whoagain.store.store import Store
 
 
 @pytest.fixture(scope="module")
 def linked(tmp_path_factory):
     file = tmp_path_factory.mktemp("linked") / "calls.db"
     whoagain.link(CALLS, store=file, voice_model="builtin")
-    with Memory(file) as memory:
-        assert pattern(row.caller for row in memory.calls()) == "AABBCA"
-        memory.name("caller-0001", "Ann")
+    with Store(file) as store:
+        assert pattern(row.caller for row in store.calls()) == "AABBCA"
+        store.name("caller-0001", "Ann")
     return file
 
 
@@ -123,7 +123,7 @@ def test_forget(command):
 
 
 def test_forget_finds_a_call_that_a_killed_import_left_unlinked(command, file):
-    with Memory(file) as memory, memory.store.writing() as db:
+    with Store(file) as store, store.database.writing() as db:
         db.exec_driver_sql("UPDATE calls SET caller = NULL WHERE id = 2")
         mark_changed(db, link_due=True)
 

@@ -9,15 +9,14 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
 from whoagain import InputError, WhoagainError
-from whoagain.store import audit, location
-from whoagain.store.database import Store
-from whoagain.store.schema import metadata
-from whoagain.store.versions import MIGRATIONS, VERSION_TABLE, VERSIONS
+from whoagain.store.db import audit, database
+from whoagain.store.db.database import MIGRATIONS, VERSION_TABLE, VERSIONS, Database
+from whoagain.store.db.schema import metadata
 
 
-def test_the_migrations_make_the_schema(memory):
+def test_the_migrations_make_the_schema(store):
     steps = [each.revision for each in ScriptDirectory(MIGRATIONS).walk_revisions()]
-    with memory.store.reading() as db:
+    with store.database.reading() as db:
         context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})
 
         assert compare_metadata(context, metadata) == []
@@ -27,21 +26,21 @@ def test_the_migrations_make_the_schema(memory):
 def test_a_missing_store_is_not_made_by_looking(where):
     for _ in range(2):
         with pytest.raises(InputError, match="there is no store here") as raised:
-            Store(where)
+            Database(where)
 
     assert "hunter2" not in str(raised.value)
 
 
-def test_a_locked_or_newer_store_says_so(memory, where):
-    impatient = Store(where, wait_s=0.05)
-    with memory.store.writing() as db:
+def test_a_locked_or_newer_store_says_so(store, where):
+    impatient = Database(where, wait_s=0.05)
+    with store.database.writing() as db:
         with pytest.raises(InputError, match="locked by another"), impatient.writing():
             pass
         db.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = '99'"))
     impatient.close()
 
     with pytest.raises(InputError, match=r"version 99.*upgrade whoagain"):
-        Store(where)
+        Database(where)
 
 
 @pytest.mark.parametrize("content", [b"call_id,path\n" * 40, b"\n", None])
@@ -56,31 +55,31 @@ def test_another_file_is_refused_and_left_alone(tmp_path, content):
     before = file.read_bytes()
 
     with pytest.raises(InputError, match="not a whoagain store"):
-        Store(file, create=True)
+        Database(file, create=True)
     assert file.read_bytes() == before
 
 
 def test_the_files_are_the_owners_alone(tmp_path):
-    store = Store(tmp_path / "what? 100% #1.db", create=True)
-    with store.writing() as db:
+    database = Database(tmp_path / "what? 100% #1.db", create=True)
+    with database.writing() as db:
         audit.log(db, "me", "test")
 
         assert [stat.S_IMODE(each.stat().st_mode) for each in tmp_path.iterdir()] == [0o600] * 2
 
 
 def test_a_full_database_loses_nothing(tmp_path):
-    store = Store(tmp_path / "calls.db", create=True)
-    with store.writing() as db:
+    database = Database(tmp_path / "calls.db", create=True)
+    with database.writing() as db:
         audit.log(db, "me", "kept")
 
     def overfill():
-        with store.writing() as db:
+        with database.writing() as db:
             db.execute(text("PRAGMA max_page_count = 1"))
             audit.log(db, "me", "lost", filler="x" * 100_000)
 
     with pytest.raises(InputError, match="the disk is full"):
         overfill()
-    with store.reading() as db:
+    with database.reading() as db:
         assert [each.action for each in audit.entries(db)] == ["kept"]
 
 
@@ -97,7 +96,7 @@ def test_a_full_database_loses_nothing(tmp_path):
 )
 def test_no_error_shows_a_password(url, tmp_path):
     with pytest.raises(WhoagainError) as raised:
-        Store(url.format(folder=tmp_path), create=True)
+        Database(url.format(folder=tmp_path), create=True)
 
     assert "hunter2" not in str(raised.value)
     assert "\n" not in str(raised.value)
@@ -105,7 +104,7 @@ def test_no_error_shows_a_password(url, tmp_path):
 
 
 def test_postgresql_without_its_driver_gives_the_install_command(monkeypatch):
-    monkeypatch.setattr(location, "find_spec", lambda name: None)
+    monkeypatch.setattr(database, "find_spec", lambda name: None)
 
     with pytest.raises(WhoagainError, match=r'pip install "\.\[postgres\]"'):
-        location.locate("postgresql:///calls")
+        database.locate("postgresql:///calls")

@@ -13,12 +13,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, NullPool, create_engine, func, select
 
 from whoagain import Call
-from whoagain.callers.memory.keeper import Policy
-from whoagain.callers.memory.memory import Memory
-from whoagain.records import Voiceprint
-from whoagain.store.location import locate
-from whoagain.store.schema import metadata
-from whoagain.store.versions import VERSION_TABLE, upgrade
+from whoagain.records import Embedding
+from whoagain.store.db.database import VERSION_TABLE, locate, upgrade
+from whoagain.store.db.schema import metadata
+from whoagain.store.store import Policy, Store
 
 TIME = datetime.fromisoformat("2025-03-01T09:00+01:00")
 
@@ -32,8 +30,8 @@ def old(where, tmp_path):
         db.executescript(Path(__file__).with_name("version-1.sql").read_text("utf-8"))
     if not location.file:
         copy_to_postgresql(locate(file).url, location.url)
-    with Memory(where) as memory:
-        yield memory
+    with Store(where) as store:
+        yield store
 
 
 def copy_to_postgresql(*urls):
@@ -50,7 +48,7 @@ def copy_to_postgresql(*urls):
 
 
 def test_it_has_this_releases_schema_once_opened(old):
-    with old.store.reading() as db:
+    with old.database.reading() as db:
         context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})
 
         assert compare_metadata(context, metadata) == []
@@ -64,7 +62,7 @@ def test_callers_voiceprints_and_decisions_are_kept(old):
         "a1", Path("/calls/a1.wav"), time=TIME, duration_s=60, number="+441632960001", success=True
     )
     assert vector[[0, 9]] == pytest.approx([0.970, 0.243], abs=0.001)
-    assert old.identify(Voiceprint(vector, "synthetic", 10)).name == "Zoë"
+    assert old.identify(Embedding(vector, "synthetic", 10)).name == "Zoë"
     assert old.policy() == Policy(36_500, "explicit consent")
     assert [each.action for each in old.audit_log()[-3:]] == ["merge", "forget", "export"]
     assert old.add(first).ref == "@1"

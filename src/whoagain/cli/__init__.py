@@ -14,7 +14,6 @@ from whoagain.cli import (
     label,
     link,
     report,
-    rights,
     serve,
     store,
     train,
@@ -34,8 +33,8 @@ app.command()(label.label)
 app.command()(link.link)
 app.command()(identify.identify)
 app.command()(report.report)
-app.command()(rights.forget)
-callers.app.command()(rights.export)
+app.command()(callers.forget)
+callers.app.command()(callers.export)
 app.add_typer(callers.app, name="callers")
 app.add_typer(store.app, name="store")
 app.command()(serve.serve)

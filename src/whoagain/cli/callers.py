@@ -1,18 +1,30 @@
-"""`whoagain callers`."""
+"""`whoagain callers` and `whoagain forget`."""
 
 import shlex
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 from whoagain.cli.console import counted, report
-from whoagain.cli.listing import columns, emit_json, emit_lines, history_lines, opened, titled, when
-from whoagain.cli.options import Caller, Json, Store
+from whoagain.cli.listing import (
+    as_json_text,
+    columns,
+    confirm_erasure,
+    emit_json,
+    emit_lines,
+    history_lines,
+    open_store,
+    titled,
+    when,
+)
+from whoagain.cli.options import Caller, Json, StoreLocation
 
 if TYPE_CHECKING:
-    from whoagain.callers.memory.decisions import Decision
-    from whoagain.callers.memory.memory import Memory
+    from whoagain.store.decisions import Decision
+    from whoagain.store.store import Store
+
 
 app = Typer(help="List, name and correct a store's callers.", no_args_is_help=True)
 
@@ -21,10 +33,10 @@ _Call = Annotated[str, Argument(metavar="CALL", help=_CALL_HELP)]
 
 
 @app.command("list")
-def list_callers(store: Store, as_json: Json = False) -> None:
+def list_callers(store: StoreLocation, as_json: Json = False) -> None:
     """List the callers, the most frequent first."""
-    with opened(store) as memory:
-        found = sorted(memory.callers(), key=lambda each: -each.call_count)
+    with open_store(store) as opened:
+        found = sorted(opened.callers(), key=lambda each: -each.call_count)
     header = ("caller", "name", "calls", "first", "last")
     rows = [(each.id, each.name, each.call_count, *each.first_and_last) for each in found]
     if as_json:
@@ -34,12 +46,12 @@ def list_callers(store: Store, as_json: Json = False) -> None:
 
 
 @app.command()
-def show(caller: Caller, store: Store, as_json: Json = False) -> None:
+def show(caller: Caller, store: StoreLocation, as_json: Json = False) -> None:
     """Show a caller's calls, and the evidence for each."""
-    from whoagain.callers.memory.export import plain_caller
+    from whoagain.store.privacy import plain_caller
 
-    with opened(store) as memory:
-        found = memory.caller(caller)
+    with open_store(store) as opened:
+        found = opened.caller(caller)
     if as_json:
         emit_json(plain_caller(found))
         return
@@ -52,57 +64,59 @@ def show(caller: Caller, store: Store, as_json: Json = False) -> None:
 def name(
     caller: Caller,
     name: Annotated[str, Argument(metavar="NAME", help="Empty, to take the name away.")],
-    store: Store,
+    store: StoreLocation,
 ) -> None:
     """Give a caller a name."""
-    with opened(store) as memory:
-        _tell(memory, memory.name(caller, name))
+    with open_store(store) as opened:
+        _tell(opened, opened.name(caller, name))
 
 
 @app.command()
 def merge(
-    caller: Caller, others: Annotated[list[str], Argument(metavar="CALLER...")], store: Store
+    caller: Caller,
+    others: Annotated[list[str], Argument(metavar="CALLER...")],
+    store: StoreLocation,
 ) -> None:
     """Say that these callers are one person. The merged ids still resolve."""
-    with opened(store) as memory:
-        _tell(memory, memory.merge(caller, *others))
+    with open_store(store) as opened:
+        _tell(opened, opened.merge(caller, *others))
 
 
 @app.command()
 def split(
     caller: Caller,
     calls: Annotated[list[str], Argument(metavar="CALL...", help=_CALL_HELP)],
-    store: Store,
+    store: StoreLocation,
 ) -> None:
     """Say that some of a caller's calls are one other person's."""
-    with opened(store) as memory:
-        _tell(memory, memory.split(caller, *calls))
+    with open_store(store) as opened:
+        _tell(opened, opened.split(caller, *calls))
 
 
 @app.command()
-def same(call: _Call, other: _Call, store: Store) -> None:
+def same(call: _Call, other: _Call, store: StoreLocation) -> None:
     """Say that two calls are by one person."""
-    with opened(store) as memory:
-        _tell(memory, memory.same(call, other))
+    with open_store(store) as opened:
+        _tell(opened, opened.same(call, other))
 
 
 @app.command()
-def different(call: _Call, other: _Call, store: Store) -> None:
+def different(call: _Call, other: _Call, store: StoreLocation) -> None:
     """Say that two calls are by two people."""
-    with opened(store) as memory:
-        _tell(memory, memory.different(call, other))
+    with open_store(store) as opened:
+        _tell(opened, opened.different(call, other))
 
 
 @app.command()
 def doubts(
-    store: Store, limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20
+    store: StoreLocation, limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20
 ) -> None:
     """List the most doubtful links, to answer with `same` or `different`.
 
     `rightly` is the probability that the store has the call in the right place.
     """
-    with opened(store) as memory:
-        found = memory.doubts(limit)
+    with open_store(store) as opened:
+        found = opened.doubts(limit)
     rows = (
         (
             *(f"{side.ref} {side.call.id}" for side in (each.call, each.other)),
@@ -118,10 +132,10 @@ def doubts(
 
 
 @app.command()
-def decisions(store: Store, as_json: Json = False) -> None:
+def decisions(store: StoreLocation, as_json: Json = False) -> None:
     """List what people have decided."""
-    with opened(store) as memory:
-        found = memory.decisions()
+    with open_store(store) as opened:
+        found = opened.decisions()
     if as_json:
         emit_json([*map(asdict, found)])
         return
@@ -138,19 +152,74 @@ def decisions(store: Store, as_json: Json = False) -> None:
 
 @app.command()
 def undo(
-    store: Store, number: Annotated[int | None, Argument(help="Default: the latest.")] = None
+    store: StoreLocation,
+    number: Annotated[int | None, Argument(help="Default: the latest.")] = None,
 ) -> None:
     """Take a decision back."""
-    with opened(store) as memory:
-        undone = memory.undo(number)
+    with open_store(store) as opened:
+        undone = opened.undo(number)
     report(f"decision {undone.number} ({undone.kind}) is undone")
 
 
-def _tell(memory: "Memory", decision: "Decision") -> None:
+def _tell(store: "Store", decision: "Decision") -> None:
     refs = (*decision.together[:1], *decision.apart[:1])
-    ids = [memory.call(ref).caller for ref in refs] or [decision.caller]
+    ids = [store.call(ref).caller for ref in refs] or [decision.caller]
     emit_lines(
         f"{titled(each.id, each.name)}: {counted(each.call_count, 'call')}"
-        for each in map(memory.caller, filter(None, ids))
+        for each in map(store.caller, filter(None, ids))
     )
     report(f"this is decision {decision.number}; `whoagain callers undo` takes it back")
+
+
+def forget(
+    caller: Caller,
+    store: StoreLocation,
+    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Erase a caller and their calls from the store, for good."""
+    with open_store(store) as opened:
+        opened.relink()  # so that the question counts all that will be erased
+        found = opened.caller(caller)
+        if not yes:
+            calls = counted(found.call_count, "call")
+            confirm_erasure(f"{titled(found.id, found.name)}, with {calls}")
+        receipt = opened.forget(found.id)
+    if as_json:
+        emit_json(asdict(receipt))
+        return
+    lines = [
+        f"receipt {receipt.number}: {receipt.caller} was forgotten at {when(receipt.time)}",
+        f"erased: {counted(receipt.calls, 'call')}, {counted(receipt.voiceprints, 'voiceprint')}, "
+        f"{counted(receipt.decisions, 'decision')}",
+        "these calls will be refused if they are imported again",
+    ]
+    if receipt.maybe_theirs:
+        lines.append(f"kept, but may be theirs: {' '.join(receipt.maybe_theirs)}")
+    if receipt.recordings:
+        lines += ["recordings, which are not deleted:", *(f"  {p}" for p in receipt.recordings)]
+    emit_lines(lines)
+
+
+def export(
+    caller: Caller,
+    store: StoreLocation,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Default: standard output.")
+    ] = None,
+    vectors: Annotated[bool, Option("--vectors", help="Include the voiceprints.")] = False,
+) -> None:
+    """Write as JSON all that the store holds about one person."""
+    from whoagain.runtime.files import refuse_to_overwrite, write_bytes
+    from whoagain.runtime.paths import local
+
+    output = local(output) if output and output != Path("-") else None
+    with open_store(store) as opened:
+        if output:
+            recordings = [row.call.path for row in opened.caller(caller).calls]
+            refuse_to_overwrite(filter(None, [opened.database.file, *recordings]), [output])
+        held = opened.export(caller, vectors)
+    if output:
+        write_bytes(output, as_json_text(held).encode(), private=True)
+    else:
+        emit_json(held)

@@ -5,15 +5,19 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from time import monotonic
 
-from whoagain.errors import InputError
+from whoagain.errors import InputError, WhoagainError
 
 FAILURE = 1
 WRONG_USAGE = 2
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LOG_INTERVAL_S = 30
+
+
+_TRAIN_MODULES = ("torch", "transformers", "onnx", "safetensors")
 
 
 def inert(text: str) -> str:
@@ -89,3 +93,8 @@ def _progress_lines(title: str) -> Callable[[int, int], None]:
             last_shown = now
 
     return show
+
+
+def require_train_extra(job: str) -> None:
+    if not all(map(find_spec, _TRAIN_MODULES)):
+        raise WhoagainError(f'{job} needs the train extra: in a checkout, pip install ".[train]"')

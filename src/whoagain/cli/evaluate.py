@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
-from whoagain.callers.options import LinkOptions
-from whoagain.callers.paper.settings import PaperSettings
+from whoagain.baselines.settings import PaperSettings
 from whoagain.cli import options
-from whoagain.cli.console import FAILURE, emit, progress, report
-from whoagain.cli.extras import require_train_extra
+from whoagain.cli.console import FAILURE, emit, progress, report, require_train_extra
 from whoagain.errors import InputError, UsageError
+from whoagain.linking.options import LinkOptions
 
 if TYPE_CHECKING:
-    from whoagain.lab.evaluation import Measurement
-    from whoagain.lab.scored import Scored
-    from whoagain.signals.words.model import TextModel
+    from whoagain.lab.evaluation import Measurement, Scored
+    from whoagain.text.model import TextModel
 
 Figures = dict[str, Any]
 
@@ -70,7 +68,7 @@ def evaluate(
     from whoagain.formats.calls import is_call_table
     from whoagain.lab.corpus import corpus_name
     from whoagain.lab.evaluation import measure_all, pooled
-    from whoagain.signals.words.model import load_model
+    from whoagain.text.model import load_model
 
     text_model = load_model(model)
     methods = [method] if method else ["paper", "default"]
@@ -106,7 +104,7 @@ def evaluate(
 
 def _scored(corpus: Path, split: str, segment: int | None, model: "TextModel") -> "list[Scored]":
     from whoagain.lab.corpus import corpus_name, read_split, segments
-    from whoagain.lab.scored import score_all
+    from whoagain.lab.evaluation import score_all
 
     whole = read_split(corpus, split)
     transcripts = segments(whole, segment) if segment else whole
@@ -117,7 +115,7 @@ def _scored(corpus: Path, split: str, segment: int | None, model: "TextModel") -
 
 
 def _analyse(corpus: Path, valid: "list[Scored]", test: "list[Scored]", folder: Path) -> None:
-    from whoagain.lab.analysis.report import write_analysis
+    from whoagain.lab.analysis import write_analysis
     from whoagain.lab.corpus import corpus_name
 
     if len(valid) < 2:
@@ -128,7 +126,7 @@ def _analyse(corpus: Path, valid: "list[Scored]", test: "list[Scored]", folder: 
 def _link_figures(
     table: Path, split: str, methods: Sequence[str], settings: LinkOptions, analysis: Path | None
 ) -> list[Figures]:
-    from whoagain.callers.api import run_method
+    from whoagain.api import run_method
     from whoagain.lab.voice.evaluation import known_calls, labels, link_figures, pair_figures
 
     calls, speakers = zip(*known_calls(table, split), strict=True)
@@ -152,7 +150,7 @@ def _link_figures(
 
 
 def _show(tables: list[list[Figures]], as_json: bool) -> None:
-    from whoagain.lab.tables import markdown_table
+    from whoagain.lab.metrics import markdown_table
 
     if as_json:
         emit("".join(f"{json.dumps(row)}\n" for rows in tables for row in rows))

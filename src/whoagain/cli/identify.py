@@ -9,14 +9,14 @@ from whoagain.cli import options
 from whoagain.cli.listing import emit_json, emit_lines, history_lines, titled
 
 if TYPE_CHECKING:
-    from whoagain.callers.memory.index import Identification
+    from whoagain.store.identification import Identification
 
 _WORTH_SHOWING = 0.005
 
 
 def identify(
     audio: Annotated[Path, Argument(metavar="AUDIO", help="One recording.")],
-    store: options.Store,
+    store: options.StoreLocation,
     as_json: options.Json = False,
     false_link_rate: Annotated[
         float | None,
@@ -29,8 +29,8 @@ def identify(
     voice_model: options.StoreVoiceModel = None,
 ) -> None:
     """Say whether a recording's caller is known, new, or unsure. It is not stored."""
-    from whoagain.callers import api
-    from whoagain.callers.memory.export import plain_identification
+    from whoagain import api
+    from whoagain.store.privacy import plain_identification
 
     found = api.identify(
         audio,

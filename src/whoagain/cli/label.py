@@ -82,15 +82,14 @@ def label(
     ] = False,
 ) -> None:
     """Add speakers to subtitles, recogniser output, tables or plain text."""
+    from whoagain.batch.planning import STANDARD_STREAM, plan_jobs, with_side_inputs
+    from whoagain.batch.workers import Worker
     from whoagain.cli.labelling import label_each, label_in_parallel
+    from whoagain.diarization.labeller import Labeller
+    from whoagain.diarization.labels import SpeakerRange
     from whoagain.formats.transcripts.registry import output_format
-    from whoagain.formats.urls import local, located
-    from whoagain.signals.words.model import load_model
-    from whoagain.transcripts.batch import STANDARD_STREAM, plan_jobs
-    from whoagain.transcripts.companions import with_companions
-    from whoagain.transcripts.labeller import Labeller
-    from whoagain.transcripts.speaker_range import SpeakerRange
-    from whoagain.transcripts.workers import Worker
+    from whoagain.runtime.paths import local, located
+    from whoagain.text.model import load_model
 
     allowed, known_rows = SpeakerRange.of(speakers), _known_rows(known)
     if store is not None and not (audio and scope == "file"):
@@ -103,7 +102,7 @@ def label(
         output_format(to) if to else None,
         into_folder=bool(output and output.endswith(("/", "\\"))),
     )
-    planned = with_companions(
+    planned = with_side_inputs(
         planned, audio and located(audio), diarization and located(diarization)
     )
     if store and Path(store).expanduser().resolve() in {
@@ -132,13 +131,13 @@ def label(
     with ExitStack() as opened:
         namer = voices = None
         if store is not None:
-            from whoagain.callers.memory.memory import Memory
-            from whoagain.callers.naming import Namer
+            from whoagain.store.naming import Namer
+            from whoagain.store.store import Store
 
-            namer = Namer(opened.enter_context(Memory(store, create=True)), voice_model)
+            namer = Namer(opened.enter_context(Store(store, create=True)), voice_model)
             voices = namer.model
         elif audio:
-            from whoagain.signals.voice.encoders import load_voice_model
+            from whoagain.embedding.models import load_voice_model
 
             voices = load_voice_model(voice_model)
         worker = Worker(labeller, to, encoding, columns, voices, device)

@@ -7,30 +7,38 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import cycle
 from multiprocessing import get_context
 from signal import SIG_DFL, SIGINT, signal
 from statistics import fmean
 from textwrap import shorten
 from typing import TYPE_CHECKING
 
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 from threadpoolctl import threadpool_limits
 
-from whoagain.cli.console import counted, emit, progress, report, report_logs
-from whoagain.cli.turns import show_turns
+from whoagain.batch.planning import STANDARD_STREAM, Job
+from whoagain.batch.workers import Answer, Worker, run_all
+from whoagain.cli.console import counted, emit, inert, progress, report, report_logs
+from whoagain.diarization.result import LabelResult
 from whoagain.errors import InputError, UsageError
-from whoagain.formats.files import check_writable
-from whoagain.formats.transcripts.times import short_clock
-from whoagain.signals.pools import dask_workers
-from whoagain.signals.runtime import usable_cores
-from whoagain.transcripts.batch import STANDARD_STREAM, Job
-from whoagain.transcripts.result import LabelResult
-from whoagain.transcripts.workers import Answer, Worker, run_all
+from whoagain.formats.transcripts.plain import DOUBTFUL_CONFIDENCE, is_doubtful, turns
+from whoagain.formats.transcripts.syntax import short_clock
+from whoagain.records import Transcript
+from whoagain.runtime.executors import dask_workers, usable_cores
+from whoagain.runtime.files import check_writable
 
 if TYPE_CHECKING:
-    from whoagain.callers.naming import Namer
+    from whoagain.store.naming import Namer
+
 
 _LOW_CONFIDENCE = 0.65
 _REVIEW_WIDTH = 80
+
+
+_COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
 
 
 def label_each(
@@ -46,7 +54,7 @@ def label_each(
             with progress(name) as advance:
                 result = worker.label(job, file, advance)
             if namer:
-                from whoagain.callers.named_batch import named_result
+                from whoagain.batch.naming import named_result
 
                 result = named_result(worker, namer, job, result)
             if job.output:
@@ -103,7 +111,7 @@ def _answers(
 ) -> Iterator[tuple[Job, Answer | InputError]]:
     if namer is None:
         return run_all(worker.run, jobs, pool)
-    from whoagain.callers.named_batch import named_answers
+    from whoagain.batch.naming import named_answers
 
     return named_answers(worker, namer, jobs, pool)
 
@@ -134,7 +142,7 @@ def _emit(text: str, is_one_of_many: bool) -> None:
     emit(f"{text}\n" if is_one_of_many and not text.endswith("\n") else text)
 
 
-def _summarise(name: str, result: LabelResult, scope: str, has_sound: bool) -> None:
+def _summarise(name: str, result: LabelResult, scope: str, has_audio: bool) -> None:
     if not (estimated := result.estimated):
         report(f"{name}: every utterance already has a speaker; --relabel replaces them")
         return
@@ -146,7 +154,7 @@ def _summarise(name: str, result: LabelResult, scope: str, has_sound: bool) -> N
         parts.append(counted(len(result.transcripts[0].speakers), noun))
     confidence = fmean(row.confidence or 0.0 for row in estimated)
     report(f"{name}: {', '.join(parts)}, confidence {confidence:.0%}")
-    if confidence < _LOW_CONFIDENCE and scope == "file" and not has_sound:
+    if confidence < _LOW_CONFIDENCE and scope == "file" and not has_audio:
         report(
             "Words alone do not tell these speakers apart well. Add the recording (--audio), name "
             "a few rows (--review, --known), or ask for less (--scope scene or turn)."
@@ -162,3 +170,32 @@ def _list_for_review(result: LabelResult, most: int) -> None:
     for number, row in rows.items():
         words = shorten(row.text, _REVIEW_WIDTH, placeholder="...")
         report(f"{number:>6} {short_clock(row.start_s):>7}  {row.speaker}?  {words}")
+
+
+def show_turns(transcripts: Sequence[Transcript], with_titles: bool) -> None:
+    console = Console(highlight=False)
+    for transcript in transcripts:
+        if with_titles or len(transcripts) > 1:
+            console.rule(Text(inert(transcript.id)), style="dim")
+        console.print(_turns(transcript))
+    if any(is_doubtful(row) for transcript in transcripts for row in transcript.utterances):
+        console.print(
+            f"\n? marks a turn with confidence under {DOUBTFUL_CONFIDENCE:.0%}.", style="dim"
+        )
+
+
+def _turns(transcript: Transcript) -> Table:
+    colours = dict(zip(transcript.speakers, cycle(_COLOURS), strict=False))
+    timed = any(row.start_s is not None for row in transcript.utterances)
+    table = Table.grid(padding=(0, 1))
+    if timed:
+        table.add_column(style="dim", justify="right", no_wrap=True)
+    table.add_column(no_wrap=True, max_width=26)
+    table.add_column(overflow="fold")
+    for rows in turns(transcript):
+        speaker = rows[0].speaker
+        name = Text("") if speaker is None else Text(inert(speaker), f"bold {colours[speaker]}")
+        name.append(" ?" if all(map(is_doubtful, rows)) else "  ", "dim")
+        words = Text(inert(" ".join(row.text for row in rows)), "" if speaker else "dim italic")
+        table.add_row(*([short_clock(rows[0].start_s)] if timed else []), name, words)
+    return table

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from whoagain.callers.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, channel_number
-from whoagain.callers.paper.settings import PaperSettings
+from whoagain.baselines.settings import PaperSettings
 from whoagain.cli import options
 from whoagain.cli.console import FAILURE, counted, emit, progress, report
 from whoagain.errors import InputError, UsageError
+from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, channel_number
 
 if TYPE_CHECKING:
-    from whoagain.callers.result import LinkResult
+    from whoagain.linking.result import LinkResult
 
 
 def link(
@@ -75,12 +75,12 @@ def link(
     ] = None,
 ) -> None:
     """Group call recordings by the caller's voice."""
-    from whoagain.callers.api import link_archive
-    from whoagain.callers.archive import open_archive
-    from whoagain.callers.result import check_csv_name
+    from whoagain.api import link_archive
     from whoagain.formats.calls import TableOptions
-    from whoagain.formats.files import check_writable, refuse_to_overwrite
-    from whoagain.formats.urls import local
+    from whoagain.linking.calls import open_archive
+    from whoagain.linking.result import check_csv_name
+    from whoagain.runtime.files import check_writable, refuse_to_overwrite
+    from whoagain.runtime.paths import local
 
     paper = PaperSettings(paper_linkage, paper_canonical, tuple(paper_background or ()))
     if method != "paper" and paper != PaperSettings():

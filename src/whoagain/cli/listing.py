@@ -12,14 +12,14 @@ from whoagain.cli.console import emit, inert
 from whoagain.errors import UsageError
 
 if TYPE_CHECKING:
-    from whoagain.callers.memory.memory import Memory
-    from whoagain.callers.memory.views import StoredCall
+    from whoagain.store.queries import StoredCall
+    from whoagain.store.store import Store
 
 
-def opened(store: str, create: bool = False) -> "Memory":
-    from whoagain.callers.memory.memory import Memory
+def open_store(store: str, create: bool = False) -> "Store":
+    from whoagain.store.store import Store
 
-    return Memory(store, create=create)
+    return Store(store, create=create)
 
 
 def confirm_erasure(what: str) -> None:
@@ -58,7 +58,7 @@ def when(time: datetime | None) -> str:
 
 
 def history_lines(calls: Sequence["StoredCall"]) -> list[str]:
-    from whoagain.callers.result import as_sum
+    from whoagain.linking.result import as_sum
 
     def note(row: "StoredCall") -> str:
         parts = (

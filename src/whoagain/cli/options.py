@@ -50,7 +50,9 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the work.")
 ]
 Device = Annotated[Literal["cpu", "cuda"], Option(help="`cuda` runs the models on an NVIDIA GPU.")]
-Store = Annotated[str, Option(metavar="FILE|URL", help="A SQLite file, or a PostgreSQL URL.")]
+StoreLocation = Annotated[
+    str, Option(metavar="FILE|URL", help="A SQLite file, or a PostgreSQL URL.")
+]
 StoreVoiceModel = Annotated[
     str | None, Option(metavar="FILE|builtin", help="The store's own encoder, if it has moved.")
 ]

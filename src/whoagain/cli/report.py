@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from whoagain.cli import options
 from whoagain.cli.console import emit
-from whoagain.cli.listing import opened
+from whoagain.cli.listing import open_store
 from whoagain.errors import InputError, UsageError
 
 
@@ -33,13 +33,11 @@ def report(
     date_order: options.DateOrder = None,
 ) -> None:
     """Chart repeat callers, call-backs and success on one page."""
-    from whoagain.callers.report.calls import gather
-    from whoagain.callers.report.page import build_report
-    from whoagain.callers.report.reading import read_legs
-    from whoagain.callers.report.stored import stored_legs
-    from whoagain.formats import files
     from whoagain.formats.tables import unguarded
-    from whoagain.formats.urls import local
+    from whoagain.report.calls import gather, read_legs, stored_legs
+    from whoagain.report.page import build_report
+    from whoagain.runtime import files
+    from whoagain.runtime.paths import local
 
     if (source is None) == (store is None):
         raise UsageError("give either the table that `whoagain link` wrote, or --store")
@@ -55,10 +53,10 @@ def report(
     if source:
         legs, title = read_legs(source, encoding, date_order), source.name
     else:
-        with opened(store or "") as memory:
-            legs, source = stored_legs(memory.calls()), memory.store.file
-            excluded = {memory.caller(name).id for name in excluded}
-        title = memory.store.name.rpartition("/")[2]
+        with open_store(store or "") as opened:
+            legs, source = stored_legs(opened.calls()), opened.database.file
+            excluded = {opened.caller(name).id for name in excluded}
+        title = opened.database.name.rpartition("/")[2]
     inputs = [source] if source else []
     files.refuse_to_overwrite(inputs, [output] if output else [])
     result = build_report(gather(legs, excluded), title)

@@ -7,11 +7,11 @@ from typing import Annotated
 
 from typer import Option
 
-from whoagain.callers.options import LinkOptions, channel_number
 from whoagain.cli import options
 from whoagain.cli.console import report
-from whoagain.cli.listing import opened
+from whoagain.cli.listing import open_store
 from whoagain.errors import UsageError, WhoagainError
+from whoagain.linking.options import LinkOptions, channel_number
 
 _MODULES = ("fastapi", "jinja2", "prometheus_client", "python_multipart", "uvicorn", "websockets")
 _MAX_PORT = 65_535
@@ -52,12 +52,11 @@ def serve(
         raise WhoagainError('serve needs the server extra: in a checkout, pip install ".[server]"')
     if audiosocket is not None and store is None:
         raise UsageError("--audiosocket needs --store")
-    from whoagain.callers.hearing import hear_calls
+    from whoagain.linking.pipeline import hear_calls
     from whoagain.server.access import TOKEN_VARIABLE, TWILIO_VARIABLE, Access
-    from whoagain.server.app import create_app
-    from whoagain.server.running import LOOPBACK, listen, server_for, url_of
+    from whoagain.server.app import LOOPBACK, create_app, listen, server_for, url_of
     from whoagain.server.state import Service
-    from whoagain.signals.words.model import load_model
+    from whoagain.text.model import load_model
 
     tokens = (os.environ.get(name) for name in (TOKEN_VARIABLE, TWILIO_VARIABLE))
     access = Access(host, tuple(allow_host or ()), *(each and each.strip() for each in tokens))
@@ -75,15 +74,15 @@ def serve(
         asterisk = (
             None if audiosocket is None else stack.enter_context(listen(LOOPBACK, audiosocket))
         )
-        memory = None if store is None else stack.enter_context(opened(store, create=True))
-        if memory:
-            if memory.store.created:
+        opened = None if store is None else stack.enter_context(open_store(store, create=True))
+        if opened:
+            if opened.database.created:
                 report(
-                    f"warning: made the store {memory.store.name}, which keeps voiceprints for "
+                    f"warning: made the store {opened.database.name}, which keeps voiceprints for "
                     "ever; `whoagain store policy` sets how long"
                 )
-            hear_calls([], hearing, memory.voice_model(voice_model))  # bad options fail now
-        service = Service(memory, text_model, hearing, keep_live, max_live_calls)
+            hear_calls([], hearing, opened.voice_model(voice_model))  # bad options fail now
+        service = Service(opened, text_model, hearing, keep_live, max_live_calls)
         server = server_for(create_app(service, access, asterisk))
         if asterisk:
             report(f"AudioSocket on {LOOPBACK}:{asterisk.getsockname()[1]}")

@@ -5,18 +5,18 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from whoagain.callers.options import LinkOptions
 from whoagain.cli import options
 from whoagain.cli.console import counted, progress, report
-from whoagain.cli.listing import columns, confirm_erasure, emit_json, emit_lines, opened, when
+from whoagain.cli.listing import columns, confirm_erasure, emit_json, emit_lines, open_store, when
 from whoagain.errors import UsageError
+from whoagain.linking.options import LinkOptions
 
 app = Typer(help="Look after a store: policy, audit log and encoder.", no_args_is_help=True)
 
 
 @app.command()
 def policy(
-    store: options.Store,
+    store: options.StoreLocation,
     retention_days: Annotated[
         int | None,
         Option(metavar="N", min=0, help="Erase calls older than this, from now on. 0: never."),
@@ -31,8 +31,8 @@ def policy(
 ) -> None:
     """Show the store's policy, or set it. Setting it makes the store if there is none."""
     is_setting = (retention_days, lawful_basis, hold) != (None, None, None)
-    with opened(store, create=is_setting) as memory:
-        now = memory.policy()
+    with open_store(store, create=is_setting) as opened:
+        now = opened.policy()
         if retention_days is not None:
             now = replace(now, retention_days=retention_days or None)
         if lawful_basis is not None:
@@ -40,10 +40,10 @@ def policy(
         if hold is not None:
             now = replace(now, legal_hold=hold)
         if is_setting:
-            if not yes and (old := memory.expiring(now)):
+            if not yes and (old := opened.expiring(now)):
                 confirm_erasure(f"{counted(old, 'call')} past the retention period")
-            memory.set_policy(now)
-        memory.tidy()
+            opened.set_policy(now)
+        opened.tidy()
     days = now.retention_days
     kept = f"erased {counted(days, 'day')} after the call" if days else "kept for ever"
     emit_lines(
@@ -56,10 +56,10 @@ def policy(
 
 
 @app.command()
-def audit(store: options.Store, as_json: options.Json = False) -> None:
+def audit(store: options.StoreLocation, as_json: options.Json = False) -> None:
     """Show who did what to the store."""
-    with opened(store) as memory:
-        found = memory.audit_log()
+    with open_store(store) as opened:
+        found = opened.audit_log()
     if as_json:
         emit_json([*map(asdict, found)])
         return
@@ -75,7 +75,7 @@ def audit(store: options.Store, as_json: options.Json = False) -> None:
 
 @app.command()
 def reembed(
-    store: options.Store,
+    store: options.StoreLocation,
     voice_model: options.VoiceModel = None,
     drop_missing: Annotated[
         bool, Option("--drop-missing", help="Go on though some recordings are gone.")
@@ -91,9 +91,9 @@ def reembed(
     settings = LinkOptions(
         voice_model, ignore=tuple(ignore or ()), jobs=jobs, mono=mono, agents=tuple(agent or ())
     )
-    with opened(store) as memory, progress("calls") as advance:
-        lost = memory.reembed(settings, drop_missing, advance)
+    with open_store(store) as opened, progress("calls") as advance:
+        lost = opened.reembed(settings, drop_missing, advance)
         report(
-            f"the store now uses {memory.voice_model(voice_model).name}"
+            f"the store now uses {opened.voice_model(voice_model).name}"
             + (f"; left with no voiceprint: {counted(lost, 'call')}" if lost else "")
         )

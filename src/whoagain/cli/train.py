@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from whoagain.cli.console import progress, report
-from whoagain.cli.extras import require_train_extra
+from whoagain.cli.console import progress, report, require_train_extra
 from whoagain.errors import UsageError
 
 
@@ -60,7 +59,7 @@ def train(
         raise UsageError("--from brings its own encoder, so leave out --encoder")
     from whoagain.lab.corpus import load_corpora
     from whoagain.lab.recipes import RECIPES
-    from whoagain.signals.words.model import SHIPPED_MODEL
+    from whoagain.text.model import SHIPPED_MODEL
 
     recipe = RECIPES[preset]
     scale = 1 if learning_rate is None else learning_rate / recipe.encoder_learning_rate

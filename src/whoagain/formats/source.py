@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from whoagain.errors import InputError
-from whoagain.formats.files import TextFile, decode_text, read_bytes
+from whoagain.runtime.files import TextFile, decode_text, read_bytes
 
 _OPENS_AS_JSON = re.compile(r'[\ufeff\s]*(\[\s*)?\{\s*["}]')
 _SPACE = re.compile(r"[\ufeff\s]*")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from whoagain.errors import InputError, UsageError
-from whoagain.formats.files import files_under
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.formats.transcripts.registry import is_transcript
 from whoagain.records import Transcript
+from whoagain.runtime.files import files_under
 
 _SPLIT_NAMES = {
     "train": ("train",),

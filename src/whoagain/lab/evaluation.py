@@ -8,20 +8,75 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whoagain.lab.metrics import Score, bootstrap_margins, calibration_error, is_right
-from whoagain.lab.scored import Scored
-from whoagain.signals.words.model import ModelSettings
-from whoagain.transcripts.paper import decode_as_paper
+from whoagain.baselines.text_paper import decode_as_paper
+from whoagain.clustering.partition import Constraints
+from whoagain.diarization.confidence import Decoded
+from whoagain.diarization.decoders import decode
+from whoagain.diarization.evidence import Evidence
+from whoagain.diarization.labels import MAX_SPEAKERS
+from whoagain.lab.metrics import (
+    Score,
+    bootstrap_margins,
+    calibration_error,
+    is_right,
+    numbered,
+    score,
+)
+from whoagain.records import Progress
+from whoagain.text.model import ModelSettings, TextModel
+from whoagain.text.windows import ConversationScores, score_conversations
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from whoagain.records import Floats
+    from whoagain.records import Floats, Integers, Transcript, Utterance
 
     Forecast = tuple[Floats, NDArray[np.bool_]]
-    """Stated probabilities, and which of the events came true."""
+    "Stated probabilities, and which of the events came true."
+
 
 Figures = dict[str, str | bool | int | float | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    rows: Sequence[Utterance]
+    truth: Integers
+    scores: ConversationScores
+
+    @property
+    def count(self) -> int:
+        return int(self.truth.max()) + 1
+
+    def constraints(self, count_given: bool) -> Constraints:
+        length = len(self.truth)
+        fewest, most = (self.count, self.count) if count_given else (1, min(length, MAX_SPEAKERS))
+        return Constraints.on_count(length, fewest, most)
+
+    def decoded(self, count_given: bool, timing: bool = False) -> Decoded:
+        evidence = Evidence.gather(self.rows, self.scores, timing)
+        return decode(evidence, self.constraints(count_given))
+
+    def decoded_with_names(self, named: NDArray[np.bool_]) -> Decoded:
+        """With the count given, and the true speakers of the `named` rows."""
+        constraints = self.constraints(count_given=True)
+        constraints.known[named] = numbered(self.truth[named].tolist())
+        return decode(Evidence.gather(self.rows, self.scores, use_timing=False), constraints)
+
+    def judge(self, labels: Integers) -> Score:
+        return score(self.truth, labels, np.array([len(row.text.split()) for row in self.rows]))
+
+
+def score_all(
+    transcripts: Sequence[Transcript], model: TextModel, progress: Progress | None = None
+) -> list[Scored]:
+    texts = [[row.text for row in talk.utterances] for talk in transcripts]
+    return [
+        Scored(talk.utterances, numbered(row.speaker for row in talk.utterances), scores)
+        for talk, scores in zip(
+            transcripts, score_conversations(texts, model, progress), strict=True
+        )
+    ]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
-"""How well a clustering agrees with the truth."""
+"""How well a clustering agrees with the truth, and tables of such figures."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,8 @@ from scipy.optimize import linear_sum_assignment
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from whoagain.records import Floats, Integers
+    from whoagain.records import Flags, Floats, Integers
+
 
 _CALIBRATION_BINS = 10
 
@@ -168,3 +169,62 @@ def calibration_error(probabilities: Floats, right: NDArray[np.bool_]) -> float:
 
 def _f1(found: int, true: int, predicted: int) -> float:
     return 2 * found / (true + predicted) if true + predicted else 1.0
+
+
+def b_cubed(true: Integers, predicted: Integers) -> tuple[float, float]:
+    """Precision and recall averaged over calls, so that a frequent caller does not rule them."""
+    both = _sizes(true * (predicted.max() + 1) + predicted)
+    return float(np.mean(both / _sizes(predicted))), float(np.mean(both / _sizes(true)))
+
+
+def speakers_in_groups(true: Integers, predicted: Integers) -> Integers:
+    """How many people each group holds."""
+    return np.bincount(np.unique([predicted, true], axis=1)[0])
+
+
+def false_links(true: Integers, predicted: Integers) -> int:
+    """How often a person was put in a group that already had somebody else."""
+    return int(np.maximum(speakers_in_groups(true, predicted) - 1, 0).sum())
+
+
+def is_well_placed(true: Integers, predicted: Integers) -> Flags:
+    """The event that `probability` is about.
+
+    A call in a group is right if most of the others are by its speaker; a lone call, if its
+    speaker made no other.
+    """
+    both, sizes = _sizes(true * (predicted.max() + 1) + predicted), _sizes(predicted)
+    return np.where(sizes > 1, 2 * (both - 1) >= sizes - 1, _sizes(true) == 1)
+
+
+def equal_error_rate(scores: Floats, same: Flags) -> float | None:
+    if same.all() or not same.any():
+        return None
+    ranked = same[np.argsort(-scores, kind="stable")]
+    missed = 1 - np.cumsum(ranked) / ranked.sum()
+    false = np.cumsum(~ranked) / (~ranked).sum()
+    return float(np.maximum(missed, false).min())
+
+
+def log_ratio_cost(log_ratios: Floats, same: Flags) -> float | None:
+    """Cllr, in bits: 0 for ratios that are sure and right, 1 for ratios that say nothing."""
+    if same.all() or not same.any():
+        return None
+    costs = np.logaddexp(0, np.where(same, -log_ratios, log_ratios)) / np.log(2)
+    return float(costs[same].mean() + costs[~same].mean()) / 2
+
+
+def _sizes(labels: Integers) -> Integers:
+    _, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    return counts[numbers]
+
+
+def markdown_table(rows: Sequence[Mapping[str, str]]) -> str:
+    headings = list(dict.fromkeys(heading for row in rows for heading in row))
+    cells = [
+        headings,
+        *([row.get(heading, "").replace("|", "\\|") for heading in headings] for row in rows),
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in cells)

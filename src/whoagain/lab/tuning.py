@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from whoagain.cluster.spectral import laplacian_eigenvalues
+from whoagain.clustering.spectral import laplacian_eigenvalues
+from whoagain.diarization.confidence import CERTAIN
 from whoagain.lab.corpus import Corpus, segments
+from whoagain.lab.evaluation import Scored
 from whoagain.lab.metrics import is_right
-from whoagain.lab.scored import Scored
 from whoagain.records import Transcript
-from whoagain.signals.words.model import ModelSettings
-from whoagain.transcripts.decoded import CERTAIN
+from whoagain.text.model import ModelSettings
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -74,7 +74,7 @@ def _confidence_weights(scored: Sequence[Scored]) -> dict[str, list[float]]:
         answers = [(each.decoded(given), np.ones_like(named)) for given in (True, False)]
         for decoded, rows in (*answers, (each.decoded_with_names(named), ~named)):
             right = is_right(each.truth, decoded.labels)
-            examples[decoded.decoder].append((decoded.clues[rows], right[rows]))
+            examples[decoded.decoder].append((decoded.features[rows], right[rows]))
     examples.pop(CERTAIN, None)
     return {
         decoder: _logistic_weights(*map(np.concatenate, zip(*own, strict=True)))
@@ -82,10 +82,10 @@ def _confidence_weights(scored: Sequence[Scored]) -> dict[str, list[float]]:
     }
 
 
-def _logistic_weights(clues: Floats, right: NDArray[np.bool_]) -> list[float]:
+def _logistic_weights(features: Floats, right: NDArray[np.bool_]) -> list[float]:
     # One right and one wrong copy of a row keep the fit defined when every label is right.
     fit = LogisticRegression(fit_intercept=False, max_iter=1000)
-    fit.fit(np.concatenate([clues, clues[[0, 0]]]), np.append(right, [True, False]))
+    fit.fit(np.concatenate([features, features[[0, 0]]]), np.append(right, [True, False]))
     return [round(float(weight), 3) for weight in fit.coef_[0]]
 
 

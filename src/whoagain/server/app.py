@@ -1,4 +1,4 @@
-"""Put the routes, the pages and the guards together."""
+"""Put the routes, the pages and the guards together, and run them under uvicorn."""
 
 import socket
 from collections.abc import AsyncIterator
@@ -6,19 +6,24 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
+import uvicorn
 from fastapi import FastAPI
 
-from whoagain.server import limits, sign_in
-from whoagain.server.access import Access
+from whoagain.errors import WhoagainError
+from whoagain.runtime.executors import threads
+from whoagain.server import limits, pages
+from whoagain.server.access import Access, sign_in
 from whoagain.server.audiosocket import serving_audiosocket
-from whoagain.server.errors import Refusal, answer_errors
 from whoagain.server.guards import Guards
-from whoagain.server.metrics import Metrics, Timing
-from whoagain.server.review import pages
-from whoagain.server.routes import callers, labels, live, recordings, status, twilio
+from whoagain.server.live_calls import LiveCalls
+from whoagain.server.metrics import Metrics, Timing, status
+from whoagain.server.responses import Refusal, answer_errors
+from whoagain.server.routes import callers, labels, live, recordings, twilio
 from whoagain.server.state import Service
-from whoagain.server.switchboard import Switchboard
-from whoagain.signals.runtime import threads
+
+LOOPBACK = "127.0.0.1"
+
+_SHUTDOWN_S = 75  # a call that is ending may wait a minute for the store
 
 
 def create_app(
@@ -31,12 +36,12 @@ def create_app(
         async with AsyncExitStack() as stack:
             # Two pools, so that a live call never waits behind a long upload.
             live_cores, upload_cores = (stack.enter_context(threads(None)) for _ in range(2))
-            switchboard = None
-            if service.memory:
-                switchboard = Switchboard(service, service.memory, live_cores, metrics)
-            if switchboard and audiosocket:
-                await stack.enter_async_context(serving_audiosocket(audiosocket, switchboard))
-            yield {"switchboard": switchboard, "upload_cores": upload_cores}
+            live_calls = None
+            if service.store:
+                live_calls = LiveCalls(service, service.store, live_cores, metrics)
+            if live_calls and audiosocket:
+                await stack.enter_async_context(serving_audiosocket(audiosocket, live_calls))
+            yield {"live_calls": live_calls, "upload_cores": upload_cores}
 
     app = _App(
         title="whoagain",
@@ -51,10 +56,11 @@ def create_app(
     )
     app.state.service, app.state.access, app.state.metrics = service, access, metrics
     answer_errors(app, service)
-    for routes in (labels, recordings, live, twilio, callers, status, pages):
+    for routes in (labels, recordings, live, twilio, callers, pages):
         app.include_router(routes.router)
+    app.include_router(status)
     if access.token:
-        app.include_router(sign_in.router)
+        app.include_router(sign_in)
     app.add_middleware(Guards, access)
     app.add_middleware(Timing, metrics)
     return app
@@ -67,3 +73,32 @@ class _App(FastAPI):
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"token": []}] if self.state.access.token else []
         return schema
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise WhoagainError(f"cannot listen on {host} port {port}: {cause}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def server_for(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        lifespan="on",
+        log_config=None,
+        access_log=False,  # its lines would hold names and telephone numbers
+        server_header=False,
+        limit_concurrency=limits.MAX_CONNECTIONS,
+        ws_max_size=limits.MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=_SHUTDOWN_S,
+    )
+    return uvicorn.Server(config)

@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from uuid import UUID
 
-from whoagain.callers.live.details import described_call
 from whoagain.errors import UsageError, WhoagainError
+from whoagain.live import described_call
 from whoagain.server import limits
-from whoagain.server.switchboard import Switchboard
+from whoagain.server.live_calls import LiveCalls
 
 _HEADER = struct.Struct(">BH")
 _OPENING = _HEADER.pack(0x01, 16)  # the call's UUID follows
@@ -22,7 +22,7 @@ _RATES_HZ = dict(
 
 @asynccontextmanager
 async def serving_audiosocket(
-    listener: socket.socket, switchboard: Switchboard
+    listener: socket.socket, live_calls: LiveCalls
 ) -> AsyncIterator[None]:
     """On leaving, the calls in progress end as if they had hung up."""
     connections: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
@@ -31,7 +31,7 @@ async def serving_audiosocket(
         if len(connections) >= limits.MAX_CONNECTIONS:
             writer.close()
             return
-        task = asyncio.create_task(_answer(reader, writer, switchboard))
+        task = asyncio.create_task(_answer(reader, writer, live_calls))
         connections[task] = writer
         task.add_done_callback(connections.pop)
 
@@ -46,7 +46,7 @@ async def serving_audiosocket(
 
 
 async def _answer(
-    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, switchboard: Switchboard
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, live_calls: LiveCalls
 ) -> None:
     try:
         # A connection that says nothing at all is a port check.
@@ -59,9 +59,9 @@ async def _answer(
             async with asyncio.timeout(limits.IDLE_S):
                 first = await anext(packets, None)
             if first:
-                await switchboard.take(call, first[0], _at_one_rate(*first, packets))
+                await live_calls.take(call, first[0], _at_one_rate(*first, packets))
     except WhoagainError as error:
-        switchboard.note_failure("AudioSocket", error)
+        live_calls.note_failure("AudioSocket", error)
     finally:
         writer.close()
 

@@ -9,10 +9,16 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from whoagain.server import limits
-from whoagain.server.access import TOKEN_VARIABLE, TWILIO_VARIABLE, Access
-from whoagain.server.errors import refusal
+from whoagain.server.access import (
+    SESSION_COOKIE,
+    SIGN_IN_PATH,
+    STYLE_PATH,
+    TOKEN_VARIABLE,
+    TWILIO_VARIABLE,
+    Access,
+)
+from whoagain.server.responses import refusal
 from whoagain.server.routes.twilio import TWILIO_PATH
-from whoagain.server.sign_in import SESSION_COOKIE, SIGN_IN_PATH, STYLE_PATH
 
 _OPEN_PATHS = ("/health", SIGN_IN_PATH, STYLE_PATH)
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")

@@ -1,9 +1,23 @@
-"""Counts and times for Prometheus. No label names a call or a caller."""
+"""Health, and metrics for Prometheus. No label names a call or a caller."""
 
 from time import perf_counter
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from fastapi import APIRouter, HTTPException, Request, Response
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from whoagain.errors import WhoagainError
+from whoagain.server.state import TheService
+
+status = APIRouter(tags=["status"])
 
 
 class Metrics:
@@ -38,15 +52,31 @@ class Timing:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, status = perf_counter(), 500
+        started, code = perf_counter(), 500
 
         async def send_and_note(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
+            nonlocal code
+            code = message.get("status", code)
             await send(message)
 
         try:
             return await self._app(scope, receive, send_and_note)
         finally:
             route = getattr(scope.get("route"), "path", "other")  # its pattern, with no ids
-            self._requests.labels(route, status).observe(perf_counter() - started)
+            self._requests.labels(route, code).observe(perf_counter() - started)
+
+
+@status.get("/health", summary="Whether the server and its store answer")
+def health(service: TheService) -> dict[str, str]:
+    try:
+        if service.store:
+            service.store.policy()
+    except WhoagainError:  # this route needs no token, so it does not say where the store is
+        raise HTTPException(503, "the store does not answer") from None
+    return {"status": "ok"}
+
+
+@status.get("/metrics", summary="Metrics for Prometheus", response_class=Response)
+async def metrics(request: Request) -> Response:
+    text = generate_latest(request.app.state.metrics.registry)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)

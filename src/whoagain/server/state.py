@@ -7,20 +7,19 @@ from typing import Annotated
 from fastapi import Depends, HTTPException
 from fastapi.requests import HTTPConnection
 
-from whoagain.callers.memory.memory import Memory
-from whoagain.callers.options import LinkOptions
-from whoagain.signals.words.cached import cached
-from whoagain.signals.words.model import TextModel, load_model
+from whoagain.linking.options import LinkOptions
+from whoagain.store.store import Store
+from whoagain.text.model import TextModel, cached, load_model
 
 
 @dataclass(frozen=True)
 class Service:
-    """Without a `memory` it only labels transcripts. `options` say how recordings are heard.
+    """Without a `store` it only labels transcripts. `options` say how recordings are heard.
 
     `keep_live` stores the voiceprint of each live call when it ends.
     """
 
-    memory: Memory | None = None
+    store: Store | None = None
     text_model: TextModel = field(default_factory=load_model)
     options: LinkOptions = field(default_factory=LinkOptions)
     keep_live: bool = True
@@ -40,15 +39,15 @@ async def service_of(connection: HTTPConnection) -> Service:
 TheService = Annotated[Service, Depends(service_of)]
 
 
-async def memory_of(service: TheService) -> Memory:
-    if service.memory is None:
+async def store_of(service: TheService) -> Store:
+    if service.store is None:
         raise HTTPException(404, "this server has no store; start it with --store")
-    return service.memory
+    return service.store
 
 
 async def text_model_of(service: TheService) -> TextModel:
     return service.cached_text_model
 
 
-TheMemory = Annotated[Memory, Depends(memory_of)]
+TheStore = Annotated[Store, Depends(store_of)]
 TheTextModel = Annotated[TextModel, Depends(text_model_of)]

@@ -1,1 +1,1 @@
-"""The database that remembers calls, voiceprints, callers and what people decided."""
+"""Callers that last. `store.Store` is the way in, and `db` has the schema."""

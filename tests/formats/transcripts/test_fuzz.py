@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support import parse
 
 from whoagain import InputError
+from whoagain.diarization.labeller import Labeller
 from whoagain.formats.transcripts.registry import FORMATS
-from whoagain.signals.words.model import load_model
-from whoagain.transcripts.labeller import Labeller
+from whoagain.text.model import load_model
 
 SEEDS = ONE_ROW | OTHERS
 PIECES = (

@@ -1,23 +1,26 @@
-"""Amazon Transcribe: a flat list of words, with times as strings and speakers as `spk_0`."""
+"""Amazon Transcribe: a flat list of words with speakers as `spk_0`, or Call Analytics turns."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from whoagain.formats.source import Source
-from whoagain.formats.transcripts.document import Document, Format, Parts
-from whoagain.formats.transcripts.json_files import (
+from whoagain.formats.transcripts.document import Document, Format, Parts, new_speaker
+from whoagain.formats.transcripts.syntax import seconds
+from whoagain.formats.transcripts.words import (
     Json,
+    TimedWord,
+    WordStream,
     copy_of,
     dumped_like,
     first_with,
+    joined,
     objects,
     stated,
     string,
+    with_word_times,
 )
-from whoagain.formats.transcripts.timed_words import TimedWord, WordStream, joined
-from whoagain.formats.transcripts.times import seconds
-from whoagain.records import Transcript
+from whoagain.records import Transcript, Utterance
 
 
 def _parse(source: Source) -> Document:
@@ -100,4 +103,42 @@ AMAZON = Format(
         isinstance(source.json, dict) and first_with(source.json.get("results"), "items")
     ),
     parse=_parse,
+)
+
+
+def _parse_analytics(source: Source) -> Document:
+    rows = tuple(map(_row, objects(source.json["Transcript"], "Transcript")))
+
+    def with_speakers(labelled: Sequence[Parts]) -> str:
+        root = copy_of(source)
+        for turn, row, parts in zip(root["Transcript"], rows, labelled, strict=True):
+            if speaker := new_speaker(row, parts):
+                turn["ParticipantRole"] = speaker
+        return dumped_like(source, root)
+
+    return Document((Transcript(rows),), with_speakers, speaker_name="SPEAKER_{}".format)
+
+
+def _row(turn: Json) -> Utterance:
+    row = Utterance(
+        string(turn, "Content"), stated(turn.get("ParticipantRole")), *_analytics_times(turn)
+    )
+    items = objects(turn.get("Items"), "Items")
+    return with_word_times(
+        row, [TimedWord(string(i, "Content"), *_analytics_times(i)) for i in items]
+    )
+
+
+def _analytics_times(entry: Json) -> tuple[float | None, float | None]:
+    return seconds(entry.get("BeginOffsetMillis"), 1e-3), seconds(
+        entry.get("EndOffsetMillis"), 1e-3
+    )
+
+
+CALL_ANALYTICS = Format(
+    "Amazon Call Analytics",
+    recognises=lambda source: (
+        isinstance(source.json, dict) and first_with(source.json.get("Transcript"), "Content")
+    ),
+    parse=_parse_analytics,
 )

@@ -7,16 +7,18 @@ from string import ascii_uppercase
 
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document, Format, Parts
-from whoagain.formats.transcripts.json_files import (
+from whoagain.formats.transcripts.syntax import seconds
+from whoagain.formats.transcripts.words import (
     Json,
+    TimedWord,
+    WordStream,
     dumped_like,
     first_with,
+    joined,
     objects,
     stated,
     string,
 )
-from whoagain.formats.transcripts.timed_words import TimedWord, WordStream, joined
-from whoagain.formats.transcripts.times import seconds
 from whoagain.records import Transcript
 
 

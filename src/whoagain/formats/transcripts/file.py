@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from whoagain.errors import InputError
-from whoagain.formats.files import TextFile, refuse_to_overwrite, write_bytes, write_text
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document, Format, MalformedError, Output, all_rows
 from whoagain.formats.transcripts.registry import format_of, recognise
 from whoagain.formats.transcripts.whisper import WHISPER
 from whoagain.records import Transcript
+from whoagain.runtime.files import TextFile, refuse_to_overwrite, write_bytes, write_text
 
 
 @dataclass(frozen=True)

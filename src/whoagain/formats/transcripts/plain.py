@@ -1,24 +1,27 @@
-"""Plain text: one utterance a line or a paragraph, each with or without `Name: ` in front."""
+"""Plain text, with or without `Name: `: an utterance or a whole turn to a line or a paragraph."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import median
 
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document, Format, Parts, later_parts
-from whoagain.formats.transcripts.lines import (
+from whoagain.formats.transcripts.syntax import (
     Edit,
     Line,
     apply_edits,
+    find_names,
+    name_prefix,
+    named_line,
     newline_of,
     one_line,
+    seconds,
+    short_clock,
     split_lines,
+    spoken_row,
 )
-from whoagain.formats.transcripts.names import find_names, name_prefix, named_line
-from whoagain.formats.transcripts.sounds import spoken_row
-from whoagain.formats.transcripts.times import seconds
 from whoagain.records import Transcript, Utterance
 
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?"
@@ -26,6 +29,9 @@ _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?"
 _LEAD = re.compile(rf"\s*(?:[\[(]({_CLOCK})(?: ?-+>? ?({_CLOCK}))?[\])]\s*)?")
 _MIN_WRAP_WIDTH = 50
 _MAX_UTTERANCE_WORDS = 100
+
+
+DOUBTFUL_CONFIDENCE = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,3 +114,26 @@ def _write(transcripts: Sequence[Transcript]) -> str:
 
 
 PLAIN = Format("txt", (".txt", ".text"), parse=_parse, write=_write, holds_many=True)
+
+
+def turns(transcript: Transcript) -> Iterator[list[Utterance]]:
+    worded = (row for row in transcript.utterances if row.text.strip() or row.speaker)
+    return (list(rows) for _, rows in groupby(worded, key=lambda row: row.speaker))
+
+
+def is_doubtful(row: Utterance) -> bool:
+    return row.confidence is not None and row.confidence < DOUBTFUL_CONFIDENCE
+
+
+def _write_turns(transcripts: Sequence[Transcript]) -> str:
+    paragraphs = []
+    for transcript in transcripts:
+        paragraphs += [f"[{one_line(transcript.id)}]"] * (len(transcripts) > 1)
+        for rows in turns(transcript):
+            time = "" if rows[0].start_s is None else f"[{short_clock(rows[0].start_s)}] "
+            words = one_line(" ".join(row.text for row in rows))
+            paragraphs.append(time + name_prefix(rows[0].speaker) + words)
+    return "\n".join(f"{paragraph}\n" for paragraph in paragraphs)
+
+
+TURNS = Format("turns", (".turns.txt",), write=_write_turns, holds_many=True)

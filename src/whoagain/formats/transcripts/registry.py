@@ -4,27 +4,18 @@ from pathlib import Path
 
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.source import Source
-from whoagain.formats.transcripts.amazon import AMAZON
-from whoagain.formats.transcripts.ass import ASS
+from whoagain.formats.transcripts.amazon import AMAZON, CALL_ANALYTICS
 from whoagain.formats.transcripts.assemblyai import ASSEMBLYAI
-from whoagain.formats.transcripts.call_analytics import CALL_ANALYTICS
-from whoagain.formats.transcripts.convokit import CONVOKIT
-from whoagain.formats.transcripts.ctm import CTM
+from whoagain.formats.transcripts.corpora import CONVOKIT, NATIVE, SEGLST
 from whoagain.formats.transcripts.deepgram import DEEPGRAM
 from whoagain.formats.transcripts.document import Format
-from whoagain.formats.transcripts.native import NATIVE
-from whoagain.formats.transcripts.page import HTML
-from whoagain.formats.transcripts.plain import PLAIN
-from whoagain.formats.transcripts.rttm import RTTM
-from whoagain.formats.transcripts.seglst import SEGLST
-from whoagain.formats.transcripts.stm import STM
-from whoagain.formats.transcripts.subtitles import SRT, VTT
+from whoagain.formats.transcripts.html import HTML
+from whoagain.formats.transcripts.nist import CTM, RTTM, STM
+from whoagain.formats.transcripts.plain import PLAIN, TURNS
+from whoagain.formats.transcripts.subtitles import ASS, SRT, VTT
 from whoagain.formats.transcripts.table import CSV, TSV, XLSX
 from whoagain.formats.transcripts.textgrid import TEXTGRID
-from whoagain.formats.transcripts.turns import TURNS
-from whoagain.formats.transcripts.whisper import WHISPER
-from whoagain.formats.transcripts.whisper_cpp import WHISPER_CPP
-from whoagain.formats.transcripts.whisper_tsv import WHISPER_TSV
+from whoagain.formats.transcripts.whisper import WHISPER, WHISPER_CPP, WHISPER_TSV
 
 # In the order in which they are asked whether a file is theirs.
 FORMATS = (

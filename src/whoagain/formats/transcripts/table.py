@@ -7,7 +7,7 @@ from statistics import median
 
 from whoagain.errors import UsageError
 from whoagain.formats.source import Source
-from whoagain.formats.tables import Table, column_key, read_table, render_csv
+from whoagain.formats.tables import Table, column_key, new_workbook, read_table, render_csv
 from whoagain.formats.transcripts.document import (
     Document,
     Format,
@@ -17,11 +17,8 @@ from whoagain.formats.transcripts.document import (
     by_conversation,
     new_speaker,
 )
-from whoagain.formats.transcripts.json_files import stated
-from whoagain.formats.transcripts.lines import first_lines
-from whoagain.formats.transcripts.sounds import spoken_row
-from whoagain.formats.transcripts.times import seconds
-from whoagain.formats.workbooks import new_workbook
+from whoagain.formats.transcripts.syntax import first_lines, seconds, spoken_row
+from whoagain.formats.transcripts.words import stated
 from whoagain.records import Transcript
 
 _UNITS = ("", "time", "s", "sec", "seconds", "times", "timestamp", "timecode", "ms", "timems")

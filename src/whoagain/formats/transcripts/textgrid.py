@@ -15,9 +15,8 @@ from whoagain.formats.transcripts.document import (
     Parts,
     by_conversation,
 )
-from whoagain.formats.transcripts.lines import Edit, apply_edits, newline_of
-from whoagain.formats.transcripts.sounds import spoken_row
-from whoagain.formats.transcripts.timed_words import TimedWord, WordStream
+from whoagain.formats.transcripts.syntax import Edit, apply_edits, newline_of, spoken_row
+from whoagain.formats.transcripts.words import TimedWord, WordStream
 from whoagain.records import Transcript, Utterance
 
 _HEADER = re.compile(r'[\ufeff\s]*File type = "ooTextFile[^"]*"\s+(Object class = )?"TextGrid"')

@@ -1,31 +1,54 @@
-"""The JSON of Whisper and its kin: whisperX, whisper-timestamped, the hosted API, Transformers.
+"""The JSON of Whisper and its kin (whisperX, whisper-timestamped, the hosted API, Transformers).
 
 Speakers go on segments and on words, as whisperX has them.
+
+Also whisper.cpp's JSON and Whisper's TSV, whose times are milliseconds. The TSV has no quoting
+at all, and its speakers go in a fourth column.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document, Format, Parts
-from whoagain.formats.transcripts.json_files import (
+from whoagain.formats.transcripts.syntax import (
+    Edit,
+    apply_edits,
+    clock,
+    milliseconds,
+    newline_of,
+    one_line,
+    seconds,
+    split_lines,
+    spoken_row,
+)
+from whoagain.formats.transcripts.words import (
     Json,
+    TimedWord,
     copy_of,
     dumped,
     dumped_like,
     first_with,
     objects,
+    share_out,
     stated,
     string,
+    with_word_times,
 )
-from whoagain.formats.transcripts.sounds import spoken_row
-from whoagain.formats.transcripts.timed_words import TimedWord, share_out, with_word_times
-from whoagain.formats.transcripts.times import seconds
 from whoagain.records import Transcript, Utterance
 
 _SEGMENT_LISTS = ("segments", "chunks", "words")
 _WORD_LISTS = ("word_segments", "words")  # at the top, beside the segments
+
+
+_SPECIAL_TOKEN = re.compile(r"\[_\w+\]|<\|\w+\|>")
+
+
+_HEADER = re.compile(r"\ufeff?start\tend\ttext(\tspeaker)?[\r\n]")
+_ROW = re.compile(r"(\d{1,12})\t(\d{1,12})(?:\t([^\t]*)(?:\t([^\t]*))?)?")
 
 
 def speaker_name(number: int) -> str:
@@ -162,3 +185,96 @@ def _recognises(source: Source) -> bool:
 
 
 WHISPER = Format("whisper", (".json",), _recognises, _parse, _write)
+
+
+def _parse_cpp(source: Source) -> Document:
+    segments = objects(source.json["transcription"], "transcription")
+    rows = tuple(map(_cpp_row, segments, [{}, *segments]))
+
+    def with_speakers(labelled: Sequence[Parts]) -> str:
+        new = [part for each in zip(segments, labelled, strict=True) for part in _split_cpp(*each)]
+        return dumped_like(source, source.json | {"transcription": new})
+
+    return Document((Transcript(rows),), with_speakers, True, lambda number: str(number - 1))
+
+
+def _cpp_row(segment: Json, before: Json) -> Utterance:
+    row = spoken_row(string(segment, "text"), stated(segment.get("speaker")), *_cpp_times(segment))
+    marked = replace(row, changes_speaker=bool(before.get("speaker_turn_next")) or None)
+    return with_word_times(marked, _tokens(segment))
+
+
+def _tokens(segment: Json) -> list[TimedWord]:
+    return [
+        TimedWord("") if _SPECIAL_TOKEN.fullmatch(text) else TimedWord(text, *_cpp_times(token))
+        for token in objects(segment.get("tokens"), "tokens")
+        for text in [string(token, "text")]
+    ]
+
+
+def _cpp_times(entry: Json) -> tuple[float | None, float | None]:
+    offsets = entry.get("offsets") or {}
+    return seconds(offsets.get("from"), 0.001), seconds(offsets.get("to"), 0.001)
+
+
+def _split_cpp(segment: Json, parts: Parts) -> Iterator[Json]:
+    tokens = share_out(parts, _tokens(segment), segment.get("tokens") or [])
+    for part, own in zip(parts, tokens, strict=True):
+        new = dict(segment)
+        if len(parts) > 1:
+            times = {"from": part.start_s, "to": part.end_s}
+            changed = {
+                "text": f" {part.text}",
+                "tokens": own,
+                "offsets": {key: milliseconds(time) for key, time in times.items()},
+                "timestamps": {key: clock(time, ",") for key, time in times.items()},
+                "speaker_turn_next": part is not parts[-1] or segment.get("speaker_turn_next"),
+            }
+            new |= {key: value for key, value in changed.items() if segment.get(key) is not None}
+        if part.speaker not in (None, stated(segment.get("speaker"))):
+            new["speaker"] = part.speaker
+        yield new
+
+
+WHISPER_CPP = Format(
+    "whisper.cpp",
+    recognises=lambda source: (
+        isinstance(source.json, dict) and first_with(source.json.get("transcription"), "text")
+    ),
+    parse=_parse_cpp,
+)
+
+
+def _parse_tsv(source: Source) -> Document:
+    header, *lines = (line for line in split_lines(source.text) if line.text.strip())
+    fields = [match for line in lines if (match := _ROW.fullmatch(line.text))]
+    rows = tuple(
+        spoken_row(text or "", stated(speaker), int(start) / 1000, int(end) / 1000)
+        for start, end, text, speaker in (match.groups() for match in fields)
+    )
+
+    def edits(labelled: Sequence[Parts]) -> Iterator[Edit]:
+        yield Edit(header.start, header.end, "start\tend\ttext\tspeaker")
+        for line, match, parts in zip(lines, fields, labelled, strict=True):
+            records = (
+                f"{milliseconds(part.start_s)}\t{milliseconds(part.end_s)}\t"
+                f"{part.text if len(parts) > 1 else match[3] or ''}\t{one_line(part.speaker or '')}"
+                for part in parts
+            )
+            yield Edit(line.start, line.end, newline_of(source.text).join(records))
+
+    return Document(
+        (Transcript(rows),), lambda new: apply_edits(source.text, edits(new)), True, speaker_name
+    )
+
+
+def _is_tsv(source: Source) -> bool:
+    """Any other table with these columns, such as one in seconds, is an ordinary table."""
+    if not _HEADER.match(source.text):
+        return False
+    lines = [line.text for line in split_lines(source.text)[1:] if line.text.strip()]
+    rows = [match for line in lines if (match := _ROW.fullmatch(line))]
+    return len(rows) == len(lines) and any(int(row[2]) - int(row[1]) >= 200 for row in rows)
+
+
+WHISPER_TSV = Format("Whisper TSV", recognises=_is_tsv, parse=_parse_tsv)

@@ -1,11 +1,22 @@
 """Load a pretrained encoder, the shipped network or an earlier run's. None is ever unpickled."""
 
-import json
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from __future__ import annotations
 
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import onnx
+import torch
 import transformers
+from onnx import numpy_helper
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 from tokenizers import Tokenizer
+from torch import Tensor
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -17,14 +28,24 @@ from transformers import (
 from whoagain.errors import InputError, UsageError
 from whoagain.lab.recipes import DEFAULT, Recipe
 from whoagain.lab.text.network import SpeakerNetwork
-from whoagain.lab.text.recovery import exported_weights
-from whoagain.lab.text.tensors import read_tensors, under, write_tensors
-from whoagain.signals.words.model import NETWORK_FILE, SHIPPED_MODEL, ModelSettings, load_tokenizer
-from whoagain.signals.words.tokens import Layout, WindowEncoder
+from whoagain.runtime.files import write_bytes
+from whoagain.text.model import NETWORK_FILE, SHIPPED_MODEL, ModelSettings, load_tokenizer
+from whoagain.text.tokens import Layout, WindowEncoder
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats
+
 
 WEIGHTS_FILE = "weights.safetensors"
 
 Acts = Mapping[str, Sequence[str]]
+
+
+_REPEATED_SCOPE = re.compile(r"/(\w+)/(?=\1\.\d)")  # /head/mix/mix.1 is head.mix.1
+
+
+_BATCH_TEXTS = 64
+_MAX_TOKENS = 128
 
 
 def load_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerFast]:
@@ -106,3 +127,78 @@ def save_weights(network: SpeakerNetwork, recipe: Recipe, folder: Path) -> None:
         "acts": json.dumps(network.acts),
     }
     write_tensors(folder / WEIGHTS_FILE, network.state_dict(), about)
+
+
+def exported_weights(path: Path) -> dict[str, Tensor]:
+    """By their names in PyTorch. What was rounded to int8 stays rounded."""
+    graph = onnx.load(path).graph
+    stored = _dequantized({each.name: numpy_helper.to_array(each) for each in graph.initializer})
+    weights = {name: value for name, value in stored.items() if name.endswith(("weight", "bias"))}
+    for node in graph.node:
+        if node.op_type.startswith("MatMul") and node.input[1] in stored:
+            # The exporter transposes these and drops their names; the node keeps its module's.
+            scopes = _REPEATED_SCOPE.sub("/", node.name).split("/")[1:-1]
+            weights[".".join([*scopes, "weight"])] = stored[node.input[1]].T
+    for layer, node in enumerate(node for node in graph.node if node.op_type == "GRU"):
+        weights |= _gru_weights(layer, *(stored[name] for name in node.input[1:4]))
+    return {name: torch.tensor(value) for name, value in weights.items()}
+
+
+def _dequantized(stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Each quantized array is listed under its own name and the one that it had before."""
+    floats = dict(stored)
+    for name, value in stored.items():
+        if (stem := name.removesuffix("_quantized")) != name:
+            steps = value.astype(np.float32) - stored[f"{stem}_zero_point"]
+            floats[name] = floats[stem] = steps * stored[f"{stem}_scale"]
+    return floats
+
+
+def _gru_weights(
+    layer: int, inputs: np.ndarray, states: np.ndarray, biases: np.ndarray
+) -> Iterator[tuple[str, np.ndarray]]:
+    names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    for name, both in zip(names, (inputs, states, *np.split(biases, 2, axis=1)), strict=True):
+        for suffix, gates in zip(("", "_reverse"), both, strict=True):
+            update, reset, new = np.split(gates, 3)  # PyTorch has the reset gate first
+            yield f"head.read.{name}_l{layer}{suffix}", np.concatenate([reset, update, new])
+
+
+@torch.no_grad()
+def embed_alone(texts: Sequence[str], encoder: str) -> Floats:
+    """(texts, width): unit vectors, pooled by mean and maximum as the paper's network does."""
+    model, tokenizer = load_encoder(encoder)
+    distinct = sorted(set(texts), key=lambda text: (len(text), text))
+    vectors = {}
+    for start in range(0, len(distinct), _BATCH_TEXTS):
+        batch = distinct[start : start + _BATCH_TEXTS]
+        inputs = tokenizer(
+            batch, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
+        )
+        states = model(**inputs).last_hidden_state
+        for text, own, mask in zip(batch, states, inputs["attention_mask"].bool(), strict=True):
+            vectors[text] = torch.cat([own[mask].mean(0), own[mask].amax(0)])
+    return torch.nn.functional.normalize(torch.stack([vectors[text] for text in texts])).numpy()
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], about: dict[str, str]) -> None:
+    write_bytes(path, save(dict(tensors), about))
+
+
+def read_tensors(path: Path, remedy: str) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors, and what the writer said about them. `remedy` ends the error."""
+    try:
+        with safe_open(path, "pt") as file:
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, file.metadata()
+    except (OSError, SafetensorError) as error:
+        raise InputError(path, f"missing or damaged; {remedy}") from error
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The tensors named `prefix.NAME`, by NAME."""
+    return {
+        name.removeprefix(f"{prefix}."): value
+        for name, value in tensors.items()
+        if name.startswith(f"{prefix}.")
+    }

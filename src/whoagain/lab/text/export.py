@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from whoagain.formats.files import write_bytes
+import whoagain.runtime.onnx  # noqa: F401  (turns telemetry off before the import below)
 from whoagain.lab.text.network import SpeakerNetwork
-from whoagain.signals import runtime  # noqa: F401  (turns telemetry off before the import below)
-from whoagain.signals.words.tokens import WindowEncoder
+from whoagain.runtime.files import write_bytes
+from whoagain.text.tokens import WindowEncoder
 
 _INPUT_AXES = {
     "token_ids": {1: "tokens"},

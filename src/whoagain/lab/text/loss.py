@@ -7,14 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, one_hot
 
-from whoagain.cluster.turns import HISTORIES, MOVES, PASS, RETURN, STAY
+from whoagain.clustering.hmm import HISTORIES, MOVES, PASS, RETURN, STAY
 from whoagain.lab.metrics import numbered
 from whoagain.lab.recipes import Recipe
 from whoagain.lab.sampling import Window
-from whoagain.lab.text.heads import MAX_COUNT
-from whoagain.lab.text.network import SpeakerNetwork
-from whoagain.signals.words.profiles import PROFILE_PRIOR
-from whoagain.signals.words.tokens import PADDING, WindowEncoder
+from whoagain.lab.text.network import MAX_COUNT, SpeakerNetwork
+from whoagain.text.profiles import PROFILE_PRIOR
+from whoagain.text.tokens import PADDING, RUN_ON_TOKENS, WindowEncoder
 
 _COUNT_WEIGHT = 0.08
 _MOVE_WEIGHT = 0.3
@@ -22,6 +21,11 @@ _PROFILE_WEIGHT = 0.5
 _SHARE_PRIOR_UTTERANCES = 3
 _NO_ACT = -100
 _LENGTH_STEP = 4  # a processor compiles its kernels anew for each shape of batch
+
+
+_INSIDE, _NEW_UTTERANCE, _NEW_SPEAKER = range(3)
+_UNKNOWN = -100
+_MAX_PIECES = 16
 
 
 def network_inputs(
@@ -145,3 +149,30 @@ def act_loss(network: SpeakerNetwork, vectors: Tensor, windows: Sequence[Window]
                 logits, targets.to(logits.device), ignore_index=_NO_ACT, reduction="sum"
             )
     return total / (vectors.shape[0] * vectors.shape[1])
+
+
+def run_on_batch(
+    windows: Sequence[Window], encoder: WindowEncoder, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Token ids and their classes, both (pieces, tokens): the windows end to end, cut evenly."""
+    tokens, classes = [encoder.layout.cls_id], [_INSIDE]  # never empty
+    for window in windows:
+        previous = None
+        for row in window.utterances:
+            own = [token for word in encoder.tokenize_run_on(row.text.split()) for token in word]
+            if own:
+                opening = _NEW_UTTERANCE if row.speaker == previous else _NEW_SPEAKER
+                classes += [opening if previous else _UNKNOWN] + [_INSIDE] * (len(own) - 1)
+                tokens += own
+                previous = row.speaker
+    size = min(RUN_ON_TOKENS, len(tokens))
+    kept = min(len(tokens) // size, _MAX_PIECES) * size
+    pieces = np.reshape(tokens[:kept], (-1, size))
+    token_ids = np.array([encoder.encode_run_on(piece).token_ids for piece in pieces])
+    targets = np.reshape(classes[:kept], (-1, size))
+    targets = np.pad(targets, ((0, 0), (1, 1)), constant_values=_UNKNOWN)
+    return torch.from_numpy(token_ids).to(device), torch.from_numpy(targets).to(device)
+
+
+def run_on_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    return cross_entropy(logits.float().flatten(0, 1), targets.flatten(), ignore_index=_UNKNOWN)

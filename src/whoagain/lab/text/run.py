@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,27 +11,31 @@ from time import monotonic
 import torch
 
 from whoagain.errors import InputError, UsageError
-from whoagain.formats.files import check_writable, write_bytes
-from whoagain.lab.card import write_card
 from whoagain.lab.corpus import Corpus, segments
+from whoagain.lab.evaluation import Scored, score_all
+from whoagain.lab.metrics import Score, markdown_table
 from whoagain.lab.recipes import Recipe
 from whoagain.lab.sampling import Window, batches, steps_per_epoch
-from whoagain.lab.scored import score_all
-from whoagain.lab.text.checkpoint import CHECKPOINT_FILE, resume_or_start, save_checkpoint
 from whoagain.lab.text.encoders import from_earlier_run, from_pretrained, from_shipped, save_weights
 from whoagain.lab.text.export import export_onnx
-from whoagain.lab.text.trainer import Trainer
-from whoagain.lab.text.validation import validate
+from whoagain.lab.text.trainer import (
+    CHECKPOINT_FILE,
+    Trainer,
+    resume_or_start,
+    save_checkpoint,
+    validate,
+)
 from whoagain.lab.tuning import longer_pieces, tuned, validation_segments
-from whoagain.signals.words.language import looks_foreign
-from whoagain.signals.words.model import (
+from whoagain.records import Progress
+from whoagain.runtime.files import check_writable, write_bytes
+from whoagain.text.model import (
     NETWORK_FILE,
     SHIPPED_MODEL,
     TOKENIZER_FILE,
     ModelSettings,
     TextModel,
 )
-from whoagain.transcripts.scoring import Progress
+from whoagain.text.sentences import looks_foreign
 
 _CHECKS = 6
 _MIN_STEPS_BETWEEN_CHECKS = 100
@@ -39,6 +43,26 @@ _CHECK_SEGMENTS = 300
 _TUNING_SEGMENTS = 1200
 _TUNING_UTTERANCES = 500
 _CHECKPOINT_INTERVAL_S = 120
+
+
+CARD_FILE = "README.md"
+
+_CARD = """\
+# A whoagain text model
+
+It scores whether two utterances of a conversation have one speaker. Use it with
+`whoagain label --model`.
+
+Trained from {origin}.
+
+{table}
+Figures are for a sample of ten-turn validation segments, with the count of speakers given. The
+same data chose the weights, so measure on a test set with `whoagain evaluate`.
+
+The terms of the encoder and of the corpora may apply to these weights, which can retain words of
+the training text.
+"""
+
 
 _logger = logging.getLogger(__name__)
 
@@ -168,3 +192,26 @@ def _write_model(
     )
     # Written last: until it exists, the folder does not open as a model.
     tuned(untuned, [each for scored in short.values() for each in scored], long).save(folder)
+
+
+def write_card(
+    folder: Path, origin: str, corpora: Sequence[Corpus], valid: Mapping[str, Sequence[Scored]]
+) -> None:
+    total_weight = sum(corpus.weight for corpus in corpora)
+    rows = []
+    for corpus in corpora:
+        measured = sum(
+            (each.judge(each.decoded(True).labels) for each in valid[corpus.name]), Score()
+        )
+        rows.append(
+            {
+                "Corpus": corpus.name,
+                "Training utterances": f"{sum(len(talk.utterances) for talk in corpus.train):,}",
+                "Share": f"{corpus.weight / total_weight:.0%}",
+                "Segments": str(measured.conversations),
+                "ACC": f"{measured.accuracy:.3f}",
+                "ARI": f"{measured.ari:.3f}",
+            }
+        )
+    card = _CARD.format(origin=origin, table=markdown_table(rows))
+    write_bytes(folder / CARD_FILE, card.encode())

@@ -1,27 +1,41 @@
-"""One optimiser step after another, with a state that survives a kill."""
+"""One optimiser step after another, with validation and a checkpoint that survives a kill."""
 
+import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
+from whoagain.clustering.spectral import spectral_clusters
+from whoagain.errors import InputError
+from whoagain.lab.metrics import Score, score
 from whoagain.lab.recipes import Recipe
-from whoagain.lab.sampling import Window
+from whoagain.lab.sampling import Window, batch_by_length
+from whoagain.lab.text.encoders import read_tensors, under, write_tensors
 from whoagain.lab.text.loss import (
     act_loss,
     network_inputs,
+    run_on_batch,
+    run_on_loss,
     speaker_loss,
     true_speakers,
     whole_file_loss,
 )
 from whoagain.lab.text.network import SpeakerNetwork
-from whoagain.lab.text.run_on import run_on_batch, run_on_loss
-from whoagain.lab.text.tensors import under
-from whoagain.signals.words.tokens import WindowEncoder
+from whoagain.text.tokens import WindowEncoder
 
 _MAX_WARMUP_STEPS = 100
 _DECAY_SHARE = 0.6
 _RUN_ON_WEIGHT = 2.0
+
+
+_BATCH_TOKENS = 2000
+
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
 class Trainer:
@@ -115,3 +129,56 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+@torch.no_grad()
+def validate(trainer: Trainer, windows: Sequence[Window]) -> float:
+    """What the recipe selects by, signed so that higher is better."""
+    network, recipe = trainer.network.eval(), trainer.recipe
+    losses, total = [], Score()
+    for batch in batch_by_length([[window] for window in windows], recipe, _BATCH_TOKENS):
+        scores, speakers = network.head(trainer.embed(batch)), true_speakers(batch, trainer.device)
+        losses += [speaker_loss(scores, speakers, recipe).item()] * len(batch)
+        if recipe.select_by == "accuracy":
+            for index, truth in enumerate(speakers.cpu().numpy()):
+                if "speaker_logits" in scores:
+                    labels = scores["speaker_logits"][index].argmax(-1).cpu().numpy()
+                else:
+                    same = scores["pair_logits"][index].sigmoid().cpu().numpy()
+                    labels = spectral_clusters(same, truth.max() + 1)
+                total += score(truth, labels)
+    return total.accuracy if recipe.select_by == "accuracy" else -fmean(losses)
+
+
+@dataclass
+class RunState:
+    """`history` has the steps done and the validation score, higher being better, at each check."""
+
+    fingerprint: str
+    steps_done: int = 0
+    history: list[tuple[int, float]] = field(default_factory=list)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+
+def save_checkpoint(folder: Path, state: RunState, trainer: Trainer) -> None:
+    tensors = trainer.state() | {
+        f"best.{name}": value for name, value in state.best_weights.items()
+    }
+    about = {
+        "fingerprint": state.fingerprint,
+        "steps_done": str(state.steps_done),
+        "history": json.dumps(state.history),
+    }
+    write_tensors(folder / CHECKPOINT_FILE, tensors, about)
+
+
+def resume_or_start(folder: Path, fingerprint: str, trainer: Trainer) -> RunState:
+    path = folder / CHECKPOINT_FILE
+    if not path.exists():
+        return RunState(fingerprint)
+    tensors, about = read_tensors(path, "delete it to start again")
+    if about["fingerprint"] != fingerprint:
+        raise InputError(folder, "it holds an unfinished run with other data or options")
+    trainer.restore(tensors)
+    history = [(steps, score) for steps, score in json.loads(about["history"])]
+    return RunState(fingerprint, int(about["steps_done"]), history, under("best", tensors))

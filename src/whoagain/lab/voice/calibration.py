@@ -10,14 +10,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from whoagain.callers.grouping import adapted_evidence, linked, near_groups
-from whoagain.callers.options import DEFAULT_FALSE_LINK_RATE
-from whoagain.lab.metrics import numbered
-from whoagain.lab.voice.scores import false_links
-from whoagain.signals.voice.comparison import Calibration, Collection
+from whoagain.lab.metrics import false_links, numbered
+from whoagain.linking.callers import adapted_evidence, linked, near_groups
+from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
+from whoagain.scoring.calibration import Calibration
+from whoagain.scoring.normalisation import NormalisedEmbeddings
 
 if TYPE_CHECKING:
-    from whoagain.records import Floats, Voiceprint
+    from whoagain.records import Embedding, Floats
 
 # (most speakers in a collection, collections drawn from each corpus)
 _DRAWS = ((2, 200), (4, 80), (8, 30), (20, 12), (50, 8), (200, 4))
@@ -35,8 +35,8 @@ class KnownCall:
     """`shortened` is a print from a few seconds of the same call."""
 
     speaker: str
-    whole: Voiceprint
-    shortened: Voiceprint
+    whole: Embedding
+    shortened: Embedding
 
 
 def fit_calibration(corpora: Sequence[Sequence[KnownCall]], near_cosine: float) -> Calibration:
@@ -100,24 +100,24 @@ def _draw(
 def _pairs(
     calls: list[KnownCall], near_cosine: float, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    prints = [c.shortened if random.random() < _SHORTENED_SHARE else c.whole for c in calls]
+    embeddings = [c.shortened if random.random() < _SHORTENED_SHARE else c.whole for c in calls]
     if len(calls) >= _MIN_BLURRED_CALLS and random.random() < _BLURRED_SHARE:
         level = random.uniform(0, _MAX_BLUR)
-        prints = [_blurred(each, level, random) for each in prints]
-    collection = Collection.adapted(prints, near_groups(prints, near_cosine))
+        embeddings = [_blurred(each, level, random) for each in embeddings]
+    collection = NormalisedEmbeddings.adapted(embeddings, near_groups(embeddings, near_cosine))
     first, second = np.triu_indices(len(calls), 1)
     scores = (collection.vectors @ collection.vectors.T)[first, second]
-    shortness = collection.shortness[first] + collection.shortness[second]
-    terms = np.column_stack(np.broadcast_arrays(1.0, shortness, collection.fewness))
+    duration_term = collection.duration_term[first] + collection.duration_term[second]
+    terms = np.column_stack(np.broadcast_arrays(1.0, duration_term, collection.size_term))
     speakers = numbered(call.speaker for call in calls)
     same = (speakers[first] == speakers[second]).astype(float)
     return np.hstack([terms, terms * scores[:, None]]), same
 
 
-def _blurred(voiceprint: Voiceprint, level: float, random: np.random.Generator) -> Voiceprint:
-    width = len(voiceprint.vector)
-    vector = voiceprint.vector + random.normal(0, level / np.sqrt(width), width)
-    return replace(voiceprint, vector=vector / np.linalg.norm(vector))
+def _blurred(embedding: Embedding, level: float, random: np.random.Generator) -> Embedding:
+    width = len(embedding.vector)
+    vector = embedding.vector + random.normal(0, level / np.sqrt(width), width)
+    return replace(embedding, vector=vector / np.linalg.norm(vector))
 
 
 def _regress(features: Floats, same: Floats, log_priors: Floats, weights: Floats) -> Floats:

@@ -11,10 +11,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from whoagain.formats.files import write_bytes
-from whoagain.lab.tables import markdown_table
+from whoagain.lab.metrics import markdown_table, speakers_in_groups
 from whoagain.lab.voice.evaluation import LARGE_GROUP
-from whoagain.lab.voice.scores import speakers_in_groups
+from whoagain.runtime.files import write_bytes
 
 if TYPE_CHECKING:
     from whoagain.records import Integers

@@ -10,12 +10,11 @@ import numpy as np
 
 from whoagain.errors import InputError
 from whoagain.formats.calls import calls_in_table
+from whoagain.lab import metrics
 from whoagain.lab.metrics import calibration_error, numbered, pair_counts
-from whoagain.lab.voice import scores
 
 if TYPE_CHECKING:
-    from whoagain.callers.result import LinkedCall
-    from whoagain.callers.rows import Linking
+    from whoagain.linking.result import LinkedCall, Linking
     from whoagain.records import Call, Integers
 
 Figures = dict[str, float | None]
@@ -47,10 +46,10 @@ def labels(rows: Sequence[LinkedCall], speakers: Sequence[str]) -> tuple[Integer
 def link_figures(rows: Sequence[LinkedCall], speakers: Sequence[str]) -> Figures:
     true, predicted = labels(rows, speakers)
     pairs = pair_counts(true, predicted)
-    precision, recall = scores.b_cubed(true, predicted)
-    people = scores.speakers_in_groups(true, predicted)[np.bincount(predicted) >= LARGE_GROUP]
+    precision, recall = metrics.b_cubed(true, predicted)
+    people = metrics.speakers_in_groups(true, predicted)[np.bincount(predicted) >= LARGE_GROUP]
     stated = np.array([np.nan if row.probability is None else row.probability for row in rows])
-    judged, right = ~np.isnan(stated), scores.is_well_placed(true, predicted)
+    judged, right = ~np.isnan(stated), metrics.is_well_placed(true, predicted)
     return {
         "calls": len(rows),
         "skipped": sum(row.caller is None for row in rows),
@@ -61,7 +60,7 @@ def link_figures(rows: Sequence[LinkedCall], speakers: Sequence[str]) -> Figures
         "b_cubed_precision": precision,
         "b_cubed_recall": recall,
         "pure_groups": float(np.mean(people == 1)) if len(people) else None,
-        "false_link_rate": scores.false_links(true, predicted) / (int(true.max()) + 1),
+        "false_link_rate": metrics.false_links(true, predicted) / (int(true.max()) + 1),
         "calibration_error": calibration_error(stated[judged], right[judged])
         if judged.any()
         else None,
@@ -77,6 +76,6 @@ def pair_figures(linking: Linking, speakers: Sequence[str], calibrated: bool) ->
     pairs = np.triu_indices(len(places), 1)
     values, same = linking.scores(places, places)[pairs], (true[:, None] == true)[pairs]
     return {
-        "equal_error_rate": scores.equal_error_rate(values, same),
-        "cllr": scores.log_ratio_cost(values, same) if calibrated else None,
+        "equal_error_rate": metrics.equal_error_rate(values, same),
+        "cllr": metrics.log_ratio_cost(values, same) if calibrated else None,
     }

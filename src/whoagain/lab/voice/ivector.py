@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import eigh
 from sklearn.mixture import GaussianMixture
 
+from whoagain.embedding.ivector import Background, IvectorEncoder, Subspace, describe, frames_of
 from whoagain.lab.metrics import numbered
-from whoagain.signals.voice.ivector import Background, IvectorEncoder, Subspace, describe, frames_of
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers

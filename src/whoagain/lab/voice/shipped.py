@@ -11,19 +11,18 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from whoagain.callers.options import MIX
-from whoagain.callers.tracks import tracks_of
-from whoagain.callers.voiceprints import MIN_SPEECH_S
-from whoagain.formats.audio import SAMPLE_RATE_HZ
+from whoagain.audio.decoding import SAMPLE_RATE_HZ
+from whoagain.audio.frontend import tracks_of
+from whoagain.audio.vad import FRAME_S, Vad
+from whoagain.embedding.features import telephone_mfcc
+from whoagain.embedding.ivector import IvectorEncoder
+from whoagain.embedding.models import BUILTIN, SHIPPED_FOLDER
+from whoagain.embedding.neural import NeuralEncoder
 from whoagain.lab.voice.calibration import KnownCall, fit_calibration
 from whoagain.lab.voice.evaluation import known_calls
 from whoagain.lab.voice.ivector import fit_encoder
-from whoagain.records import Voiceprint
-from whoagain.signals.voice.encoders import BUILTIN, SHIPPED_FOLDER
-from whoagain.signals.voice.features import telephone_mfcc
-from whoagain.signals.voice.ivector import IvectorEncoder
-from whoagain.signals.voice.neural import NeuralEncoder
-from whoagain.signals.voice.speech import FRAME_S, SpeechFinder
+from whoagain.linking.parties import MIN_SPEECH_S
+from whoagain.records import MIX, Embedding
 
 if TYPE_CHECKING:
     from whoagain.records import Floats
@@ -49,14 +48,14 @@ def fit_builtin(cepstra: Corpora, folder: Path) -> None:
         speakers, calls = zip(*(call for calls in corpora for call in calls), strict=True)
         return fit_encoder(calls, speakers)
 
-    prints = _known(part(held_out=True), fit(part(held_out=False)).embed_cepstra, _FRAMES_PER_S)
-    fit_calibration(prints, BUILTIN_NEAR_COSINE).save(folder / "ivector.json")
+    embeddings = _known(part(held_out=True), fit(part(held_out=False)).embed_cepstra, _FRAMES_PER_S)
+    fit_calibration(embeddings, BUILTIN_NEAR_COSINE).save(folder / "ivector.json")
     fit(cepstra).save(folder / "ivector.npz")
 
 
 def fit_neural(speech: Corpora, model: Path, folder: Path) -> None:
-    prints = _known(speech, NeuralEncoder(model).embed, SAMPLE_RATE_HZ)
-    fit_calibration(prints, NEURAL_NEAR_COSINE).save(folder / "neural.json")
+    embeddings = _known(speech, NeuralEncoder(model).embed, SAMPLE_RATE_HZ)
+    fit_calibration(embeddings, NEURAL_NEAR_COSINE).save(folder / "neural.json")
 
 
 def _is_held_out(speaker: str) -> bool:
@@ -69,22 +68,24 @@ def _known(
     def known(speaker: str, whole: Floats) -> KnownCall:
         frames = round(len(whole) / rows_per_s / FRAME_S)
         ending = whole[-int(_SHORTENED_S[frames % len(_SHORTENED_S)] * rows_per_s) :]
-        prints = (Voiceprint(embed(each), "", len(each) / rows_per_s) for each in (whole, ending))
-        return KnownCall(speaker, *prints)
+        embeddings = (
+            Embedding(embed(each), "", len(each) / rows_per_s) for each in (whole, ending)
+        )
+        return KnownCall(speaker, *embeddings)
 
     return [[known(*call) for call in calls] for calls in corpora]
 
 
-def _speech(table: Path, finder: SpeechFinder) -> Iterator[tuple[str, Floats]]:
+def _speech(table: Path, vad: Vad) -> Iterator[tuple[str, Floats]]:
     for call, speaker in known_calls(table, "train"):
-        track = call.path and tracks_of(call.path, MIX, finder)[0]
+        track = call.path and tracks_of(call.path, MIX, vad)[0]
         if track and track.speech_s >= MIN_SPEECH_S:
             yield speaker, track.samples()
 
 
 def main(model: str, *tables: str) -> None:
-    finder = SpeechFinder()
-    speech = (_speech(Path(table), finder) for table in tables)
+    vad = Vad()
+    speech = (_speech(Path(table), vad) for table in tables)
     if model == BUILTIN:
         cepstra = [[(name, telephone_mfcc(each)) for name, each in calls] for calls in speech]
         fit_builtin(cepstra, SHIPPED_FOLDER)

@@ -9,13 +9,12 @@ from fastapi import APIRouter, Body, Query
 from fastapi.responses import FileResponse
 from starlette.types import Receive, Scope, Send
 
-from whoagain.callers.memory.decisions import Decision
-from whoagain.callers.memory.erasure import Receipt
-from whoagain.callers.memory.export import Plain, plain_call, plain_caller
-from whoagain.callers.memory.playback import write_playable
-from whoagain.callers.memory.roster import Order, roster
-from whoagain.server.routes.ascii_json import AsciiJSON
-from whoagain.server.state import TheMemory
+from whoagain.audio.decoding import write_wav
+from whoagain.server.responses import AsciiJSON
+from whoagain.server.state import TheStore
+from whoagain.store.decisions import Decision
+from whoagain.store.privacy import Plain, Receipt, plain_call, plain_caller
+from whoagain.store.queries import Order
 
 router = APIRouter(prefix="/v1", tags=["callers"], default_response_class=AsciiJSON)
 
@@ -61,14 +60,14 @@ class DoubtfulLink:
 
 @router.get("/callers")
 def list_callers(
-    memory: TheMemory,
+    store: TheStore,
     search: Annotated[str, Query(description="Part of a name, an id or a number.")] = "",
     order: Order = "calls",
     offset: _Offset = 0,
     limit: _Limit = 50,
 ) -> CallerList:
     """One page of the callers."""
-    found = roster(memory, search, order, offset, limit)
+    found = store.roster(search, order, offset, limit)
     listed = [
         ListedCaller(each.id, each.name, each.call_count, *each.first_and_last)
         for each in found.callers
@@ -77,43 +76,43 @@ def list_callers(
 
 
 @router.get("/callers/{caller}")
-def show_caller(caller: str, memory: TheMemory) -> Plain:
+def show_caller(caller: str, store: TheStore) -> Plain:
     """A caller's calls, and the evidence for each. A merged id still resolves."""
-    return plain_caller(memory.caller(caller))
+    return plain_caller(store.caller(caller))
 
 
 @router.delete("/callers/{caller}")
-def forget_caller(caller: str, memory: TheMemory) -> Receipt:
+def forget_caller(caller: str, store: TheStore) -> Receipt:
     """Erase a caller and their calls, for good."""
-    return memory.forget(caller)
+    return store.forget(caller)
 
 
 @router.get("/callers/{caller}/export")
-def export_caller(caller: str, memory: TheMemory) -> Plain:
+def export_caller(caller: str, store: TheStore) -> Plain:
     """All that the store holds about one person, less the voiceprints' vectors."""
-    return memory.export(caller)
+    return store.export(caller)
 
 
 @router.put("/callers/{caller}/name")
-def name_caller(caller: str, name: Annotated[str, Body(embed=True)], memory: TheMemory) -> Decision:
+def name_caller(caller: str, name: Annotated[str, Body(embed=True)], store: TheStore) -> Decision:
     """Give a caller a name. An empty one takes it away."""
-    return memory.name(caller, name)
+    return store.name(caller, name)
 
 
 @router.post("/callers/{caller}/merge")
-def merge_callers(caller: str, others: _Several, memory: TheMemory) -> Decision:
+def merge_callers(caller: str, others: _Several, store: TheStore) -> Decision:
     """Say that these callers are one person."""
-    return memory.merge(caller, *others)
+    return store.merge(caller, *others)
 
 
 @router.post("/callers/{caller}/split")
-def split_caller(caller: str, calls: _Several, memory: TheMemory) -> Decision:
+def split_caller(caller: str, calls: _Several, store: TheStore) -> Decision:
     """Say that some of a caller's calls are one other person's."""
-    return memory.split(caller, *calls)
+    return store.split(caller, *calls)
 
 
 @router.get("/doubts")
-def list_doubts(memory: TheMemory, limit: _Limit = 20) -> list[DoubtfulLink]:
+def list_doubts(store: TheStore, limit: _Limit = 20) -> list[DoubtfulLink]:
     """The links that a person's ear would do most to settle, the most doubtful first."""
     return [
         DoubtfulLink(
@@ -123,32 +122,32 @@ def list_doubts(memory: TheMemory, limit: _Limit = 20) -> list[DoubtfulLink]:
             each.probability,
             dict(each.evidence),
         )
-        for each in memory.doubts(limit)
+        for each in store.doubts(limit)
     ]
 
 
 @router.get("/decisions")
-def list_decisions(memory: TheMemory, offset: _Offset = 0, limit: _Limit = 50) -> list[Decision]:
+def list_decisions(store: TheStore, offset: _Offset = 0, limit: _Limit = 50) -> list[Decision]:
     """What people have decided, the newest first."""
-    return memory.decisions()[::-1][offset : offset + limit]
+    return store.decisions()[::-1][offset : offset + limit]
 
 
 @router.post("/decisions/same")
-def say_same(call: _One, other: _One, memory: TheMemory) -> Decision:
+def say_same(call: _One, other: _One, store: TheStore) -> Decision:
     """Say that two calls are by one person."""
-    return memory.same(call, other)
+    return store.same(call, other)
 
 
 @router.post("/decisions/different")
-def say_different(call: _One, other: _One, memory: TheMemory) -> Decision:
+def say_different(call: _One, other: _One, store: TheStore) -> Decision:
     """Say that two calls are by two people."""
-    return memory.different(call, other)
+    return store.different(call, other)
 
 
 @router.post("/decisions/{number}/undo")
-def undo_decision(number: int, memory: TheMemory) -> Decision:
+def undo_decision(number: int, store: TheStore) -> Decision:
     """Take a decision back."""
-    return memory.undo(number)
+    return store.undo(number)
 
 
 class _TemporaryWav(FileResponse):
@@ -166,11 +165,11 @@ class _TemporaryWav(FileResponse):
 
 
 @router.get("/calls/{call:path}/audio", response_class=_TemporaryWav)
-def play_call(call: str, memory: TheMemory) -> _TemporaryWav:
+def play_call(call: str, store: TheStore) -> _TemporaryWav:
     """The caller's channel of a stored call's recording, as 16-bit WAV at 8 kHz."""
     file = NamedTemporaryFile(prefix="whoagain-")  # noqa: SIM115 (the response closes it)
     try:
-        write_playable(memory, call, file)
+        write_wav(*store.recording(call), file)
         file.flush()
     except BaseException:
         file.close()

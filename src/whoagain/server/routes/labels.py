@@ -1,31 +1,44 @@
 """Label an uploaded transcript. Nothing of it is stored."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import count
+from pathlib import Path, PureWindowsPath
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, File, Response, UploadFile
 from pydantic import BaseModel, Field, Json
 
+from whoagain.diarization.corrections import numbered
+from whoagain.diarization.labeller import Labeller
+from whoagain.diarization.labels import SpeakerRange, renamed
+from whoagain.diarization.result import LabelResult
+from whoagain.errors import InputError, UsageError
+from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
-from whoagain.formats.transcripts.turns import is_doubtful
-from whoagain.server.routes.ascii_json import AsciiJSON
+from whoagain.formats.transcripts.plain import is_doubtful
+from whoagain.formats.transcripts.registry import FORMATS, output_format
+from whoagain.records import Transcript
+from whoagain.runtime.files import TextFile, read_unpacked
+from whoagain.server.responses import AsciiJSON
 from whoagain.server.state import TheTextModel
-from whoagain.signals.words.language import looks_foreign
-from whoagain.signals.words.model import TextModel
-from whoagain.transcripts.corrections import numbered
-from whoagain.transcripts.labeller import Labeller
-from whoagain.transcripts.result import LabelResult
-from whoagain.transcripts.speaker_range import SpeakerRange
-from whoagain.transcripts.speakers import renamed
-from whoagain.transcripts.uploads import as_download, fitting_formats, parse_upload
+from whoagain.text.model import TextModel
+from whoagain.text.sentences import looks_foreign
 
 router = APIRouter(prefix="/v1", tags=["transcripts"], default_response_class=AsciiJSON)
 
 _BYTES = "application/octet-stream"
 _ROWS_TO_CHECK = 10
 _FOREIGN = "This does not look like English, so do not trust the labels."
+
+
+MAX_BYTES = 64 * 2**20
+MAX_ROWS = 50_000
+
+_USE_THE_COMMAND = "`whoagain label` takes larger files"
 
 
 class Upload(BaseModel, extra="forbid"):
@@ -121,3 +134,43 @@ def _labelled(upload: Upload, model: TextModel) -> tuple[TranscriptFile, LabelRe
     file = parse_upload(upload.file.filename, upload.file.file.read(), upload.encoding or None)
     labeller = Labeller(model, speakers, known=upload.known or {}, relabel=upload.relabel)
     return file, labeller.label_file(file)
+
+
+def parse_upload(name: str | None, content: bytes, encoding: str | None = None) -> TranscriptFile:
+    # A Windows path knows both separators, and some clients send the whole path.
+    path = Path(PureWindowsPath(name or "").name or "transcript")
+    if path.suffix.lower() == ".gz":
+        content = read_unpacked(BytesIO(content), path, MAX_BYTES + 1)
+        path = Path(path.stem)
+    if len(content) > MAX_BYTES:
+        raise InputError(path, f"it holds over {MAX_BYTES >> 20} MiB; {_USE_THE_COMMAND}")
+    file = TranscriptFile.parse(Source(path, content, encoding))
+    if len(file.document.rows) > MAX_ROWS:
+        raise InputError(path, f"it has over {MAX_ROWS:,} rows; {_USE_THE_COMMAND}")
+    return file
+
+
+def fitting_formats(file: TranscriptFile) -> list[str]:
+    """The formats that this file can be converted to."""
+    names = []
+    for each in FORMATS:
+        with suppress(InputError):
+            file.check_conversion(each)
+            if each.write and not each.is_folder and each is not file.format:
+                names.append(each.name)
+    return sorted(names)
+
+
+def as_download(
+    file: TranscriptFile, labelled: Sequence[Transcript], to: str | None = None
+) -> tuple[str, bytes]:
+    """A name that is not the input's, and the content. A file's own format keeps its encoding."""
+    chosen = output_format(to) if to else file.format.answers_in or file.format
+    output = file.render(labelled, chosen if to else None)
+    if isinstance(output, dict):
+        raise UsageError(f"{chosen.name} is a folder; `whoagain label` writes it")
+    path, is_own = file.source.path, chosen is file.format
+    if isinstance(output, str):
+        output = TextFile(output, file.encoding_of(output, chosen)).content
+    suffix = path.suffix if is_own or not chosen.suffixes else chosen.suffixes[0]
+    return f"{path.stem}.labelled{suffix}", output

@@ -6,13 +6,12 @@ from contextlib import asynccontextmanager, suppress
 
 from fastapi import APIRouter, Request, WebSocket, WebSocketDisconnect, status
 
-from whoagain.callers.live.call import LiveAnswer
-from whoagain.callers.live.details import described_call
+from whoagain.audio.decoding import TELEPHONE_RATE_HZ
 from whoagain.errors import UsageError, WhoagainError
-from whoagain.formats.audio import TELEPHONE_RATE_HZ
-from whoagain.server.answers import LiveIdentified
-from whoagain.server.state import TheMemory, memory_of, service_of
-from whoagain.server.switchboard import BusyError, Switchboard
+from whoagain.live import LiveAnswer, described_call
+from whoagain.server.live_calls import BusyError, LiveCalls
+from whoagain.server.responses import LiveIdentified
+from whoagain.server.state import TheStore, service_of, store_of
 
 _MAX_RATE_HZ = 192_000
 _MAX_REASON_BYTES = 123  # what a close frame holds
@@ -21,10 +20,10 @@ router = APIRouter(prefix="/v1", tags=["identify"])
 
 
 @router.get("/live/{call_id:path}", summary="Read the answer to a live call")
-async def live_answer(call_id: str, request: Request, _: TheMemory) -> LiveIdentified:
+async def live_answer(call_id: str, request: Request, _: TheStore) -> LiveIdentified:
     """While the call runs, this is the answer so far. Afterwards it is what the store says."""
-    switchboard: Switchboard = request.state.switchboard
-    return LiveIdentified.of(await asyncio.to_thread(switchboard.answer, call_id))
+    live_calls: LiveCalls = request.state.live_calls
+    return LiveIdentified.of(await asyncio.to_thread(live_calls.answer, call_id))
 
 
 @router.websocket("/live")
@@ -33,24 +32,24 @@ async def live_pcm(socket: WebSocket) -> None:
         with suppress(WebSocketDisconnect, RuntimeError):  # what was heard still counts
             await socket.send_text(LiveIdentified.of(answer).model_dump_json())
 
-    async with answering(socket, "WebSocket") as switchboard:
+    async with answering(socket, "WebSocket") as live_calls:
         given = socket.query_params
         call = described_call(given.get("call_id"), given.get("number"), given.get("consent"))
         rate_hz = _rate_hz(given.get("rate_hz", str(TELEPHONE_RATE_HZ)))
-        await tell(await switchboard.take(call, rate_hz, _sound(socket), tell))
+        await tell(await live_calls.take(call, rate_hz, _sound(socket), tell))
 
 
 @asynccontextmanager
-async def answering(socket: WebSocket, way: str) -> AsyncIterator[Switchboard]:
+async def answering(socket: WebSocket, way: str) -> AsyncIterator[LiveCalls]:
     """Accept a socket, and in the end close it with a code and a reason."""
-    await memory_of(await service_of(socket))
-    switchboard: Switchboard = socket.state.switchboard
+    await store_of(await service_of(socket))
+    live_calls: LiveCalls = socket.state.live_calls
     code, reason = status.WS_1000_NORMAL_CLOSURE, ""
     await socket.accept()
     try:
-        yield switchboard
+        yield live_calls
     except WhoagainError as error:
-        switchboard.note_failure(way, error)
+        live_calls.note_failure(way, error)
         reason = str(error).encode(errors="replace")[:_MAX_REASON_BYTES].decode(errors="ignore")
         match error:
             case BusyError():

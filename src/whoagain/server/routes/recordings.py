@@ -12,17 +12,16 @@ from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Form, Request, UploadFile
 
-from whoagain.callers.live.details import described_call
-from whoagain.callers.live.uploads import add_upload
-from whoagain.callers.memory.export import plain_call, plain_identification
-from whoagain.callers.memory.views import StoredCall
-from whoagain.callers.options import LinkOptions, channel_number
+from whoagain.audio.decoding import AUDIO_SUFFIXES
 from whoagain.errors import InputError
-from whoagain.formats.codecs import AUDIO_SUFFIXES
-from whoagain.formats.files import naming_failures
+from whoagain.linking.options import LinkOptions, channel_number
+from whoagain.live import described_call
 from whoagain.records import Call
-from whoagain.server.answers import Added, Identified
-from whoagain.server.state import Service, TheMemory, TheService
+from whoagain.runtime.files import naming_failures
+from whoagain.server.responses import Added, Identified
+from whoagain.server.state import Service, TheService, TheStore
+from whoagain.store.privacy import plain_call, plain_identification
+from whoagain.store.queries import StoredCall
 
 T = TypeVar("T")
 
@@ -36,12 +35,12 @@ async def identify(
     audio: UploadFile,
     request: Request,
     service: TheService,
-    memory: TheMemory,
+    store: TheStore,
     channel: Channel = None,
 ) -> Identified:
     """Nothing is stored but a line in the audit log."""
     options = _options(service, channel)
-    found = await _heard(request, audio, lambda at: memory.identify_call(Call("", at), options))
+    found = await _heard(request, audio, lambda at: store.identify_call(Call("", at), options))
     return Identified(**plain_identification(found))
 
 
@@ -50,7 +49,7 @@ async def add_call(
     audio: UploadFile,
     request: Request,
     service: TheService,
-    memory: TheMemory,
+    store: TheStore,
     call_id: Annotated[str | None, Form(description="Default: the file's name.")] = None,
     time: Annotated[datetime | None, Form(description="When it began. Default: now.")] = None,
     number: Annotated[str | None, Form(description="The caller's.")] = None,
@@ -66,9 +65,7 @@ async def add_call(
         replace(call, time=time or call.time, success=success),
         _options(service, channel),
     )
-    row = await _heard(
-        request, audio, lambda at: add_upload(memory, replace(call, path=at), options)
-    )
+    row = await _heard(request, audio, lambda at: store.add_upload(replace(call, path=at), options))
     stored = plain_call(row) if isinstance(row, StoredCall) else None
     return Added(stored=stored is not None, note=row.note, call=stored)
 

@@ -9,9 +9,9 @@ from fastapi import APIRouter, WebSocket
 from pydantic import Base64Bytes, BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
-from whoagain.callers.live.details import described_call
+from whoagain.audio.decoding import TELEPHONE_RATE_HZ
 from whoagain.errors import UsageError
-from whoagain.formats.audio import TELEPHONE_RATE_HZ
+from whoagain.live import described_call
 from whoagain.server import limits
 from whoagain.server.routes.live import answering
 
@@ -54,13 +54,13 @@ class _Event(_Part):
 
 @router.websocket(TWILIO_PATH)
 async def twilio(socket: WebSocket) -> None:
-    async with answering(socket, "Twilio") as switchboard:
+    async with answering(socket, "Twilio") as live_calls:
         events = _events(socket)
         start = await _start(events)
         given = start.custom_parameters or {}
         call = described_call(start.call_sid, given.get("number"), given.get("consent"))
         track = "outbound" if start.tracks == ["outbound"] else "inbound"
-        await switchboard.take(call, TELEPHONE_RATE_HZ, _sound(events, track))
+        await live_calls.take(call, TELEPHONE_RATE_HZ, _sound(events, track))
 
 
 def from_mu_law(payload: bytes) -> bytes:

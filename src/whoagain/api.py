@@ -1,0 +1,245 @@
+"""The public functions. Each is a short walk down the pipeline."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from whoagain.baselines.settings import PaperSettings
+from whoagain.diarization.labeller import Labeller, Method, Scope
+from whoagain.diarization.labels import SpeakerRange
+from whoagain.diarization.result import PLAIN_VALUES, LabelResult
+from whoagain.diarization.side_inputs import SideInputs
+from whoagain.errors import UsageError
+from whoagain.formats.calls import TableOptions
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.document import Document
+from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.linking.calls import Archive, CallSource, open_archive
+from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, Mono, channel_number
+from whoagain.linking.pipeline import link_calls
+from whoagain.linking.result import Linking, LinkResult
+from whoagain.records import Call, Progress, Transcript, Utterance
+from whoagain.runtime.onnx import Device, require_cuda
+from whoagain.runtime.paths import located
+from whoagain.text.model import load_model
+
+if TYPE_CHECKING:
+    from whoagain.store.identification import Identification
+
+
+_Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+
+def label(
+    source: str | PathLike[str] | Transcript | Iterable[str | Utterance],
+    *,
+    speakers: int | tuple[int, int] | str | None = None,
+    audio: str | PathLike[str] | None = None,
+    diarization: str | PathLike[str] | None = None,
+    voice_model: str | PathLike[str] | None = None,
+    known: Mapping[int, str] | None = None,
+    relabel: bool = False,
+    scope: Scope = "file",
+    timing: bool = True,
+    model: str | PathLike[str] | None = None,
+    method: Method = "default",
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    device: Device = "cpu",
+) -> LabelResult:
+    """Say who said each line.
+
+    Args:
+        source: A transcript's path or URL, or the utterances of one conversation in order.
+        speakers: An exact count, or the fewest and the most. Estimated if left out.
+        audio: The conversation's recording, as audio or video. The source must have times.
+        diarization: An RTTM file with another system's answer, which the words then repair.
+        voice_model: What hears the `audio`, as in `link`.
+        known: The true speakers of some rows, numbered from 1. Their names spread to the rest.
+        relabel: Replace the speakers that the source names. Otherwise they are kept.
+        scope: How far a name holds: through the `"file"`, a short `"scene"` or one `"turn"`.
+        timing: Use the gaps between rows as evidence, where rows have times.
+        model: A folder made by `whoagain train`, in place of the model in the package.
+        method: `"paper"` decodes by spectral clustering, as the text paper does.
+        encoding: The file's encoding. Detected if left out.
+        columns: A table's heading for a role, such as `{"text": "Said"}`.
+        device: `"cuda"` runs the models on an NVIDIA GPU.
+
+    Raises:
+        InputError: A file cannot be used, or cannot have that many speakers.
+        UsageError: An argument makes no sense.
+        WhoagainError: The device cannot be used.
+    """
+    labeller = Labeller(
+        load_model(model, device),
+        SpeakerRange.of(speakers),
+        known=known or {},
+        relabel=relabel,
+        scope=scope,
+        timing=timing,
+        method=method,
+    )
+    side_inputs = SideInputs(
+        *(None if path is None else located(path) for path in (audio, diarization))
+    )
+    if audio is not None:
+        from whoagain.embedding.models import load_voice_model  # slow to import
+
+        side_inputs = replace(side_inputs, voice_model=load_voice_model(voice_model, device))
+    if isinstance(source, str | PathLike):
+        file = TranscriptFile.parse(Source.read(located(source), encoding, columns))
+        return labeller.label_file(file, side_inputs=side_inputs)
+    transcript = source if isinstance(source, Transcript) else Transcript(tuple(map(_row, source)))
+    return labeller.label(Document((transcript,)), PLAIN_VALUES, side_inputs=side_inputs)
+
+
+def _row(value: object) -> Utterance:
+    if isinstance(value, str):
+        return Utterance(value)
+    if isinstance(value, Utterance):
+        return value
+    raise UsageError(f"an utterance must be a string or an Utterance, not {type(value).__name__}")
+
+
+def link(
+    source: CallSource,
+    *,
+    store: str | PathLike[str] | None = None,
+    voice_model: str | PathLike[str] | None = None,
+    false_link_rate: float = DEFAULT_FALSE_LINK_RATE,
+    channel: int | Literal["left", "right", "mix", "auto"] = "auto",
+    mono: Mono = "auto",
+    agents: _Paths = (),
+    ignore: _Paths = (),
+    voice_only: bool = False,
+    method: Literal["default", "paper"] = "default",
+    turn_folders: bool = False,
+    columns: Mapping[str, str] | None = None,
+    recordings: str | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    encoding: str | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+) -> LinkResult:
+    """Group calls by the caller's voice. A recording that cannot be read stops nothing.
+
+    Args:
+        source: A folder of recordings, a call table, or the recordings themselves.
+        store: A SQLite file or a PostgreSQL URL, made if need be. The calls are remembered there
+            and linked with the earlier ones, and their callers' ids last.
+        voice_model: An ONNX file, or `"builtin"`. Left out, it is `WHOAGAIN_VOICE_MODEL` if
+            that is set, or else the store's, or else CAM++ from Hugging Face.
+        false_link_rate: The share of new callers who may be taken for somebody else.
+        channel: The caller's, by name or counted from 1.
+        mono: Whether mono recordings hold caller and agent `"mixed"`, or the `"caller"` alone.
+        agents: Recordings of one agent each, or folders of them. Agents are also found unaided.
+        ignore: Recordings of sounds to leave out wherever they are played.
+        voice_only: Take no evidence from numbers, times, outcomes and words.
+        method: `"paper"` is the repeat-caller paper's, as a baseline.
+        turn_folders: In a folder, each folder of recordings is one call.
+        columns: The table's heading for a role, as in `{"number": "ANI"}`.
+        recordings: For a table without paths, a pattern such as `"monitor/*{uniqueid}*"`.
+        date_order: For a table whose dates could be read both ways.
+        encoding: The table's encoding. Detected if left out.
+        jobs: How many calls to work on at once. Left out, one for each core.
+        progress: Called with the number of calls done, and their total.
+        scheduler: The address of a Dask scheduler, whose workers then listen to the calls.
+        device: `"cuda"` runs the voice model on an NVIDIA GPU.
+
+    Raises:
+        InputError: The folder, the table, the model or the store cannot be used.
+        UsageError: An argument makes no sense.
+        WhoagainError: The scheduler or the device cannot be used.
+    """
+    if method not in ("default", "paper"):
+        raise UsageError(f"the method is default or paper, not {method!r}")
+    paper = PaperSettings() if method == "paper" else None
+    options = LinkOptions(
+        voice_model,
+        false_link_rate,
+        channel_number(channel),
+        _paths(ignore),
+        voice_only,
+        paper,
+        jobs,
+        mono,
+        _paths(agents),
+        scheduler,
+        device,
+    )
+    table = TableOptions(encoding, date_order, columns or {}, recordings)
+    return link_archive(open_archive(source, table, turn_folders), options, progress, store)
+
+
+def identify(
+    audio: str | PathLike[str],
+    *,
+    store: str | PathLike[str],
+    voice_model: str | PathLike[str] | None = None,
+    false_link_rate: float | None = None,
+    channel: int | str = "auto",
+    mono: Mono = "auto",
+    agents: _Paths = (),
+    ignore: _Paths = (),
+) -> "Identification":
+    """Say whether a recording's caller is `known` to a store, `new`, or `unsure`.
+
+    The recording is not stored. The arguments are those of `link`, and the voice model and the
+    false-link rate are the store's own if left out.
+
+    Raises:
+        InputError: The recording, the model or the store cannot be used.
+        UsageError: An argument makes no sense.
+    """
+    from whoagain.store.store import Store  # SQLAlchemy is slow to import
+
+    options = LinkOptions(
+        voice_model,
+        DEFAULT_FALSE_LINK_RATE if false_link_rate is None else false_link_rate,
+        channel_number(channel),
+        _paths(ignore),
+        mono=mono,
+        agents=_paths(agents),
+    )
+    path = located(audio)
+    with Store(store) as opened:
+        return opened.identify_call(Call(path.stem, path), options, false_link_rate)
+
+
+def _paths(given: _Paths) -> tuple[Path, ...]:
+    return tuple(map(Path, [given] if isinstance(given, str | PathLike) else given))
+
+
+def link_archive(
+    archive: Archive,
+    options: LinkOptions,
+    progress: Progress | None,
+    store: str | PathLike[str] | None = None,
+    readmit: bool = False,
+) -> LinkResult:
+    if options.device == "cuda" and options.scheduler is None:
+        require_cuda()  # before a store is made
+    if store is None:
+        linking = run_method(archive.calls, options, progress)
+        return LinkResult(linking.rows, linking.voice_model, archive)
+    if options.paper:
+        raise UsageError("the paper's method makes no voiceprints, so it cannot use a store")
+    from whoagain.store.store import Store  # SQLAlchemy is slow to import
+
+    with Store(store, create=True) as opened:
+        linking = opened.link(archive.calls, options, progress, readmit)
+    return LinkResult(
+        linking.rows, linking.voice_model, replace(archive, store=opened.database.file)
+    )
+
+
+def run_method(calls: Sequence[Call], options: LinkOptions, progress: Progress | None) -> Linking:
+    if options.paper:
+        from whoagain.linking.baseline import link_as_the_paper
+
+        return link_as_the_paper(calls, options, options.paper, progress)
+    return link_calls(calls, options, progress)

@@ -1,0 +1,1 @@
+"""The audio front end: decoding, channels, VAD, DTMF and fingerprints."""

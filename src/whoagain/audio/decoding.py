@@ -1,0 +1,270 @@
+"""Decode a recording in any container and codec, or a folder of turns, into blocks of samples."""
+
+from __future__ import annotations
+
+import logging
+import re
+import wave
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, TYPE_CHECKING
+
+import av
+import numpy as np
+import soxr
+
+from whoagain.errors import InputError
+from whoagain.records import MIX
+from whoagain.runtime.files import files_under, naming_failures
+from whoagain.runtime.paths import Url
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+    from whoagain.records import Floats
+
+
+SAMPLE_RATE_HZ = 16_000
+BLOCK_SAMPLES = 30 * SAMPLE_RATE_HZ + 256  # whole frames of the speech detector
+TELEPHONE_RATE_HZ = 8000
+
+
+_MAX_WAV_S = 4 * 3600
+_DECODED_S = 10
+_MIN_GAP_S, _MAX_GAP_S = 0.1, 120
+_MIN_RATE_HZ = 4000
+_UNDECODABLE = "not audio, or damaged: it cannot be decoded"
+_STEREO_PROBE_BYTES = 2**20
+
+# Asterisk's headerless files say what they hold only by their suffix: (FFmpeg format, rate).
+_HEADERLESS = {
+    **dict.fromkeys((".ulaw", ".ul", ".mu", ".ulw", ".pcm"), ("mulaw", 8000)),
+    **dict.fromkeys((".alaw", ".al", ".alw"), ("alaw", 8000)),
+    **dict.fromkeys((".sln", ".slin", ".raw"), ("s16le", 8000)),
+    **{f".sln{khz}": ("s16le", khz * 1000) for khz in (12, 16, 24, 32, 48, 96, 192)},
+    ".sln44": ("s16le", 44_100),
+    ".gsm": ("gsm", 8000),
+    ".g722": ("g722", 16_000),
+}
+AUDIO_SUFFIXES = frozenset(_HEADERLESS) | {
+    *(".wav", ".wav16", ".wav49", ".w64", ".flac", ".aif", ".aiff", ".au", ".caf", ".sph"),
+    *(".mp3", ".m4a", ".aac", ".ogg", ".oga", ".opus", ".spx", ".amr", ".awb", ".wma"),
+    *(".mp4", ".mov", ".mkv", ".mka", ".webm", ".3gp"),
+}
+_HEADERS = (b"RIFF", b"NIST_1A", b"OggS", b"fLaC", b".snd", b"#!AMR")
+
+
+_logger = logging.getLogger(__name__)
+
+
+def recordings_under(folder: Path) -> list[Path]:
+    return [path for path in files_under(folder) if path.suffix.lower() in AUDIO_SUFFIXES]
+
+
+def turns_of(path: Path) -> list[Path]:
+    """A folder's recordings, with turn 2 before turn 10; or else the one file."""
+    if not path.is_dir():
+        return [path]
+    return sorted(
+        recordings_under(path),
+        key=lambda turn: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(turn)),
+    )
+
+
+def read_blocks(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[Floats]:
+    """(channels, BLOCK_SAMPLES) of float32 at SAMPLE_RATE_HZ, so any length fits in memory.
+
+    By default only the band below 4 kHz is kept. A voice model would otherwise tell a wideband
+    recording from a narrowband one more readily than one person from another.
+    """
+    pieces = _read_turns(path) if path.is_dir() else _read_file(path, band_rate_hz)
+    held: Floats | None = None
+    for piece in pieces:
+        held = piece if held is None else np.hstack([held, piece])
+        while held.shape[1] > BLOCK_SAMPLES:
+            yield held[:, :BLOCK_SAMPLES]
+            held = held[:, BLOCK_SAMPLES:]
+    if held is not None:
+        yield held
+
+
+def _read_turns(folder: Path) -> Iterator[Floats]:
+    turns = turns_of(folder)
+    if not turns:
+        raise InputError(folder, "the folder holds no recordings")
+    failures = []
+    for turn in turns:
+        try:
+            yield from (piece.mean(axis=0, keepdims=True) for piece in _read_file(turn))
+        except InputError as error:
+            failures.append(error)
+    if len(failures) == len(turns):
+        raise InputError(folder, f"{Path(failures[0].source).name}: {failures[0].cause}")
+    for failure in failures:
+        _logger.warning("%s; the call's other turns are used", failure)
+
+
+def _read_file(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[Floats]:
+    decoded = decode(path)
+    for rate_hz, first in decoded:  # once: the first piece gives the rate of the rest
+        pieces = chain([first], (piece for _, piece in decoded))
+        narrow = _resampled(pieces, rate_hz, band_rate_hz)
+        yield from (piece.T for piece in _resampled(narrow, band_rate_hz, SAMPLE_RATE_HZ))
+
+
+def _resampled(pieces: Iterable[Floats], from_hz: int, to_hz: int) -> Iterator[Floats]:
+    """Pieces are (samples, channels)."""
+    if from_hz == to_hz:
+        yield from pieces
+        return
+    resampler = None
+    for piece in pieces:
+        resampler = resampler or soxr.ResampleStream(from_hz, to_hz, piece.shape[1])
+        yield resampler.resample_chunk(piece)
+    if resampler:
+        yield resampler.resample_chunk(piece[:0], last=True)
+
+
+def decode(path: Path) -> Iterator[tuple[int, Floats]]:
+    """The file's sample rate, with each piece of its (samples, channels)."""
+    if not isinstance(path, Url):
+        yield from _decode_file(path)
+        return
+    # A copy, since FFmpeg seeks and not every server can.
+    with naming_failures(path), NamedTemporaryFile(suffix=path.suffix[:10]) as copy:
+        path.fetch(copy)
+        try:
+            yield from _decode_file(Path(copy.name))
+        except InputError as error:
+            raise InputError(path, error.cause) from error
+
+
+def _decode_file(path: Path) -> Iterator[tuple[int, Floats]]:
+    with naming_failures(path), path.open("rb") as file:
+        header = file.read(12)
+        size = file.seek(0, 2)
+    if not header:
+        raise InputError(path, "the file is empty")
+    _check_wav_size(path, header, size)
+    try:
+        with _open(path, header) as container:
+            yield from _decode(container, path)
+    except av.FFmpegError as error:
+        raise InputError(path, _UNDECODABLE) from error
+
+
+def _check_wav_size(path: Path, header: bytes, size: int) -> None:
+    """FFmpeg reads a truncated WAV without complaint."""
+    if not header.startswith(b"RIFF"):
+        return
+    declared = int.from_bytes(header[4:8], "little")
+    # Recorders that write to a pipe leave a placeholder near 2 or 4 GiB, and some are off by a
+    # header's length.
+    if size + 64 < declared < 0x7FFF_0000:
+        raise InputError(path, f"truncated: it has {size:,} of its {declared + 8:,} bytes")
+
+
+def _open(path: Path, header: bytes) -> InputContainer:
+    # A playlist dressed as a recording must not make FFmpeg fetch anything.
+    options = {"protocol_whitelist": "file"}
+    format_name = None
+    if path.suffix.lower() in _HEADERLESS and not header.startswith(_HEADERS):
+        format_name, rate_hz = _HEADERLESS[path.suffix.lower()]
+        options["sample_rate"] = str(rate_hz)
+        if path.suffix.lower() == ".raw" and _is_interleaved(path):
+            options["ch_layout"] = "stereo"
+    return av.open(
+        f"file:{path.absolute()}", "r", format_name, options=options, metadata_errors="ignore"
+    )
+
+
+def _is_interleaved(path: Path) -> bool:
+    """MixMonitor gives mono and stereo the same suffix. In stereo, every second sample is akin."""
+    samples = np.fromfile(path, "<i2", _STEREO_PROBE_BYTES // 2).astype(float)
+    return bool(samples[2:] @ samples[:-2] > 2 * abs(samples[1:] @ samples[:-1]))
+
+
+def _decode(container: InputContainer, path: Path) -> Iterator[tuple[int, Floats]]:
+    if not container.streams.audio:
+        raise InputError(path, "it has no audio track")
+    stream = container.streams.audio[0]
+    rate_hz = stream.codec_context.sample_rate if stream.codec_context else 0
+    if rate_hz < _MIN_RATE_HZ:
+        raise InputError(path, "not audio, or damaged: it has no usable sample rate")
+    to_floats = av.AudioResampler("flt")
+    try:
+        frames = _on_time(_frames(container, path), (container.start_time or 0) / av.time_base)
+        for gathered in _gathered(frames, _DECODED_S * rate_hz):
+            for frame in to_floats.resample(gathered):
+                samples = frame.to_ndarray().astype(np.float32).reshape(frame.samples, -1)
+                yield rate_hz, np.nan_to_num(samples, posinf=0, neginf=0)
+    except ValueError as error:
+        if isinstance(error, av.FFmpegError):
+            raise
+        raise InputError(path, "its sample format or channels change part way") from error
+
+
+def _frames(container: InputContainer, path: Path) -> Iterator[av.AudioFrame]:
+    """A sound file has some packets that do not decode: a padding byte, or AMR's silence."""
+    good = bad = 0
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            yield from container.streams.audio[0].decode(packet)
+            good += packet.size
+        except av.FFmpegError:
+            bad += packet.size
+    if bad > good:
+        raise InputError(path, _UNDECODABLE)
+
+
+def _on_time(frames: Iterable[av.AudioFrame], due_s: float) -> Iterator[av.AudioFrame]:
+    """Silence stands in for what is missing, so that the sound keeps step with its transcript."""
+    for frame in frames:
+        late_s = 0.0 if frame.time is None else frame.time - due_s
+        if late_s > _MAX_GAP_S:  # the clock has jumped, as where two streams were joined
+            due_s += late_s
+        elif late_s > _MIN_GAP_S:
+            silence = av.AudioFrame(frame.format.name, frame.layout.name, int(late_s * frame.rate))
+            silence.sample_rate = frame.rate
+            for plane in silence.planes:
+                plane.update(bytes(plane.buffer_size))
+            due_s += late_s
+            yield silence
+        due_s += frame.samples / frame.rate
+        yield frame
+
+
+def _gathered(frames: Iterable[av.AudioFrame], samples: int) -> Iterator[av.AudioFrame]:
+    """A codec's frames last 20 ms, and converting them one by one costs more than decoding."""
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # the queue refuses the smallest gap in the timestamps
+        queue.write(frame)
+        yield from queue.read_many(samples)
+    if rest := queue.read():
+        yield rest
+
+
+def write_wav(path: Path, channel: int, file: IO[bytes]) -> None:
+    """One channel of a recording as 16-bit WAV at 8 kHz, which every browser plays."""
+    with wave.open(file, "wb") as wav:
+        wav.setparams((1, 2, TELEPHONE_RATE_HZ, 0, "NONE", ""))
+        for block in read_blocks(path):
+            # Blocks hold the telephone band alone, so dropping samples aliases nothing.
+            samples = channel_of(block, channel, path)[:: SAMPLE_RATE_HZ // TELEPHONE_RATE_HZ]
+            wav.writeframes((samples.clip(-1, 1) * np.iinfo("i2").max).astype("i2").tobytes())
+            if wav.getnframes() >= _MAX_WAV_S * TELEPHONE_RATE_HZ:
+                break
+
+
+def channel_of(block: Floats, channel: int, path: Path) -> Floats:
+    """A mono file has only one thing to give, whichever channel is asked for."""
+    if channel == MIX or len(block) == 1:
+        mixed: Floats = block.mean(axis=0)
+        return mixed
+    if channel > len(block):
+        raise InputError(path, f"it has {len(block)} channels, so there is no channel {channel}")
+    one: Floats = block[channel - 1]
+    return one

@@ -1,0 +1,158 @@
+"""Recognise a recording that is played again, by pairs of spectral peaks.
+
+Peaks outlast noise and codecs. A person who says the same words twice never gives the same peaks
+at the same distances, so a long run of equal pairs at one offset in time is a replay.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import rfft
+from scipy.ndimage import maximum_filter, maximum_filter1d
+
+from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES
+
+if TYPE_CHECKING:
+    from whoagain.records import Flags, Floats, Integers
+
+# A tick is half a frame of the speech detector, and samples are at 8 kHz here.
+_TICKS_PER_FRAME = 2
+_TICK_SAMPLES = FRAME_SAMPLES // 2 // _TICKS_PER_FRAME
+_WINDOW = np.hanning(512).astype(np.float32)
+_TELEPHONE_BINS = slice(18, 218)
+_PEAK_REACH = (9, 13)  # ticks, bins
+_PEAK_FLOOR = 0.06  # of the loudest peak nearby; what is fainter drowns in a line's noise
+_NEARBY_TICKS = 15
+_PAIRS_PER_PEAK = 4
+_MAX_PAIR_TICKS = 63
+# A prompt is in many calls. Comparing each with the next few that share a landmark is enough.
+_PARTNERS = 6
+_MIN_EXACT_VOTES = 7
+_MIN_RUN_VOTES = 12
+_MIN_RUN_FRAMES = round(0.6 / FRAME_S)
+_MAX_GAP_FRAMES = round(2 / FRAME_S)
+_MARGIN_FRAMES = round(0.3 / FRAME_S)
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    """Each pair of peaks as a code for its two pitches and its length, and the tick it starts."""
+
+    codes: Integers
+    ticks: Integers
+
+    @classmethod
+    def of(cls, frames: Floats, wanted: Flags, first_frame: int = 0) -> Fingerprint:
+        """From the `wanted` ones of a channel's frames, which hold nothing above 4 kHz."""
+        if not wanted.any():
+            return cls.joined([])
+        padded = np.pad(frames.ravel()[::2], len(_WINDOW) // 2)
+        windows = sliding_window_view(padded, len(_WINDOW))[:-1:_TICK_SAMPLES]
+        levels = np.abs(rfft(windows * _WINDOW))[:, _TELEPHONE_BINS]
+        floor = _PEAK_FLOOR * maximum_filter1d(levels.max(axis=1), _NEARBY_TICKS)
+        peaks = (levels == maximum_filter(levels, _PEAK_REACH)) & (levels > floor[:, None])
+        ticks, bins = np.nonzero(peaks & np.repeat(wanted, _TICKS_PER_FRAME)[:, None])
+        # Peaks of one moment are harmonics, which a speaker does repeat. So pair across time.
+        later = np.searchsorted(ticks, ticks + 3)[:, None] + np.arange(_PAIRS_PER_PEAK)
+        first, which = np.nonzero(later < len(ticks))
+        second = later[first, which]
+        lengths = ticks[second] - ticks[first]
+        codes = (bins[first] << 8 | bins[second]) << 5 | lengths >> 1
+        near = lengths <= _MAX_PAIR_TICKS
+        starts = ticks[first] + first_frame * _TICKS_PER_FRAME
+        return cls(codes[near].astype(np.int32), starts[near].astype(np.int32))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Fingerprint]) -> Fingerprint:
+        none = np.zeros(0, np.int32)
+        return cls(
+            np.concatenate([none, *(part.codes for part in parts)]),
+            np.concatenate([none, *(part.ticks for part in parts)]),
+        )
+
+
+@dataclass(frozen=True)
+class FingerprintMatch:
+    """Frames `start` to `stop` of track `first` are heard `shift` frames later in `second`."""
+
+    first: int
+    second: int
+    start: int
+    stop: int
+    shift: int
+
+    def reversed(self) -> FingerprintMatch:
+        shift = self.shift
+        return FingerprintMatch(
+            self.second, self.first, self.start + shift, self.stop + shift, -shift
+        )
+
+    @property
+    def frames(self) -> slice:
+        return slice(max(self.start, 0), max(self.stop, 0))
+
+
+def find_matches(tracks: Sequence[Fingerprint], references: int = 0) -> Iterator[FingerprintMatch]:
+    """The stretches that two tracks share. The first `references` are compared with all."""
+    every = Fingerprint.joined(tracks)
+    if not len(every.codes):
+        return
+    order = np.argsort(every.codes, kind="stable")
+    codes, ticks = every.codes[order], every.ticks[order].astype(np.int64)
+    owners = np.repeat(np.arange(len(tracks)), [len(track.codes) for track in tracks])[order]
+    span = int(ticks.max()) + 2
+
+    def votes() -> Iterator[tuple[Integers, Integers]]:
+        """Equal landmarks, as keys for the two tracks and their offset, and as first ticks."""
+        for first, second in _equal_pairs(codes, owners < references):
+            apart = owners[first] != owners[second]
+            first, second = first[apart], second[apart]
+            pair = owners[first] * len(tracks) + owners[second]
+            yield (2 * pair + 1) * span + ticks[second] - ticks[first], ticks[first]
+
+    keys = np.concatenate([key for key, _ in votes()])
+    keys.sort()
+    strong = np.unique(
+        keys[_MIN_EXACT_VOTES - 1 :][keys[_MIN_EXACT_VOTES - 1 :] == keys[: 1 - _MIN_EXACT_VOTES]]
+    )
+    if not len(strong):
+        return
+    strong = strong[np.diff(strong, prepend=-2) > 1]
+    owned, starts = [], []
+    for key, tick in votes():
+        # The two recordings' ticks are not in step, so an offset may be out by one.
+        nearest = np.minimum(np.searchsorted(strong, key - 2), len(strong) - 1)
+        counted = np.abs(strong[nearest] - key) <= 2
+        owned.append(strong[nearest[counted]])
+        starts.append(tick[counted] // _TICKS_PER_FRAME)
+    for run_key, start, stop in _runs(np.concatenate(owned), np.concatenate(starts)):
+        pair, offset = divmod(run_key, 2 * span)
+        first, second = divmod(pair, len(tracks))
+        yield FingerprintMatch(first, second, start, stop, (offset - span) // _TICKS_PER_FRAME)
+
+
+def _equal_pairs(codes: Integers, is_reference: Flags) -> Iterator[tuple[Integers, Integers]]:
+    """Positions in the sorted `codes`. Within one code, references come first."""
+    for step in range(1, _PARTNERS + 1):
+        first = np.flatnonzero((codes[:-step] == codes[step:]) & ~is_reference[:-step])
+        yield first, first + step
+    if is_reference.any():
+        heads, others = np.searchsorted(codes, codes), np.flatnonzero(~is_reference)
+        for step in range(_PARTNERS):
+            others = others[is_reference[heads[others] + step]]
+            yield heads[others] + step, others
+
+
+def _runs(keys: Integers, frames: Integers) -> Iterator[tuple[int, int, int]]:
+    order = np.lexsort((frames, keys))
+    keys, frames = keys[order], frames[order]
+    breaks = np.flatnonzero((np.diff(keys) != 0) | (np.diff(frames) > _MAX_GAP_FRAMES)) + 1
+    for first, last in zip(np.r_[0, breaks], np.r_[breaks, len(keys)] - 1, strict=True):
+        if last - first + 1 >= _MIN_RUN_VOTES and frames[last] - frames[first] >= _MIN_RUN_FRAMES:
+            start, stop = frames[first] - _MARGIN_FRAMES, frames[last] + 2 * _MARGIN_FRAMES
+            yield int(keys[first]), int(start), int(stop)

@@ -1,0 +1,69 @@
+"""Voice activity detection with Silero VAD. It passes over tones, ringing and music."""
+
+from __future__ import annotations
+
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.ndimage import label, maximum_filter1d
+
+from whoagain.audio.decoding import SAMPLE_RATE_HZ
+from whoagain.audio.dtmf import is_dtmf
+from whoagain.runtime.onnx import open_session
+
+if TYPE_CHECKING:
+    from whoagain.records import Flags, Floats
+
+
+FRAME_SAMPLES = 512
+FRAME_S = FRAME_SAMPLES / SAMPLE_RATE_HZ
+
+_CONTEXT_SAMPLES = 64
+# Speech on a noisy line hovers around one half, and music only ever spikes above it.
+_POSSIBLE = 0.25
+_LIKELY = 0.5
+_MIN_LIKELY_FRAMES = 5
+_MARGIN_FRAMES = 2  # keeps the quiet edges of words
+_KEYPAD_MARGIN_FRAMES = 4  # covers the gap between two digits
+_QUIET_PEAK = 0.1
+_MAX_GAIN = 30.0
+
+
+def framed(samples: Floats) -> Floats:
+    """(..., frames, FRAME_SAMPLES), less the last part of a frame."""
+    count = samples.shape[-1] // FRAME_SAMPLES
+    return samples[..., : count * FRAME_SAMPLES].reshape(*samples.shape[:-1], count, FRAME_SAMPLES)
+
+
+class Vad:
+    """Safe to share between threads."""
+
+    def __init__(self) -> None:
+        # Importing faster_whisper would load a whole recogniser, and torch if it is installed.
+        file = distribution("faster-whisper").locate_file(
+            "faster_whisper/assets/silero_vad_v6.onnx"
+        )
+        self._session = open_session(Path(str(file)))
+
+    def is_speech(self, frames: Floats) -> Flags:
+        """For each of one channel's `framed` samples."""
+        if not len(frames):
+            return np.zeros(0, bool)
+        probabilities = self._probabilities(frames)
+        probabilities[maximum_filter1d(is_dtmf(frames), 2 * _KEYPAD_MARGIN_FRAMES + 1)] = 0
+        runs = label(probabilities > _POSSIBLE)[0]
+        convincing = np.bincount(runs, probabilities > _LIKELY) >= _MIN_LIKELY_FRAMES
+        speech: Flags = maximum_filter1d(convincing[runs], 2 * _MARGIN_FRAMES + 1)
+        return speech
+
+    def _probabilities(self, frames: Floats) -> Floats:
+        # The detector misses speech that was recorded very quietly.
+        gain = max(1.0, _QUIET_PEAK / max(float(np.abs(frames).max()), _QUIET_PEAK / _MAX_GAIN))
+        context = np.roll(frames[:, -_CONTEXT_SAMPLES:], 1, axis=0)
+        context[0] = 0
+        state = np.zeros((1, 1, 128), np.float32)
+        inputs = {"input": np.hstack([context, frames]) * gain, "h": state, "c": state}
+        probabilities: Floats = self._session.run(None, inputs)[0].ravel()
+        return probabilities

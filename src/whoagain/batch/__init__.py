@@ -1,0 +1,1 @@
+"""Label many files."""

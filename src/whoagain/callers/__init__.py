@@ -1,1 +1,0 @@
-"""Have we heard this caller before?"""

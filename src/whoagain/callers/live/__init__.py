@@ -1,1 +1,0 @@
-"""Identify a caller while they speak."""

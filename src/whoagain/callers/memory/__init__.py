@@ -1,1 +1,0 @@
-"""Callers that last: what is done with a store. `memory.Memory` is the way in."""

@@ -1,1 +1,0 @@
-"""Turn evidence about pairs into speakers."""

@@ -1,0 +1,1 @@
+"""Who speaks when, and who said each line."""

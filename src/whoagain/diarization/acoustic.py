@@ -1,0 +1,145 @@
+"""What a recording, or another system's diarization of it, says of who speaks each utterance."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import softmax
+
+from whoagain.clustering.hmm import viterbi
+from whoagain.clustering.partition import Constraints
+from whoagain.diarization.speaker_clustering import as_shares
+from whoagain.records import UNKNOWN, Transcript
+
+if TYPE_CHECKING:
+    from whoagain.records import Flags, Floats, Integers, Utterance
+
+
+_CHANGE_COST = 1.5  # within an utterance, beside the odds against a break there
+_MAX_LOG_RATIO = 25.0
+
+
+_WEIGHT_A_SECOND = 4.0
+_WEIGHT_A_TURN = 2.0
+_MIN_WORD_S = 0.1
+
+
+class Signal(Protocol):
+    """Evidence by phrase. `shares` and the ratios are (phrases, speakers)."""
+
+    def guess(self, fewest: int, most: int) -> Integers: ...
+
+    def may_be_one(self, labels: Integers) -> bool:
+        """Whether the two speakers of a guess are so alike that they could be one."""
+
+    def log_ratios(self, shares: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class AcousticEvidence:
+    """guessed: each phrase's speaker by the first of `signals`, or UNKNOWN
+    opens: for each phrase, whether an utterance starts with it
+    """
+
+    signals: Sequence[Signal]
+    guessed: Integers
+    opens: Flags
+    diarization: Diarization | None = None
+
+    @property
+    def count(self) -> int:
+        return max(int(self.guessed.max()) + 1, 1)
+
+    @property
+    def may_be_one(self) -> bool:
+        return self.signals[0].may_be_one(self.guessed)
+
+    def changes(self, break_odds: Floats) -> Flags:
+        """For each phrase, whether the speaker plainly changes with it."""
+        ratios = self._by_phrase(as_shares(self.guessed, self.count))
+        costs = np.where(self.opens, 0, _CHANGE_COST - break_odds.clip(max=0))
+        labels = viterbi(ratios, -costs)
+        changes: Flags = labels != np.roll(labels, 1)
+        return changes
+
+    def log_ratios(self, shares: Floats) -> Floats:
+        """(utterances, speakers), given each speaker's share in each utterance."""
+        ratios = self._by_utterance(self._by_phrase(shares[self.opens.cumsum() - 1]))
+        bounded: Floats = (ratios - ratios.max(axis=1, keepdims=True)).clip(-_MAX_LOG_RATIO)
+        return bounded
+
+    def first_shares(self, constraints: Constraints) -> Floats:
+        """The guess, with its speakers numbered to suit the known ones."""
+        count, known = constraints.most, constraints.known
+        ratios = self._by_phrase(as_shares(self.guessed, count))
+        ratios[:, self.count :] = ratios.min(axis=1, keepdims=True)
+        shares = softmax(self._by_utterance(ratios), axis=1)
+        stated = as_shares(known, count)
+        order = linear_sum_assignment(stated.T @ shares, maximize=True)[1]
+        return np.where(known[:, None] == UNKNOWN, shares[:, order], stated)
+
+    def change_log_ratios(self) -> Floats:
+        """For each utterance, that its speaker is not the one before."""
+        shares = softmax(
+            self._by_utterance(self._by_phrase(as_shares(self.guessed, self.count))), 1
+        )
+        same = (shares * np.roll(shares, 1, axis=0)).sum(axis=1).clip(0.01, 0.99)
+        ratios: Floats = np.log((1 - same) / same / max(self.count - 1, 1))
+        return ratios
+
+    def names(self, labels: Integers) -> dict[int, str]:
+        """What the diarization calls the speakers that the utterances were given."""
+        if not self.diarization:
+            return {}
+        shared = as_shares(labels).T @ self._by_utterance(self.diarization.weights)
+        pairs = zip(*linear_sum_assignment(shared, maximize=True), strict=True)
+        return {int(ours): self.diarization.names[theirs] for ours, theirs in pairs}
+
+    def _by_phrase(self, shares: Floats) -> Floats:
+        ratios: Floats = np.sum([signal.log_ratios(shares) for signal in self.signals], axis=0)
+        return ratios
+
+    def _by_utterance(self, by_phrase: Floats) -> Floats:
+        return np.add.reduceat(by_phrase, np.flatnonzero(self.opens))
+
+
+class Diarization:
+    """`weights` is (phrases, names): the log ratio that each named speaker gets."""
+
+    def __init__(self, turns: Sequence[Utterance], spans: Floats, phrase_starts: Integers) -> None:
+        self.names = Transcript(tuple(turns)).speakers
+        starts, ends = np.nan_to_num(spans, nan=-1).T
+        ends = np.maximum(ends, starts + _MIN_WORD_S)
+        by_word = np.zeros((len(spans), len(self.names)))
+        for column, name in enumerate(self.names):
+            times, totals = _running_weight([turn for turn in turns if turn.speaker == name])
+            by_word[:, column] = np.interp(ends, times, totals) - np.interp(starts, times, totals)
+        self.weights = np.add.reduceat(by_word, phrase_starts)
+
+    def guess(self, fewest: int, most: int) -> Integers:
+        """Its own speakers; or, if there are too many, those who speak the most."""
+        won = np.bincount(self.weights.argmax(axis=1), self.weights.max(axis=1))
+        kept = np.argsort(-won)[: max(min(most, np.count_nonzero(won)), 1)]
+        weights = self.weights[:, kept]
+        return np.where(weights.any(axis=1), weights.argmax(axis=1), UNKNOWN)
+
+    def may_be_one(self, labels: Integers) -> bool:
+        return False
+
+    def log_ratios(self, shares: Floats) -> Floats:
+        """Each of its speakers vouches for the one of ours with whom it shares the most."""
+        ratios: Floats = self.weights @ softmax(self.weights.T @ shares, axis=1)
+        return ratios
+
+
+def _running_weight(turns: Sequence[Utterance]) -> tuple[Floats, Floats]:
+    """The times at which one speaker's turns start and end, and their weight up to each."""
+    starts, ends = np.array([(turn.start_s, turn.end_s) for turn in turns], float).T
+    rates = _WEIGHT_A_SECOND + _WEIGHT_A_TURN / np.maximum(ends - starts, _MIN_WORD_S)
+    times, steps = np.concatenate([starts, ends]), np.concatenate([rates, -rates])
+    order = np.argsort(times, kind="stable")
+    return times[order], np.cumsum([0, *(np.cumsum(steps[order])[:-1] * np.diff(times[order]))])

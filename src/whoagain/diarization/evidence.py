@@ -1,0 +1,143 @@
+"""What the words, the timing and the audio of one conversation say of its speakers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import expit, logit
+
+from whoagain.clustering.hmm import STAY
+from whoagain.scoring.calibration import self_calibrated_log_ratios
+from whoagain.text.windows import ConversationScores
+
+if TYPE_CHECKING:
+    from whoagain.diarization.acoustic import AcousticEvidence
+    from whoagain.records import Flags, Floats, Utterance
+
+
+_GAP_EDGES_S = (-1.1, -0.45, -0.005, 0.005, 0.25, 0.6, 1.5)
+# Only a long overlap means the same in every file: nobody talks over themselves.
+_EXPECTED_LOG_RATIOS = (2.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+# Two sentences of one cue have no times between them, and most often one speaker.
+_SAME_CUE = len(_EXPECTED_LOG_RATIOS)
+_SAME_CUE_LOG_RATIO = -2.0
+_SPREAD = 0.8
+
+
+_ONE_VOICE_LOG_RATIO = 2.2  # allows for one pair of voices in ten to pass for one
+_MIN_COUNT_CHANCE = 0.1
+_CLEAR_CHANGE = 0.8
+_MONOLOGUE_CHANGE_RATE = 0.03
+_MONOLOGUE_CHANCE = 0.05
+_CROWDED_WINDOW = 0.9  # a quantile: the most crowded of all may be a fluke
+# Two people who say "yeah" a lot sound like a meeting, and a third speaker who is not there spoils
+# a long file. So the more utterances, the surer the network must be of one.
+_LENGTHS = (10, 40)
+_THIRD_SPEAKER_CHANCES = (0.5, 0.95)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """log_odds: the band for "same speaker"; timing: each gap's log ratio for a change."""
+
+    texts: list[str]
+    scores: ConversationScores
+    log_odds: Floats
+    timing: Floats
+    acoustic: AcousticEvidence | None = None
+
+    @classmethod
+    def gather(
+        cls,
+        rows: Sequence[Utterance],
+        scores: ConversationScores,
+        use_timing: bool,
+        acoustic: AcousticEvidence | None = None,
+    ) -> Evidence:
+        log_odds = scores.log_odds()
+        timing: Floats = np.zeros(len(rows))
+        if use_timing:
+            by_audio = acoustic.change_log_ratios() if acoustic else 0
+            timing = timing_log_ratios(rows, expit(by_audio - log_odds[:, 0]))
+        log_odds[:, 0] -= timing
+        return cls([row.text for row in rows], scores, log_odds, timing, acoustic)
+
+    def pair_weights(self) -> Floats:
+        """A far pair's score mostly repeats those of the pairs between, so it counts for less."""
+        weights: Floats = self.log_odds / np.arange(1, self.log_odds.shape[1] + 1)
+        return weights
+
+    def moves(self) -> Floats:
+        moves = self.scores.moves()
+        moves[:, :, STAY] *= np.exp(-self.timing)[:, None]
+        return moves
+
+
+def timing_log_ratios(rows: Sequence[Utterance], changes: Floats) -> Floats:
+    """(utterances,). `changes` has the probability of a change by the words alone."""
+    gaps = np.array([np.nan, *(gap_s(*pair) for pair in pairwise(rows))])
+    ratios = np.zeros(len(rows))
+    if np.isnan(gaps).all():
+        return ratios
+    same_cue = _continues_cue(rows)
+    kinds = np.where(same_cue, _SAME_CUE, np.digitize(gaps, _GAP_EDGES_S))
+    told = same_cue | np.isfinite(gaps)
+    expected = (*_EXPECTED_LOG_RATIOS, _SAME_CUE_LOG_RATIO)
+    chances = changes[told].clip(0.01, 0.99)
+    ratios[told] = self_calibrated_log_ratios(chances, kinds[told], expected, _SPREAD)
+    return ratios
+
+
+def _continues_cue(rows: Sequence[Utterance]) -> Flags:
+    """A cue that was cut up has its start on the first piece and its end on the last.
+
+    Rows that never had times lack both, and are no cue.
+    """
+    continues, opened = np.zeros(len(rows), bool), None
+    for index, row in enumerate(rows):
+        if row.start_s is not None:
+            opened = index
+        if row.end_s is not None:
+            if opened is not None:
+                continues[opened + 1 : index + 1] = True
+            opened = None
+    return continues
+
+
+def gap_s(earlier: Utterance, later: Utterance) -> float:
+    """Negative where they overlap, and NaN where a time is missing."""
+    if earlier.end_s is None or later.start_s is None:
+        return np.nan
+    return later.start_s - earlier.end_s
+
+
+def sounds_like_dialogue(evidence: Evidence) -> bool:
+    """False too if the words were not read."""
+    return evidence.scores.windows[0].counts is not None and estimate_count(evidence) > 1
+
+
+def one_voice_probability(evidence: Evidence) -> float:
+    """That one person speaks, given that the sound shows only one. The words are the prior."""
+    counts = [
+        each.counts[0] for each in evidence.scores.windows.values() if each.counts is not None
+    ]
+    by_words = np.clip(np.mean(counts or 0.5), _MIN_COUNT_CHANCE, 1 - _MIN_COUNT_CHANCE)
+    return float(expit(logit(by_words) + _ONE_VOICE_LOG_RATIO))
+
+
+def estimate_count(evidence: Evidence) -> int:
+    """Only speakers who meet in a window are counted, so a large cast comes out too small."""
+    counts = np.array([each.counts for each in evidence.scores.windows.values()])
+    is_clear_change = expit(-evidence.log_odds[1:, 0]) > _CLEAR_CHANGE
+    has_few_changes = is_clear_change.sum() <= _MONOLOGUE_CHANGE_RATE * len(is_clear_change)
+    if has_few_changes and counts[:, 0].mean() > _MONOLOGUE_CHANCE:
+        return 1
+    # The chances of three speakers or more, of four or more, and so on.
+    three, *more = np.quantile(1 - counts.cumsum(axis=1)[:, 1:], _CROWDED_WINDOW, axis=0)
+    if three < np.interp(evidence.scores.length, _LENGTHS, _THIRD_SPEAKER_CHANCES):
+        return 2
+    return 3 + sum(int(chance > 0.5) for chance in more)

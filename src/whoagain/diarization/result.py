@@ -1,0 +1,73 @@
+"""What `whoagain.label` returns."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+
+from whoagain.diarization.confidence import worth_checking
+from whoagain.errors import UsageError
+from whoagain.formats.transcripts.document import Document, all_rows
+from whoagain.formats.transcripts.file import TranscriptFile, convert, write_output
+from whoagain.formats.transcripts.plain import PLAIN
+from whoagain.formats.transcripts.registry import format_of, output_format
+from whoagain.records import Transcript, Utterance
+from whoagain.runtime.paths import local
+
+PLAIN_VALUES = "the transcript"
+
+
+@dataclass(frozen=True)
+class LabelResult:
+    """The input's conversations with speakers, row for row.
+
+    A cue or a recogniser's segment in which the speaker changes comes back as several rows.
+    """
+
+    transcripts: tuple[Transcript, ...]
+    _stated: Document = field(repr=False, compare=False)
+    _file: TranscriptFile | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def utterances(self) -> tuple[Utterance, ...]:
+        """Every row of every conversation."""
+        return tuple(all_rows(self.transcripts))
+
+    @property
+    def estimated(self) -> tuple[Utterance, ...]:
+        """The rows whose speakers were estimated, and not stated."""
+        pairs = zip(self._stated.rows, self._stated.parts(self.transcripts), strict=True)
+        return tuple(
+            part for row, parts in pairs if row.spoken and row.speaker is None for part in parts
+        )
+
+    def to_check(self, most: int) -> dict[int, Utterance]:
+        """The rows whose true speakers would repair the most, by their number for `known`."""
+        pairs = zip(self._stated.rows, self._stated.parts(self.transcripts), strict=True)
+        spoken = [
+            (number, part, row.speaker is None and len(parts) == 1)
+            for number, (row, parts) in enumerate(pairs, 1)
+            for part in parts
+            if row.spoken
+        ]
+        can_be_named = [index for index, (*_, is_open) in enumerate(spoken) if is_open]
+        chosen = worth_checking([part for _, part, _ in spoken], can_be_named, most)
+        return dict(spoken[index][:2] for index in sorted(chosen))
+
+    def render(self, to: str | None = None) -> str:
+        """The result as text, in the input's format or in the one that `to` names."""
+        chosen = output_format(to) if to else None
+        if self._file:
+            output = self._file.render(self.transcripts, chosen)
+        else:
+            output = convert(self.transcripts, chosen or PLAIN, PLAIN_VALUES)
+        if not isinstance(output, str):
+            raise UsageError(f"{to or 'xlsx'} is not text, so it can only be saved to a path")
+        return output
+
+    def save(self, path: str | PathLike[str], to: str | None = None) -> None:
+        """Write the result in the format that `to` or the extension names, or else the input's."""
+        target, chosen = local(path), output_format(to) if to else None
+        if self._file:
+            self._file.save(self.transcripts, target, chosen)
+        else:
+            chosen = chosen or format_of(target) or PLAIN
+            write_output(target, convert(self.transcripts, chosen, PLAIN_VALUES))

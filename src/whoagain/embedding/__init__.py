@@ -1,0 +1,1 @@
+"""Speaker embeddings. `models` is the way in, and the place to add a voice model."""

@@ -1,0 +1,111 @@
+"""Choose the voice encoder: the hub's, the user's own, or the built-in one."""
+
+from __future__ import annotations
+
+import logging
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from whoagain.embedding.ivector import IvectorEncoder
+from whoagain.embedding.neural import NeuralEncoder
+from whoagain.errors import WhoagainError
+from whoagain.runtime.onnx import Device, require_cuda
+from whoagain.scoring.calibration import Calibration
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats
+
+BUILTIN = "builtin"
+HUB_REPOSITORY = "csukuangfj/speaker-embedding-models"
+HUB_FILE = "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
+SHIPPED_FOLDER = Path(__file__).parent / "shipped"
+
+_logger = logging.getLogger(__name__)
+
+
+class VoiceEncoder(Protocol):
+    @property
+    def stamp(self) -> str:
+        """Names these very weights."""
+
+    def embed(self, speech: Floats) -> Floats:
+        """A unit vector for mono speech at 16 kHz."""
+
+
+@dataclass(frozen=True)
+class VoiceModel:
+    """Another process that is sent one loads it once, from `source`."""
+
+    source: str
+    encoder: VoiceEncoder
+    calibration: Calibration
+    device: Device = "cpu"
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).name
+
+    @property
+    def enough_s(self) -> float:
+        """The speech that makes a call's voiceprint. I-vectors need more, and cost little."""
+        return 60 if self.source == BUILTIN else 30
+
+    def on(self, device: Device) -> VoiceModel:
+        return (
+            self if device == self.device else _load_once(self.source, self.encoder.stamp, device)
+        )
+
+    def __reduce__(self) -> tuple[object, tuple[str, str, Device]]:
+        return _load_once, (self.source, self.encoder.stamp, self.device)
+
+
+def load_voice_model(
+    choice: str | os.PathLike[str] | None = None, device: Device = "cpu"
+) -> VoiceModel:
+    """`choice` is an ONNX file or BUILTIN. None means WHOAGAIN_VOICE_MODEL, or else CAM++."""
+    choice = choice or os.environ.get("WHOAGAIN_VOICE_MODEL") or _download() or BUILTIN
+    if isinstance(choice, str) and choice.casefold() in (BUILTIN, "built-in"):
+        if device == "cuda":
+            require_cuda()
+            _logger.info("the built-in voice encoder runs on the CPU, whatever the device")
+        encoder = IvectorEncoder.load(SHIPPED_FOLDER / "ivector.npz")
+        calibration = Calibration.load(SHIPPED_FOLDER / "ivector.json")
+        return VoiceModel(BUILTIN, encoder, calibration, device)
+    path = Path(choice)
+    calibration = Calibration.load(SHIPPED_FOLDER / "neural.json")
+    return VoiceModel(str(path.absolute()), NeuralEncoder(path, device), calibration, device)
+
+
+@lru_cache(maxsize=4)
+def _load_once(source: str, stamp: str, device: Device) -> VoiceModel:
+    """Another machine may keep the model elsewhere, but it must have these very weights."""
+    is_here = source == BUILTIN or Path(source).is_file()
+    elsewhere = os.environ.get("WHOAGAIN_VOICE_MODEL") or Path(source).name == HUB_FILE
+    model = load_voice_model(source if is_here else None, device) if is_here or elsewhere else None
+    if model is None or model.encoder.stamp != stamp:
+        raise WhoagainError(
+            f"a worker does not have the voice model {source}; put a copy at that path, or name "
+            "one in the worker's WHOAGAIN_VOICE_MODEL"
+        )
+    return model
+
+
+def _download() -> str | None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(HUB_REPOSITORY, HUB_FILE)
+    if isinstance(cached, str):
+        return cached
+    try:
+        return hf_hub_download(HUB_REPOSITORY, HUB_FILE, token=False)
+    except Exception:  # network, proxy, hub or disk: the remedy is the same
+        _logger.warning(
+            "CAM++ could not be downloaded from Hugging Face, so the built-in voice encoder is "
+            "used. On telephone lines it finds about 50% of the pairs of calls by one caller, "
+            "where CAM++ finds nearly 90%. Give --voice-model an ONNX file to avoid that."
+        )
+        return None

@@ -1,1 +1,0 @@
-"""Turn raw scores into likelihood ratios and probabilities."""

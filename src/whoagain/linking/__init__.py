@@ -1,0 +1,1 @@
+"""From the speakers of many calls to callers. `pipeline` lists the stages."""

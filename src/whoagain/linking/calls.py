@@ -1,0 +1,166 @@
+"""The calls to link: where they are listed, which may be embedded, and which are legs of one."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+from os import PathLike
+from pathlib import Path
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from whoagain.audio.decoding import AUDIO_SUFFIXES, turns_of
+from whoagain.errors import InputError
+from whoagain.formats.calls import TableOptions, calls_in_folder, calls_in_table, calls_of_files
+from whoagain.records import Call, Skipped
+from whoagain.runtime.paths import located, real_name
+
+CallSource = str | PathLike[str] | Iterable[str | PathLike[str] | Call]
+
+
+SPEAKER_ID = re.compile(r"#(?P<digest>[0-9a-f]{12})@(?P<moment>\d+\.\d)s$")
+"""Ends the id of a call that stands for one speaker of a transcript."""
+
+
+CALLBACK_WITHIN_S = 3600
+_TRANSFER_WITHIN_S = 2  # nobody redials faster
+_ENOUGH_SPEECH_S = 10
+
+
+@dataclass(frozen=True)
+class Archive:
+    """The calls of a source. Their paths are shown from `folder`. `store` is where they went."""
+
+    calls: tuple[Call, ...]
+    folder: Path = Path()
+    table: Path | None = None
+    store: Path | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        paths = (self.table, self.store, *(call.path for call in self.calls))
+        return [file for path in paths if path for file in turns_of(path)]
+
+
+def open_archive(source: CallSource, options: TableOptions, turn_folders: bool = False) -> Archive:
+    """The folder, the table and each recording may be behind a URL."""
+    archive = _listed(source, options, turn_folders)
+    calls = (replace(call, path=call.path and located(call.path)) for call in archive.calls)
+    return replace(archive, calls=tuple(calls))
+
+
+def _listed(source: CallSource, options: TableOptions, turn_folders: bool) -> Archive:
+    if not isinstance(source, str | PathLike):
+        items = list(source)
+        listed = iter(calls_of_files([Path(item) for item in items if not isinstance(item, Call)]))
+        return Archive(tuple(item if isinstance(item, Call) else next(listed) for item in items))
+    path = located(source)
+    if path.is_dir():
+        return Archive(tuple(calls_in_folder(path, turn_folders)), path)
+    if path.suffix.lower() in AUDIO_SUFFIXES and path.exists():
+        raise InputError(path, "this is one recording; give the folder that holds the calls")
+    return Archive(tuple(call for call, _ in calls_in_table(path, options)), path.parent, path)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A file, which is one under all its names, and the caller's channel if that is known."""
+
+    path: Path = field(compare=False)
+    channel: int | None
+    real_path: str
+
+    @classmethod
+    def at(cls, path: Path, channel: int | None = None) -> "Recording":
+        return cls(path, channel, real_name(path))
+
+
+def speaker_id(recording: Path, digest: str, moment_s: float) -> str:
+    return f"{recording.stem}#{digest}@{moment_s:.1f}s"
+
+
+def recordings_of(calls: Sequence[Call], channel: int | None) -> list[Recording | Skipped]:
+    """One for each call. Consent that one row refuses is refused for every row of that file."""
+    refused = {real_name(call.path) for call in calls if call.path and not call.consent}
+
+    def recording(call: Call) -> Recording | Skipped:
+        if call.path is None:
+            return Skipped("no recording")
+        if SPEAKER_ID.search(call.id):  # the whole recording would blend them with the others
+            return Skipped("a transcript's speaker cannot be heard without the transcript")
+        found = Recording.at(call.path, call.channel or channel)
+        return Skipped("no consent") if found.real_path in refused else found
+
+    return [*map(recording, calls)]
+
+
+def distinct(recordings: Sequence[Recording | Skipped]) -> list[Recording]:
+    """In an order that does not depend on that of the input."""
+    found = {each for each in recordings if isinstance(each, Recording)}
+    return sorted(found, key=lambda each: (each.real_path, str(each.channel)))
+
+
+def whole_calls(
+    calls: Sequence[Call],
+    recordings: Sequence[Recording | Skipped],
+    copies: Iterable[tuple[Recording, Recording]] = (),
+) -> list[list[int]]:
+    """The rows of each call, in order of time: those with one linked id, one file or its copy."""
+    same = DisjointSet(range(len(calls)))
+    links: list[tuple[Hashable, Hashable]] = [
+        *((row, each) for row, each in enumerate(recordings) if isinstance(each, Recording)),
+        *((row, call.linked_id) for row, call in enumerate(calls) if call.linked_id),
+        *copies,
+    ]
+    for first, second in links:
+        same.add(first)
+        same.add(second)
+        same.merge(first, second)
+    found: dict[Hashable, list[int]] = {}
+    for row in sorted(range(len(calls)), key=lambda row: start_s(calls[row])):
+        found.setdefault(same[row], []).append(row)
+    return list(found.values())
+
+
+def speaking_legs(legs: Iterable[list[int]], speech_s: Mapping[int, float]) -> dict[int, list[int]]:
+    """The rows of each call that has a voice, by the row whose voice stands for it."""
+    # The first leg is surely the caller's. A later one may be two agents conferring.
+    return {
+        max(rows, key=lambda row: min(speech_s[row], _ENOUGH_SPEECH_S)): own
+        for own in legs
+        if (rows := [row for row in own if row in speech_s])
+    }
+
+
+def joined(legs: Sequence[Call]) -> Call:
+    """The call from the start of its first leg to the outcome of its last."""
+    if len(legs) == 1:
+        return legs[0]
+    ends = [start_s(leg) + leg.duration_s for leg in legs if leg.time and leg.duration_s]
+    return replace(
+        legs[0],
+        duration_s=max(ends) - start_s(legs[0]) if ends else None,
+        number=next((leg.number for leg in legs if leg.number), None),
+        success=next((leg.success for leg in reversed(legs) if leg.success is not None), None),
+        transcript=next((leg.transcript for leg in legs if leg.transcript), None),
+    )
+
+
+def is_transfer(earlier: Call, later: Call) -> bool:
+    """Of two calls by one caller: the second began as the first ended, or before."""
+    return earlier.duration_s is not None and _pause_s(earlier, later) <= _TRANSFER_WITHIN_S
+
+
+def is_callback(earlier: Call, later: Call) -> bool:
+    return _pause_s(earlier, later) <= CALLBACK_WITHIN_S
+
+
+def start_s(call: Call) -> float:
+    return call.time.timestamp() if call.time else inf
+
+
+def _pause_s(earlier: Call, later: Call) -> float:
+    """Equal times are those of a table that has only dates, and say nothing of a pause."""
+    if not start_s(earlier) < start_s(later) < inf:
+        return inf
+    return start_s(later) - start_s(earlier) - (earlier.duration_s or 0)

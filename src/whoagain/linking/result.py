@@ -1,0 +1,207 @@
+"""What `link` answers: one row for each row of the input."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from whoagain.errors import UsageError
+from whoagain.formats.calls import shown_path
+from whoagain.formats.tables import render_csv
+from whoagain.formats.transcripts.nist import render_rttm
+from whoagain.linking.calls import Archive, is_callback, is_transfer, joined
+from whoagain.records import Call, Skipped, Transcript, Utterance
+from whoagain.runtime.files import TextFile, refuse_to_overwrite, write_text
+from whoagain.runtime.paths import local
+
+if TYPE_CHECKING:
+    from whoagain.clustering.linkage import PairScores
+    from whoagain.linking.verdicts import Verdict
+
+
+_COLUMNS = (
+    *("call_id", "path", "caller", "probability", "note", "speech_s", "channel"),
+    *("maybe_caller", "callback_of", "leg_of", "time", "success", "evidence", "agent"),
+)
+
+
+@dataclass(frozen=True)
+class LinkedCall:
+    """A call and its caller.
+
+    `probability` is the chance that the call belongs with the caller's other calls, or that it
+    matches nobody if there are none. Without a `caller`, `note` says why, and `failed` says
+    whether that is because the recording could not be read.
+
+    `channel` is the one that was taken for the caller's, if not all were mixed.
+    `maybe_caller` marks an unsure call: it has a caller of its own, but may be this one's.
+    `callback_of` is the id of the same caller's call that ended just before.
+    `leg_of` is the id of another row that is the same call, so that this one is no repeat.
+    `evidence` has the weights that add up to the log odds of the link, or of `maybe_caller`.
+    `agent` names the other party, if the recording holds one.
+    `turns` then say when each of the two speaks, with `"caller"` or `"agent"` as the speaker.
+    """
+
+    call: Call
+    caller: str | None = None
+    probability: float | None = None
+    speech_s: float | None = None
+    note: str = ""
+    failed: bool = False
+    _: KW_ONLY
+    channel: int | None = None
+    maybe_caller: str | None = None
+    callback_of: str | None = None
+    leg_of: str | None = None
+    evidence: Mapping[str, float] = field(default_factory=dict, hash=False)
+    agent: str | None = None
+    turns: tuple[Utterance, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class LinkResult:
+    """One row a call, in the order of the input. It holds no voiceprints."""
+
+    calls: tuple[LinkedCall, ...]
+    voice_model: str
+    _archive: Archive = field(repr=False, compare=False)
+
+    @property
+    def callers(self) -> dict[str, tuple[Call, ...]]:
+        """Each caller's calls. A call with several legs is there once."""
+        grouped: dict[str, list[Call]] = {}
+        for row in self.calls:
+            if row.caller is not None and row.leg_of is None:
+                grouped.setdefault(row.caller, []).append(row.call)
+        return {caller: tuple(calls) for caller, calls in grouped.items()}
+
+    def render(self) -> str:
+        """The result as CSV."""
+        return render_csv(_COLUMNS, map(self._cells, self.calls))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the result as CSV."""
+        check_csv_name(Path(path))
+        self._write(path, self.render())
+
+    def save_roles(self, path: str | PathLike[str]) -> None:
+        """Write as RTTM when the caller and the agent speak, in the calls that have both."""
+        self._write(path, render_rttm([Transcript(row.turns, row.call.id) for row in self.calls]))
+
+    def _write(self, path: str | PathLike[str], text: str) -> None:
+        target = local(path)
+        refuse_to_overwrite(self._archive.files, [target])
+        write_text(target, TextFile(text))
+
+    def _cells(self, row: LinkedCall) -> tuple[str, ...]:
+        call = row.call
+        return (
+            call.id,
+            shown_path(call.path, self._archive.folder) if call.path else "",
+            row.caller or "",
+            "" if row.probability is None else f"{row.probability:.3f}",
+            row.note,
+            "" if row.speech_s is None else f"{row.speech_s:.1f}",
+            str(row.channel or ""),
+            row.maybe_caller or "",
+            row.callback_of or "",
+            row.leg_of or "",
+            call.time.isoformat() if call.time else "",
+            {True: "yes", False: "no", None: ""}[call.success],
+            as_sum(row.evidence),
+            row.agent or "",
+        )
+
+
+def check_csv_name(path: Path) -> None:
+    if path.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".tsv"):
+        raise UsageError(f"the result is CSV, so it cannot be saved as {path}")
+
+
+def as_sum(weights: Mapping[str, float]) -> str:
+    rounded = {name: round(weight, 1) for name, weight in weights.items()}
+    terms = " ".join(f"{name} {weight:+z.1f}" for name, weight in rounded.items())
+    return terms and f"{terms} = {sum(rounded.values()):+z.1f}"
+
+
+@dataclass(frozen=True)
+class Voiced:
+    speech_s: float
+    channel: int | None
+    agent: str | None = None
+    turns: tuple[Utterance, ...] = ()
+
+
+@dataclass(frozen=True)
+class Linking:
+    """`scores` compares the rows listed in `scored`, by their places in that list."""
+
+    rows: tuple[LinkedCall, ...]
+    voice_model: str
+    scored: Sequence[int] = ()
+    scores: PairScores | None = None
+
+
+def caller_id(number: int) -> str:
+    return f"caller-{number:04}"
+
+
+def rows_of(
+    calls: Sequence[Call],
+    outcomes: Sequence[Voiced | Skipped],
+    legs: Sequence[Sequence[int]],
+    verdicts: Mapping[int, Verdict],
+    names: Mapping[int, str] | None = None,
+) -> tuple[LinkedCall, ...]:
+    """`legs` has the rows of each whole call, in order of time. One of them may have a verdict.
+
+    Without `names`, the groups are numbered in the order of the rows.
+    """
+    if names is None:
+        groups = dict.fromkeys(each.group for _, each in sorted(verdicts.items()))
+        names = {group: caller_id(number) for number, group in enumerate(groups, 1)}
+    rows = [_row(call, outcome) for call, outcome in zip(calls, outcomes, strict=True)]
+    latest: dict[int, tuple[int, Call]] = {}
+    for own in legs:
+        voiced = [row for row in own if isinstance(outcomes[row], Voiced)]
+        head = (voiced or own)[0]
+        if verdict := next((verdicts[row] for row in own if row in verdicts), None):
+            for row in voiced:
+                rows[row] = _judged(rows[row], verdict, names)
+            whole = joined([calls[row] for row in own])
+            earlier_head, earlier = latest.get(verdict.group, (head, None))
+            if earlier and is_transfer(earlier, whole):
+                head, whole = earlier_head, joined([earlier, whole])
+            elif earlier and is_callback(earlier, whole):
+                rows[head] = replace(rows[head], callback_of=calls[earlier_head].id)
+            latest[verdict.group] = head, whole
+        for row in set(own) - {head}:
+            note = rows[row].note or "the same call as another row"
+            rows[row] = replace(rows[row], leg_of=calls[head].id, note=note)
+    return tuple(rows)
+
+
+def _row(call: Call, outcome: Voiced | Skipped) -> LinkedCall:
+    if isinstance(outcome, Skipped):
+        return LinkedCall(call, note=outcome.note, failed=outcome.failed)
+    return LinkedCall(
+        call,
+        speech_s=outcome.speech_s,
+        channel=outcome.channel or None,
+        agent=outcome.agent,
+        turns=outcome.turns,
+    )
+
+
+def _judged(row: LinkedCall, verdict: Verdict, names: Mapping[int, str]) -> LinkedCall:
+    return replace(
+        row,
+        caller=names[verdict.group],
+        probability=None if verdict.probability is None else round(verdict.probability, 3),
+        maybe_caller=None if verdict.maybe is None else names[verdict.maybe],
+        note="" if verdict.maybe is None else "unsure",
+        evidence=verdict.weights,
+    )

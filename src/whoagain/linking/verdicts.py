@@ -1,0 +1,132 @@
+"""Weigh each call's place against every other caller, and against being a caller of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import log_ndtr, ndtri, softmax
+
+from whoagain.clustering.linkage import blocks, runs
+
+if TYPE_CHECKING:
+    from whoagain.linking.callers import PairEvidence
+    from whoagain.records import Flags, Floats, Integers
+    from whoagain.scoring.normalisation import NormalisedEmbeddings
+
+UNSURE_PROBABILITY = 1 / 3  # of a caller that the call was not given
+
+_RUN_CALLS = 128
+_RIVAL_LOG_ODDS = -5  # a neighbour less likely than this is left to the crowd
+_STRANGER_STEP = 50  # through the sample, to see what context says of a usual stranger
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """`maybe` is a group that a call, alone in its own, may yet belong to.
+
+    `weights` add up to the log odds of the call's link to its group, or to `maybe`.
+    """
+
+    group: int
+    probability: float | None = None
+    maybe: int | None = None
+    weights: Mapping[str, float] = field(default_factory=dict)
+
+
+def verdicts(groups: Integers, evidence: PairEvidence) -> list[Verdict]:
+    """A call that fits another caller nearly as well as its own is taken out, and left unsure."""
+    found = list(_weigh(groups, evidence))
+    torn = (np.bincount(groups)[groups] > 1) & [each.maybe is not None for each in found]
+    if not torn.any():
+        return found
+    groups = np.where(torn, -1 - np.arange(len(groups)), groups)
+    return list(_weigh(np.unique(groups, return_inverse=True)[1], evidence, settled=True))
+
+
+def _weigh(groups: Integers, evidence: PairEvidence, settled: bool = False) -> Iterator[Verdict]:
+    sizes = np.bincount(groups)
+    members_of = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+    voices, calibration, log_prior = evidence.voices, evidence.calibration, evidence.log_prior
+    against_own = voices.paired_log_ratios(voices.profiles_of_others(groups), calibration)
+    profiles = voices.profiles(groups)
+    for rows, rivals, weighed, crowd in _contests(groups, evidence, profiles):
+        block, own = np.arange(len(rows)), np.searchsorted(rivals, groups[rows])
+        others = np.maximum(sizes[rivals] - (groups[rows, None] == rivals), 1)
+        # Who has rung often is the likelier to ring again.
+        weights: dict[str, Floats] = {"prior": log_prior + np.log(others)}
+        weights["voice"] = voices[rows].log_ratios(profiles[rivals], calibration)
+        weights["voice"][block, own] = against_own[rows]
+        stated = evidence.constraints
+        if stated or evidence.context:
+            members, in_group = _used_columns(members_of[rivals])
+        for name, signal in evidence.context.items():
+            pairs = np.where(rows[:, None] == members, 0, signal(rows, members))
+            weights[name] = pairs @ in_group.T / others
+        log_odds = np.where(weighed, np.sum(list(weights.values()), axis=0), -np.inf)
+        alone = sizes[groups[rows]] == 1
+        if stated:
+            log_odds[stated.apart(rows, members) @ in_group.T > 0] = -np.inf
+        log_odds[block[alone], own[alone]] = -np.inf
+        chances = softmax(np.column_stack([log_odds, crowd, np.zeros(len(rows))]), axis=1)
+        if stated:
+            pinned = stated.pinned[rows]
+            chances[pinned] = 0
+            chances[block[pinned], own[pinned]] = 1
+        probabilities = chances[block, np.where(alone, -1, own)]
+        chances[block, own] = 0
+        best = chances[:, :-2].argmax(axis=1)
+        doubted = (chances[block, best] >= UNSURE_PROBABILITY) & (alone | (not settled))
+        shown = {name: each[block, np.where(alone, best, own)] for name, each in weights.items()}
+        columns = groups[rows], probabilities, rivals[best], doubted, alone, *shown.values()
+        for group, probability, rival, is_doubted, is_alone, *parts in zip(
+            *(each.tolist() for each in columns), strict=True
+        ):
+            named = dict(zip(shown, parts, strict=True)) if is_doubted or not is_alone else {}
+            yield Verdict(group, probability, rival if is_doubted else None, named)
+
+
+def _contests(
+    groups: Integers, evidence: PairEvidence, profiles: NormalisedEmbeddings
+) -> Iterator[tuple[Integers, Integers, Flags, Floats]]:
+    """Some calls, the groups that they may belong to, and which call is weighed against which.
+
+    The last is each call's log odds of belonging to any of the crowd of other groups.
+    """
+    items = np.arange(len(groups))
+    if evidence.pairs is None:
+        for rows in blocks(items):
+            yield rows, np.arange(groups.max() + 1), np.array(True), np.full(len(rows), -np.inf)
+        return
+    first, second = evidence.pairs[:, evidence.pair_totals + evidence.log_prior > _RIVAL_LOG_ODDS]
+    calls, near = np.concatenate([items, first, second]), np.concatenate([items, second, first])
+    rivals_of = csr_array((np.ones(len(calls), bool), (calls, groups[near])))
+    crowd = _crowd_log_odds(groups, evidence, profiles, np.diff(rivals_of.indptr))
+    for run in runs(len(groups), _RUN_CALLS):
+        rivals, weighed = _used_columns(rivals_of[run])
+        yield items[run], rivals, weighed.toarray(), crowd[run]
+
+
+def _crowd_log_odds(
+    groups: Integers, evidence: PairEvidence, profiles: NormalisedEmbeddings, rivals: Integers
+) -> Floats:
+    """Strangers' scores are taken to be normal, less the top, where each call's `rivals` are."""
+    sizes, duration_term = np.bincount(groups), float(profiles.duration_term[groups].mean())
+    intercepts, slopes = evidence.voices.lines(duration_term, evidence.calibration)
+    highest = ndtri(1 - rivals / len(sizes))
+    log_odds: Floats = intercepts + slopes**2 / 2 + log_ndtr(highest - slopes)
+    log_odds += evidence.log_prior + np.log(np.maximum(len(groups) - sizes[groups], 1))
+    items, strangers = np.arange(len(groups)), evidence.sample[::_STRANGER_STEP]
+    for signal in evidence.context.values():
+        for run in runs(len(groups), _RUN_CALLS * _STRANGER_STEP):
+            log_odds[run] += np.median(signal(items[run], strangers), axis=1)
+    return log_odds
+
+
+def _used_columns(matrix: csr_array) -> tuple[Integers, csr_array]:
+    """The columns that hold something, and the matrix of those alone."""
+    used, places = np.unique(matrix.indices, return_inverse=True)
+    return used, csr_array((matrix.data, places, matrix.indptr))

@@ -1,0 +1,1 @@
+"""Files and URLs, ONNX sessions and executors."""

@@ -1,0 +1,186 @@
+"""Share tasks among threads, processes or the workers of a Dask scheduler, all in one way."""
+
+import logging
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import contextmanager
+from functools import cache, partial
+from importlib.util import find_spec
+from itertools import islice
+from threading import Lock, get_ident
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from whoagain.errors import InputError, UsageError, WhoagainError
+
+MAX_IN_FLIGHT = 1000
+KILLED = "its worker was killed, perhaps for lack of memory"
+
+_CONNECT_S = 10
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+_Logged = list[tuple[int, str]]
+_loading = Lock()
+
+
+_logger = logging.getLogger(__name__)
+
+
+def as_they_end(
+    pool: Executor, task: Callable[[_T], _R], items: Iterable[_T]
+) -> Iterator[tuple[int, _R | None]]:
+    """Each item's place and its result, which is None if the item's worker was killed."""
+    waiting = enumerate(items)
+    running: dict[Future[_R], int] = {}
+    try:
+        while True:
+            for place, item in islice(waiting, MAX_IN_FLIGHT - len(running)):
+                running[_submit(pool, task, item)] = place
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                is_lost = isinstance(future.exception(), BrokenExecutor)
+                yield running.pop(future), None if is_lost else future.result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def in_order(
+    pool: Executor,
+    task: Callable[[_T], _R],
+    items: Sequence[_T],
+    step: Callable[[], None] = lambda: None,
+) -> list[_R | None]:
+    """`step` is called as each ends."""
+    results: list[_R | None] = [None] * len(items)
+    for place, result in as_they_end(pool, task, items):
+        results[place] = result
+        step()
+    return results
+
+
+def _submit(pool: Executor, task: Callable[[_T], _R], item: _T) -> Future[_R]:
+    try:
+        return pool.submit(task, item)
+    except BrokenExecutor as error:
+        refused = Future[_R]()
+        refused.set_exception(error)
+        return refused
+
+
+@contextmanager
+def dask_workers(address: str) -> Iterator[Executor]:
+    """The workers of the scheduler at `address`. The task of one that dies goes to another."""
+    if not find_spec("distributed"):
+        raise WhoagainError(
+            'a scheduler needs the dask extra: in a checkout, pip install ".[dask]"'
+        )
+    from distributed import Client
+
+    if not address.strip():  # Dask would start a cluster of its own
+        raise UsageError("the scheduler needs an address, such as tcp://10.0.0.5:8786")
+    try:
+        client: Any = Client(address, timeout=_CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise UsageError(
+            f"{address}: not a scheduler's address that can be used: {error}"
+        ) from None
+    except OSError as error:
+        raise InputError(address, "no Dask scheduler answers there") from error
+    with client:
+        if not client.nthreads():
+            _logger.warning("%s has no workers yet; waiting for one", address)
+        # Not pure, or a file that has changed would get the answer from before.
+        yield _DaskExecutor(client.get_executor(pure=False), address)
+
+
+class _DaskExecutor(Executor):
+    """Dask's own executor, made to fail and to log as a local one does."""
+
+    def __init__(self, executor: Executor, address: str) -> None:
+        self._executor = executor
+        self._gone = InputError(address, "the scheduler has gone, or has cancelled the work")
+
+    def submit(self, fn: Callable[..., _R], /, *args: Any, **kwargs: Any) -> Future[_R]:
+        # A scheduler opens what passes through it, and so would load the models too.
+        sealed = pickle.dumps(partial(fn, *args, **kwargs))
+        try:
+            theirs = self._executor.submit(_run_sealed, sealed)
+        except Exception as error:  # a closed client raises nothing narrower
+            raise self._gone from error
+        ours = Future[_R]()
+        ours.set_running_or_notify_cancel()  # closing the client is what cancels
+        theirs.add_done_callback(partial(self._pass_on, ours))
+        return ours
+
+    def _pass_on(self, ours: Future[_R], theirs: Future[tuple[_R, _Logged]]) -> None:
+        from distributed import KilledWorker
+
+        if theirs.cancelled():
+            ours.set_exception(self._gone)
+        elif error := theirs.exception():
+            ours.set_exception(BrokenExecutor() if isinstance(error, KilledWorker) else error)
+        else:
+            result, logged = theirs.result()
+            for level, message in logged:
+                _logger.log(level, "%s", message)
+            ours.set_result(result)
+
+
+def _run_sealed(sealed: bytes) -> tuple[object, _Logged]:
+    with _loading:  # so that a worker's threads do not each load the model
+        _prepare_worker()
+        task = pickle.loads(sealed)
+    logger, collector = logging.getLogger("whoagain"), _Collector()
+    logger.addHandler(collector)
+    try:
+        return task(), collector.logged
+    finally:
+        logger.removeHandler(collector)
+
+
+@cache
+def _prepare_worker() -> None:
+    threadpool_limits(1)  # whole inputs are the parallel work
+    logging.getLogger("whoagain").setLevel(logging.INFO)
+
+
+class _Collector(logging.Handler):
+    """What the thread that made it logs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._thread = get_ident()
+        self.logged: _Logged = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self.logged.append((record.levelno, record.getMessage()))
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def threads(jobs: int | None) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(jobs or usable_cores())
+    try:
+        with threadpool_limits(1):  # whole inputs are the parallel work
+            yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""From embeddings and context to log likelihood ratios, and from those to a decision."""

@@ -1,0 +1,211 @@
+"""The log likelihood ratio that two calls of a collection have one voice.
+
+No fixed cosine works, because all the calls of a collection share a line, a language and a kind
+of caller. What they share is estimated from the collection and taken out before comparing.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from whoagain.errors import UsageError
+from whoagain.scoring.calibration import Calibration
+
+if TYPE_CHECKING:
+    from whoagain.records import Embedding, Floats, Integers
+
+
+# A few voices say little about the rest, so estimates are shrunk as if by this many more.
+_MEAN_PRIOR_VOICES = 4
+_BETWEEN_PRIOR_VOICES = 300
+_WITHIN_PRIOR_CALLS = 600
+_WITHIN_WEIGHT = 2.0
+_USUAL_SPREAD = 1.6  # of strangers' cosines, relative to that of random directions
+_SPREAD_PRIOR_VOICES = 12
+_SPREAD_SAMPLE_CALLS = 1000
+_FITTED_CALLS = 20_000
+_RUN_CALLS = 4096  # at a time, where a copy of all would double the memory
+_MEDIAN_DEVIATION_TO_STANDARD = 1.4826
+_MAX_PROFILE_S = 60  # beyond it, what limits a comparison is the line and the day
+
+
+@dataclass(frozen=True, eq=False)
+class NormalisedEmbeddings:
+    """Voiceprints as `vectors` (calls, width) whose product, for strangers, is about 0 ± 1."""
+
+    vectors: Floats
+    duration_term: Floats
+    size_term: float
+
+    @classmethod
+    def adapted(
+        cls, embeddings: Sequence[Embedding], groups: Integers, sure: Integers | None = None
+    ) -> NormalisedEmbeddings:
+        return Normaliser.fitted(embeddings, groups, sure).applied(embeddings)
+
+    def __getitem__(self, items: Integers) -> NormalisedEmbeddings:
+        return replace(self, vectors=self.vectors[items], duration_term=self.duration_term[items])
+
+    def profiles(self, groups: Integers) -> NormalisedEmbeddings:
+        """One item a group, for all its calls together."""
+        speech_s = np.bincount(groups, self.duration_term**-2).astype(float)
+        return self._pooled(_group_sums(self.vectors, groups, 1 / self.duration_term), speech_s)
+
+    def profiles_of_others(self, groups: Integers) -> NormalisedEmbeddings:
+        """For each call, the rest of its group. It means nothing for a call that is alone."""
+        own = np.bincount(groups)[groups] > 1
+        sums = _group_sums(self.vectors, groups, 1 / self.duration_term)[groups]
+        for run in _runs(len(groups)):
+            sums[run] -= self.vectors[run] * (own[run] / self.duration_term[run])[:, None]
+        speech_s = (
+            np.bincount(groups, self.duration_term**-2)[groups] - own * self.duration_term**-2
+        )
+        return self._pooled(sums, speech_s)
+
+    def log_ratios(self, others: NormalisedEmbeddings, calibration: Calibration) -> Floats:
+        """(own items, others)."""
+        duration_term = self.duration_term[:, None] + others.duration_term
+        return self._calibrated(self.vectors @ others.vectors.T, duration_term, calibration)
+
+    def paired_log_ratios(self, others: NormalisedEmbeddings, calibration: Calibration) -> Floats:
+        """Of each item against the one at its place among `others`."""
+        scores = np.einsum("ij,ij->i", self.vectors, others.vectors)
+        return self._calibrated(scores, self.duration_term + others.duration_term, calibration)
+
+    def lines(self, others_duration_term: float, calibration: Calibration) -> tuple[Floats, Floats]:
+        """For each item, the intercept and the slope that turn its scores into log ratios."""
+        return self._line(self.duration_term + others_duration_term, calibration)
+
+    def _line(self, duration_term: Floats, calibration: Calibration) -> tuple[Floats, Floats]:
+        intercept, slope = (
+            constant + by_size * self.size_term + by_duration * duration_term
+            for constant, by_duration, by_size in (calibration.intercept, calibration.slope)
+        )
+        return intercept, slope
+
+    def _calibrated(
+        self, scores: Floats, duration_term: Floats, calibration: Calibration
+    ) -> Floats:
+        intercept, slope = self._line(duration_term, calibration)
+        return intercept + slope * scores
+
+    def _pooled(self, sums: Floats, speech_s: Floats) -> NormalisedEmbeddings:
+        """At the length of a single call's vector, so that strangers score as widely."""
+        sums *= np.linalg.norm(self.vectors[0]) / np.einsum("ij,ij->i", sums, sums)[:, None] ** 0.5
+        duration_term = np.minimum(speech_s, _MAX_PROFILE_S) ** -0.5
+        return NormalisedEmbeddings(sums, duration_term.astype(np.float32), self.size_term)
+
+
+@dataclass(frozen=True, eq=False)
+class Normaliser:
+    """What a collection's voices share, to be taken out of its own prints or of a newcomer's."""
+
+    mean: Floats
+    whitening: Floats
+    spread: float
+    size_term: float
+
+    @classmethod
+    def fitted(
+        cls, embeddings: Sequence[Embedding], groups: Integers, sure: Integers | None = None
+    ) -> Normaliser:
+        """`groups` is a guess at the callers, so that one who calls often counts only once.
+
+        `sure` is a stricter one. The directions in which its callers' calls differ are taken for
+        the line's, and count less.
+        """
+        if len(embeddings) > _FITTED_CALLS:
+            kept = _calls_of_some_callers(embeddings, groups)
+            embeddings, groups = [embeddings[each] for each in kept], _renumbered(groups[kept])
+            sure = None if sure is None else _renumbered(sure[kept])
+        raw = stacked(embeddings)
+        voices = _group_means(raw, groups)
+        mean = voices.sum(axis=0) / (len(voices) + _MEAN_PRIOR_VOICES)
+        nuisance = np.eye(len(mean)) + _scatter(voices - mean, len(voices), _BETWEEN_PRIOR_VOICES)
+        if sure is not None:
+            strays = raw - _group_means(raw, sure)[sure]
+            # At one length, so that a call with two people in it cannot teach that they are one.
+            strays /= np.maximum(np.linalg.norm(strays, axis=1, keepdims=True), 1e-3)
+            repeats = len(raw) - 1 - sure.max()
+            nuisance += _WITHIN_WEIGHT * _scatter(strays, repeats, _WITHIN_PRIOR_CALLS)
+        variances, directions = np.linalg.eigh(nuisance)
+        unscaled = cls(mean, directions / np.sqrt(variances), 1.0, len(voices) ** -0.5)
+        sample = fair_sample(raw[:, 0], _SPREAD_SAMPLE_CALLS)
+        spread = _stranger_spread(unscaled._directions(raw[sample]), groups[sample])
+        return replace(unscaled, spread=spread)
+
+    def applied(self, embeddings: Sequence[Embedding]) -> NormalisedEmbeddings:
+        _check_encoders(embeddings)
+        vectors = np.empty((len(embeddings), len(self.mean)), np.float32)
+        for run in _runs(len(embeddings)):
+            vectors[run] = self._directions(stacked(embeddings[run])) / np.sqrt(self.spread)
+        duration_term = np.array([each.speech_s for each in embeddings]) ** -0.5
+        return NormalisedEmbeddings(vectors, duration_term.astype(np.float32), self.size_term)
+
+    def _directions(self, raw: Floats) -> Floats:
+        vectors: Floats = (raw - self.mean) @ self.whitening
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
+
+
+def _runs(size: int) -> Iterator[slice]:
+    return (slice(start, start + _RUN_CALLS) for start in range(0, size, _RUN_CALLS))
+
+
+def _calls_of_some_callers(embeddings: Sequence[Embedding], groups: Integers) -> Integers:
+    keys = np.bincount(groups, [each.vector[0] for each in embeddings]) / np.bincount(groups)
+    chosen = fair_sample(keys, math.ceil(len(keys) * _FITTED_CALLS / len(embeddings)))
+    return np.flatnonzero(np.isin(groups, chosen))
+
+
+def _renumbered(groups: Integers) -> Integers:
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def _group_sums(vectors: Floats, groups: Integers, weights: Floats) -> Floats:
+    sums: Floats = csr_array((weights, (groups, np.arange(len(groups))))) @ vectors
+    return sums
+
+
+def _group_means(vectors: Floats, groups: Integers) -> Floats:
+    return _group_sums(vectors, groups, np.ones(len(groups))) / np.bincount(groups)[:, None]
+
+
+def _scatter(offsets: Floats, seen: int, prior: int) -> Floats:
+    """With a mean variance that nears one as more is seen."""
+    scatter = offsets.T @ offsets
+    mean_variance = max(float(np.trace(scatter)) / len(scatter), 1e-6)
+    return scatter / mean_variance * seen / (seen + prior)
+
+
+def _stranger_spread(vectors: Floats, groups: Integers) -> float:
+    usual = _USUAL_SPREAD / float(np.sqrt(vectors.shape[1]))
+    cosines = (vectors @ vectors.T)[groups[:, None] < groups]
+    if not len(cosines):
+        return usual
+    # The median ignores the few pairs that are one voice in two groups.
+    seen = _MEDIAN_DEVIATION_TO_STANDARD * float(np.median(np.abs(cosines - np.median(cosines))))
+    voices = len(np.unique(groups))
+    trust = voices**2 / (voices**2 + _SPREAD_PRIOR_VOICES**2)
+    return trust * seen + (1 - trust) * usual
+
+
+def fair_sample(keys: Floats, most: int) -> Integers:
+    """Items spread evenly over the order of `keys`, and so not tied to the order of the input."""
+    return np.argsort(keys, kind="stable")[:: math.ceil(len(keys) / most)]
+
+
+def stacked(embeddings: Sequence[Embedding]) -> Floats:
+    _check_encoders(embeddings)
+    return np.array([each.vector for each in embeddings])
+
+
+def _check_encoders(embeddings: Sequence[Embedding]) -> None:
+    if len({each.encoder for each in embeddings}) > 1:
+        raise UsageError("voiceprints made by different encoders cannot be compared")

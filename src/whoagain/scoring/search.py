@@ -1,0 +1,137 @@
+"""Which of the known callers one voice belongs to, if any."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from whoagain.clustering.neighbours import NeighbourIndex
+from whoagain.scoring.normalisation import Normaliser
+
+if TYPE_CHECKING:
+    from whoagain.records import Embedding, Floats, Integers
+    from whoagain.scoring.calibration import Calibration
+    from whoagain.scoring.normalisation import NormalisedEmbeddings
+
+Answer = Literal["known", "new", "unsure"]
+
+CANDIDATES = 4
+EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist
+
+_REFITTED_CALLS = 300  # among more, a fit for each voice costs more, and changes less
+_SHORTLIST_CALLERS = 400
+_CROWD_CALLERS = 1000
+_SURE_PROBABILITY = 2 / 3
+_REPEAT_SHARE = (0.2, 0.8)  # a young store says little about how many callers ring again
+
+
+@dataclass(frozen=True)
+class Match:
+    group: int
+    probability: float
+    log_prior: float
+    log_ratio: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`matches` are the likeliest callers, best first."""
+
+    answer: Answer
+    new_probability: float
+    matches: tuple[Match, ...]
+
+
+class CallerSearch:
+    """`groups` has the caller of each print. Nothing changes it once it is built."""
+
+    def __init__(
+        self,
+        embeddings: Sequence[Embedding],
+        groups: Integers,
+        normaliser: Normaliser,
+        calibration: Calibration,
+    ) -> None:
+        self.normaliser, self._calibration = normaliser, calibration
+        self.profiles = normaliser.applied(embeddings).profiles(groups)
+        calls = np.bincount(groups)
+        repeats = float(np.clip(1 - (len(calls) + 1) / (len(embeddings) + 2), *_REPEAT_SHARE))
+        self.log_priors: Floats = np.log(repeats / (1 - repeats) * calls / len(embeddings))
+        self._few = (embeddings, groups) if len(embeddings) <= _REFITTED_CALLS else None
+        self._shortlist = None
+        if len(calls) > EXACT_CALLERS:
+            self._shortlist = _Shortlist(self.profiles, self.log_priors, calibration)
+
+    def find(self, embedding: Embedding, false_link_rate: float) -> Finding:
+        (voice, profiles), callers = self._adapted(embedding), len(self.log_priors)
+        if self._shortlist:
+            groups, crowd = self._shortlist.of(voice)
+            profiles = profiles[groups]
+        else:
+            groups, crowd = np.arange(callers), -np.inf
+        ratios = voice.log_ratios(profiles, self._calibration)[0]
+        log_odds = self.log_priors[groups] + ratios
+        log_total = np.logaddexp.reduce(log_odds, initial=np.logaddexp(crowd, 0))
+        matches = tuple(
+            Match(
+                int(groups[place]),
+                float(np.exp(log_odds[place] - log_total)),
+                float(self.log_priors[groups[place]]),
+                float(ratios[place]),
+            )
+            for place in np.argsort(-log_odds, kind="stable")[:CANDIDATES]
+        )
+        new = float(np.exp(-log_total))
+        if matches[0].log_ratio >= self._calibration.threshold(callers, false_link_rate):
+            is_sure = matches[0].probability >= _SURE_PROBABILITY
+            return Finding("known" if is_sure else "unsure", new, matches)
+        return Finding("new" if new >= _SURE_PROBABILITY else "unsure", new, matches)
+
+    def _adapted(self, embedding: Embedding) -> tuple[NormalisedEmbeddings, NormalisedEmbeddings]:
+        """The voice, and the profiles to compare it with.
+
+        The calibration is for voices that took part in the adaptation. One that did not seems
+        near to all of a few callers, since what it shares with them is not fully taken out.
+        """
+        if self._few is None:
+            return self.normaliser.applied([embedding]), self.profiles
+        embeddings, groups = self._few
+        with_own = np.append(groups, groups.max() + 1)
+        normaliser = Normaliser.fitted([*embeddings, embedding], with_own, with_own)
+        return normaliser.applied([embedding]), normaliser.applied(embeddings).profiles(groups)
+
+
+class _Shortlist:
+    """The callers with about the highest odds, from a scan of all their compressed profiles.
+
+    Cells would be quicker still, but they miss the best caller of a voice that is near nobody.
+    """
+
+    def __init__(
+        self, profiles: NormalisedEmbeddings, log_priors: Floats, calibration: Calibration
+    ) -> None:
+        intercepts, slopes = profiles.lines(float(profiles.duration_term.mean()), calibration)
+        offsets = intercepts + log_priors
+        # With a further column, the product is the log odds, so frequent callers are not missed.
+        vectors = np.empty((len(offsets), profiles.vectors.shape[1] + 1), np.float32)
+        np.multiply(profiles.vectors, slopes[:, None], out=vectors[:, :-1])
+        vectors[:, -1] = offsets
+        self._step = -(-len(offsets) // _CROWD_CALLERS)
+        self._sample = np.argsort(offsets, kind="stable")[self._step // 2 :: self._step]
+        # Frequent callers are too rare to get a code of their own from a fair sample.
+        training = vectors[self._sample]
+        training[:, -1] = np.linspace(offsets.min(), offsets.max(), len(training))
+        self._index = NeighbourIndex(vectors, cells=False, training=training)
+        self._crowd, self._log_priors = profiles[self._sample], log_priors[self._sample]
+        self._calibration = calibration
+
+    def of(self, voice: NormalisedEmbeddings) -> tuple[Integers, float]:
+        """Also the log odds that it is any of the other callers, estimated from a sample."""
+        query = np.append(voice.vectors, np.float32(1))[None]
+        groups = np.unique(self._index.nearest(query, _SHORTLIST_CALLERS))
+        log_odds = self._log_priors + voice.log_ratios(self._crowd, self._calibration)[0]
+        others = log_odds[~np.isin(self._sample, groups)]
+        return groups, float(np.logaddexp.reduce(others) + np.log(self._step))

@@ -1,0 +1,91 @@
+"""The shapes of the answers. Every failure is `{"detail": "one line"}`, with a fitting status."""
+
+import json
+from typing import Any, Literal, Self
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.live import LiveAnswer
+from whoagain.server.state import Service
+from whoagain.store.privacy import plain_identification
+from whoagain.store.queries import NotStoredError
+
+
+class RunnerUp(BaseModel):
+    caller: str
+    name: str | None
+    probability: float
+    evidence: dict[str, float]
+
+
+class Identified(BaseModel):
+    """Whose voice this is. It is a suggestion, never authentication."""
+
+    answer: Literal["known", "new", "unsure"]
+    probability: float | None = Field(
+        description="Of the caller if known, of a new caller if new, else of the first runner-up."
+    )
+    caller: str | None
+    name: str | None
+    speech_s: float
+    note: str = Field(description="Why there is no voice to compare.")
+    evidence: dict[str, float] = Field(description="Adds up to the log odds against a new caller.")
+    runners_up: list[RunnerUp]
+    history: list[dict[str, Any]] = Field(description="The known caller's calls.")
+
+
+class LiveIdentified(Identified):
+    call_id: str
+    ended: bool
+    provisional: bool = Field(description="True until the call has been stored and linked.")
+
+    @classmethod
+    def of(cls, live: LiveAnswer) -> Self:
+        found = plain_identification(live.found)
+        return cls(**found, call_id=live.call_id, ended=live.ended, provisional=live.provisional)
+
+
+class Added(BaseModel):
+    stored: bool
+    note: str = Field(description="Why it was not stored, or has no caller.")
+    call: dict[str, Any] | None = Field(description="Its caller is provisional until a link.")
+
+
+class AsciiJSON(JSONResponse):
+    """Either may have half a surrogate pair, which JSON can escape and UTF-8 cannot encode."""
+
+    def render(self, content: object) -> bytes:
+        return json.dumps(content, separators=(",", ":")).encode()
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
+    # A file's name or a JSON string can hold half a surrogate pair, which UTF-8 cannot.
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
+
+
+def answer_errors(app: FastAPI, service: Service) -> None:
+    store = service.store.database.name if service.store else None
+
+    @app.exception_handler(WhoagainError)
+    async def expected(_: Request, error: WhoagainError) -> JSONResponse:
+        match error:
+            case NotStoredError():
+                return refusal(404, str(error))
+            case InputError() if error.source == store:  # locked, full or out of reach
+                return refusal(503, error.cause, {"Retry-After": "10"})
+            case InputError() | UsageError():
+                return refusal(422, str(error))
+        return refusal(409, str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        faults = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+        return refusal(422, "; ".join(faults))

@@ -1,1 +1,0 @@
-"""The pages that a person uses: callers, doubtful links and transcripts."""

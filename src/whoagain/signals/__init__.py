@@ -1,1 +1,0 @@
-"""Evidence that two things come from one speaker."""

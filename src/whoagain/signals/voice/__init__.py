@@ -1,1 +1,0 @@
-"""Evidence from the sound of a voice."""

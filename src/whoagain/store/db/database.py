@@ -1,0 +1,242 @@
+"""Open a SQLite file or a PostgreSQL URL, migrate it, and run transactions on it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from threading import Lock
+
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    NullPool,
+    column,
+    create_engine,
+    event,
+    inspect,
+    make_url,
+    select,
+    table,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.runtime.files import naming_failures
+from whoagain.store.db.schema import metadata
+
+_URL_FORM = "postgresql://USER:PASSWORD@HOST/DATABASE"
+
+
+VERSION_TABLE = "whoagain_version"
+VERSIONS = ("1",)
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+_alembic_in_use = Lock()  # it keeps its context in a global
+
+
+WAIT_S = 60.0
+
+_WRITERS_LOCK = int.from_bytes(b"whoagain")
+_MISSING = "there is no store here; `whoagain link --store` makes one"
+_LOCKED = "the store is locked by another process; try again when that has finished"
+_FULL = "the disk is full; what was stored before is safe, so make room and run this again"
+_READ_ONLY = "the store cannot be written to; check its permissions and its folder's"
+# By SQLite's result code, or PostgreSQL's SQLSTATE.
+_CAUSES: dict[int | str, str] = {
+    sqlite3.SQLITE_BUSY: _LOCKED,
+    sqlite3.SQLITE_FULL: _FULL,
+    sqlite3.SQLITE_IOERR: "the disk is full or failing; what was stored before is safe",
+    sqlite3.SQLITE_NOTADB: "this file is not a whoagain store",
+    sqlite3.SQLITE_CORRUPT: "the store is damaged; restore it from a backup",
+    sqlite3.SQLITE_READONLY: _READ_ONLY,
+    sqlite3.SQLITE_CANTOPEN: "the store cannot be opened; check that it is there, and yours",
+    "55P03": _LOCKED,
+    "53100": _FULL,
+}
+
+
+@dataclass(frozen=True)
+class Location:
+    """`name` is safe to print. `file` is None for PostgreSQL."""
+
+    name: str
+    url: URL = field(repr=False)
+    file: Path | None = None
+
+
+def locate(store: str | os.PathLike[str]) -> Location:
+    text = os.fspath(store).removeprefix("sqlite:///")
+    if not text.strip():
+        raise UsageError("the store needs the name of a file, or a URL")
+    # A `Path` made of a URL has lost one of its slashes.
+    if "://" not in text and not text.lower().startswith(("postgres:", "postgresql:")):
+        file = Path(text).expanduser()
+        return Location(text, URL.create("sqlite", database=str(file.absolute())), file)
+    # No message repeats the text: where it cannot be parsed, any part may be the password.
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise UsageError(f"the store's URL cannot be read; its form is {_URL_FORM}") from None
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise UsageError(f"a store is a file, or a URL of the form {_URL_FORM}")
+    if text.count("@") > 1:
+        raise UsageError("in the store's URL, write an @ in the user or the password as %40")
+    if not find_spec("psycopg"):
+        raise WhoagainError(
+            'a PostgreSQL store needs the postgres extra: in a checkout, pip install ".[postgres]"'
+        )
+    shown = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
+    return Location(shown.render_as_string(), url.set(drivername="postgresql+psycopg"))
+
+
+def version_of(db: Connection, name: str) -> str | None:
+    """None for an empty database."""
+    tables = inspect(db).get_table_names()
+    if not tables:
+        return None
+    if VERSION_TABLE not in tables:
+        raise InputError(name, "this database holds other tables, and is not a whoagain store")
+    version = str(db.scalar(select(table(VERSION_TABLE, column("version_num")))))
+    if version not in VERSIONS:
+        raise InputError(
+            name,
+            f"the store is of version {version}, and this whoagain reads up to version "
+            f"{VERSIONS[-1]}; upgrade whoagain",
+        )
+    return version
+
+
+def upgrade(db: Connection, version: str = "head") -> None:
+    from alembic import command  # slow to import, and seldom needed
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    with _alembic_in_use:
+        command.upgrade(config, version)
+
+
+class Database:
+    """Any number of threads and processes may share one. Writers take turns."""
+
+    def __init__(
+        self, where: str | os.PathLike[str], create: bool = False, wait_s: float = WAIT_S
+    ) -> None:
+        location = locate(where)
+        self.name, self.file = location.name, location.file
+        if self.file:
+            _prepare(self.file, create)
+        self._engine = (_sqlite if self.file else _postgresql)(location, wait_s)
+        try:
+            self.created = self._bring_up_to_date(create)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        """The store as it is at one moment."""
+        if self.file:
+            return self._transaction("BEGIN")
+        return self._transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        """All of it is stored, or none."""
+        if self.file:
+            return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+
+    def scrub(self) -> None:
+        """Rewrite the database's files, so that no free page keeps what was deleted."""
+        with self._naming_failures(), self._engine.connect() as db:
+            if self.file:
+                db.exec_driver_sql("VACUUM")
+                return
+            db.execution_options(isolation_level="AUTOCOMMIT")
+            for name in metadata.tables:
+                db.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {name}")
+
+    @contextmanager
+    def _transaction(self, opening: str) -> Iterator[Connection]:
+        with self._naming_failures(), self._engine.begin() as db:
+            db.exec_driver_sql(opening)
+            yield db
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+            cause = _CAUSES.get(code or getattr(error.orig, "sqlstate", ""))
+            # Only the first line, and no chain: the rest can quote a row.
+            raise InputError(self.name, cause or str(error.orig).partition("\n")[0]) from None
+
+    def _bring_up_to_date(self, create: bool) -> bool:
+        with self.reading() as db:
+            version = version_of(db, self.name)
+        if version == VERSIONS[-1]:
+            return False
+        # An empty file is what a run leaves if it is killed while it makes the store.
+        if version is None and not (create or self.file):
+            raise InputError(self.name, _MISSING)
+        with self.writing() as db:
+            is_new = version_of(db, self.name) is None
+            if is_new and self.file:
+                with naming_failures(self.file):
+                    self.file.chmod(0o600)
+            upgrade(db)
+        return is_new
+
+
+def _prepare(file: Path, create: bool) -> None:
+    with naming_failures(file):
+        if file.exists() and not file.is_file():
+            raise InputError(file, "a store is a file, and this is a folder or a device")
+        if not file.exists():
+            if not create:
+                raise InputError(file, _MISSING)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch(0o600)  # SQLite gives its journal the same mode
+        elif file.stat().st_size == 1:  # which SQLite would take for empty, and overwrite
+            raise InputError(file, _CAUSES[sqlite3.SQLITE_NOTADB])
+
+
+def _sqlite(location: Location, wait_s: float) -> Engine:
+    """With a rollback journal: a write-ahead log would keep copies of erased voiceprints."""
+    address = f"{Path(location.url.database or '').as_uri()}?mode=rw"
+    engine = create_engine(
+        location.url,
+        creator=lambda: sqlite3.connect(address, wait_s, isolation_level=None, uri=True),
+        poolclass=NullPool,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
+
+    return engine
+
+
+def _postgresql(location: Location, wait_s: float) -> Engine:
+    query = location.url.query
+    options = f"-c lock_timeout={max(round(wait_s * 1000), 1)} {query.get('options', '')}"
+    return create_engine(
+        location.url,
+        connect_args={
+            "options": options,
+            "connect_timeout": query.get("connect_timeout", 10),
+            "client_encoding": "utf8",
+        },
+        max_overflow=-1,
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )

@@ -1,0 +1,82 @@
+"""Keyed hashes by which a call is known again, and an erased one is kept out.
+
+No migration can compute them anew, so a change to what is hashed would let erased calls back in.
+"""
+
+import hashlib
+import hmac
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, insert, select
+
+from whoagain.audio.decoding import turns_of
+from whoagain.errors import InputError
+from whoagain.records import Call
+from whoagain.runtime.paths import real_name
+from whoagain.store.db.rows import batches
+from whoagain.store.db.schema import storable, suppressions
+
+# Samples of a file, so that going over a large archive again does not read all of it.
+_BLOCKS = 16
+_BLOCK_BYTES = 16_384
+_BARE_HEADER_BYTES = 1000  # files this small are alike without being one call
+
+
+def keyed_hash(secret: str, *parts: object) -> str:
+    message = json.dumps(parts, default=str).encode()
+    return hmac.digest(secret.encode(), message, "sha256")[:16].hex()
+
+
+def content_hash(secret: str, path: Path | None) -> str | None:
+    """The same wherever the file is moved or copied. None if there is nothing to read."""
+    digest, total = hashlib.sha256(), 0
+    try:
+        for part in turns_of(path) if path else ():
+            if not part.is_file():
+                return None
+            size = part.stat().st_size
+            total += size
+            with part.open("rb") as file:
+                for start in range(0, size, max(size // _BLOCKS, _BLOCK_BYTES)):
+                    file.seek(start)
+                    digest.update(file.read(_BLOCK_BYTES))
+    except (OSError, ValueError, InputError):
+        return None
+    if total < _BARE_HEADER_BYTES:
+        return None
+    return keyed_hash(secret, "recording", total, digest.hexdigest())
+
+
+def hashes_of(secret: str, call: Call, key: str, recording: str | None) -> set[str]:
+    """Any one of these is enough to know the call. An id alone is not, as ids repeat."""
+    hashes = {key, recording} if recording else {key}
+    if call.time:
+        # One system writes a moment in UTC, and the next in its own zone.
+        moment = call.time.timestamp() if call.time.tzinfo else call.time.isoformat()
+        hashes.add(keyed_hash(secret, "call", storable(call.id), moment))
+    if call.path:
+        hashes.add(keyed_hash(secret, "path", real_name(call.path)))
+    return hashes
+
+
+def suppressed(db: Connection, hashes: Iterable[str]) -> dict[str, str]:
+    """The reason for each of the marks that is barred."""
+    return {
+        row.mark: row.reason
+        for batch in batches(hashes)
+        for row in db.execute(select(suppressions).where(suppressions.c.mark.in_(batch)))
+    }
+
+
+def suppress(db: Connection, hashes: set[str], reason: str) -> None:
+    if new := hashes - suppressed(db, hashes).keys():
+        db.execute(insert(suppressions), [{"mark": mark, "reason": reason} for mark in sorted(new)])
+
+
+def lift(db: Connection, hashes: set[str]) -> int:
+    return sum(
+        db.execute(delete(suppressions).where(suppressions.c.mark.in_(batch))).rowcount
+        for batch in batches(hashes)
+    )

@@ -1,0 +1,200 @@
+"""Deduplication, before any audio is read: which calls are barred, already stored, or new."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from time import time
+
+from sqlalchemy import Connection
+
+from whoagain.linking.calls import recordings_of, whole_calls
+from whoagain.records import Call
+from whoagain.runtime.paths import is_other_file, real_name
+from whoagain.store.db import audit, hashes
+from whoagain.store.db.hashes import content_hash, hashes_of, keyed_hash
+from whoagain.store.db.rows import (
+    CallRow,
+    calls_with,
+    columns_of,
+    mark_changed,
+    read_settings,
+    update_rows,
+)
+from whoagain.store.db.schema import calls
+from whoagain.store.privacy import EXPIRED, FORGOTTEN, NO_CONSENT, erase
+
+_SAME_CALL_WITHIN_S = 600  # of the clocks of a live stream and of the call's record
+
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class IncomingCall:
+    """`leg_keys` are the keys of all the legs of its call, in order of time."""
+
+    call: Call
+    key: str
+    recording: str | None
+    date_s: float
+    hashes: frozenset[str]
+    leg_keys: tuple[str, ...]
+
+
+def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
+    calls = [replace(call, path=call.path and call.path.absolute()) for call in calls]
+    keys, seen = [], Counter[object]()
+    for call in calls:
+        place = call.path and real_name(call.path), call.id, str(call.time)
+        seen[place] += 1
+        keys.append(keyed_hash(secret, "row", *place, seen[place]))
+    leg_keys: dict[int, tuple[str, ...]] = {}
+    for legs in whole_calls(calls, recordings_of(calls, None)):
+        leg_keys.update(dict.fromkeys(legs, tuple(keys[row] for row in legs)))
+    recordings = {path: content_hash(secret, path) for path in {call.path for call in calls}}
+
+    def new_call(row: int, call: Call) -> IncomingCall:
+        key, recording = keys[row], recordings[call.path]
+        own = frozenset(hashes_of(secret, call, key, recording))
+        return IncomingCall(call, key, recording, _date_s(call), own, leg_keys[row])
+
+    return [new_call(row, call) for row, call in enumerate(calls)]
+
+
+def _date_s(call: Call) -> float:
+    """A call with no time was made no later than its file."""
+    if call.time:
+        return call.time.timestamp()
+    with suppress(OSError):
+        if call.path:
+            return min(call.path.stat().st_mtime, time())
+    return time()
+
+
+@dataclass(frozen=True)
+class IngestPlan:
+    """`barred` has the reason, by key. `pending` are new, changed, or were unreadable."""
+
+    barred: Mapping[str, str]
+    pending: Sequence[IncomingCall]
+
+
+def deduplicate(
+    db: Connection, incoming: Sequence[IncomingCall], actor: str, readmit: bool = False
+) -> IngestPlan:
+    allowed = {one for each in incoming if each.call.consent for one in each.hashes}
+    if readmit and hashes.lift(db, allowed):
+        audit.log(db, actor, "readmit", calls=len(incoming))
+    _withdraw(db, [each for each in incoming if not each.call.consent], actor)
+    barred = barred_among(db, incoming)
+    incoming = [each for each in incoming if each.key not in barred]
+    known = _known(db, incoming)
+    _take_new_details(db, [(each, known[each.key]) for each in incoming if each.key in known])
+    new, retried = [], []
+    for each in incoming:
+        row = known.get(each.key)
+        if row and row.failed:
+            retried.append(each)
+        elif row is None or each.recording not in (None, row.recording):
+            new.append(each)
+    # Last, so that a resumed import is cut into the same chunks as an unbroken one.
+    return IngestPlan(barred, [*_legs_together(new), *retried])
+
+
+def barred_among(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, str]:
+    reasons = hashes.suppressed(db, {one for each in incoming for one in each.hashes})
+    oldest_s = read_settings(db).oldest_allowed_s
+    barred = {}
+    for each in incoming:
+        if found := {reasons[one] for one in each.hashes if one in reasons}:
+            # Whoever is forgotten is forgotten in every leg of the call.
+            keys = each.leg_keys if FORGOTTEN in found else [each.key]
+            barred.update(dict.fromkeys(keys, FORGOTTEN if FORGOTTEN in found else min(found)))
+        elif oldest_s is not None and each.date_s < oldest_s:
+            barred.setdefault(each.key, EXPIRED)
+    return barred
+
+
+def _withdraw(db: Connection, refused: Sequence[IncomingCall], actor: str) -> None:
+    """A refusal lasts, since a later list of the same files may have no consent column."""
+    settings, barred = read_settings(db), {one for each in refused for one in each.hashes}
+    given = [{**columns_of(a.call), "key": a.key, "recording": a.recording} for a in refused]
+    stored = {
+        row.id: row
+        for column in ("key", "recording", "path", "call_id")
+        for row in calls_with(db, column, (each[column] for each in given))
+        if barred & hashes.hashes_of(settings.secret, row.call, row.key, row.recording)
+    }
+    if stored and settings.legal_hold:
+        _logger.warning(
+            "calls without consent that the legal hold keeps in the store: %s; "
+            "link them again when it is lifted",
+            len(stored),
+        )
+    elif stored:
+        audit.log(db, actor, "withdraw", **erase(db, [*stored.values()], NO_CONSENT))
+        _logger.warning("stored calls that now have no consent, and are erased: %s", len(stored))
+    hashes.suppress(db, barred, NO_CONSENT)
+
+
+def _known(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, CallRow]:
+    known = {row.key: row for row in calls_with(db, "key", (each.key for each in incoming))}
+    strangers = [each for each in incoming if each.key not in known]
+    unclaimed = defaultdict[str | None, list[CallRow]](list)
+    for row in calls_with(db, "recording", (each.recording for each in strangers)):
+        if row.key not in known:
+            unclaimed[row.recording].append(row)
+    for each in strangers:
+        rows = unclaimed[each.recording]
+        if same := next((row for row in rows if _is_listed_anew(row, each)), None):
+            rows.remove(same)
+            known[each.key] = same
+    return known | _awaited(db, [each for each in strangers if each.key not in known], known)
+
+
+def _awaited(
+    db: Connection, incoming: Sequence[IncomingCall], known: Mapping[str, CallRow]
+) -> dict[str, CallRow]:
+    """Calls that were stored with no recording, such as live ones, and that now come with one."""
+    recorded = {each.call.id: each for each in incoming if each.call.path and each.call.time}
+    return {
+        new_call.key: row
+        for row in calls_with(db, "call_id", recorded)
+        if (new_call := recorded.get(row.call.id))
+        and (row.call.path, row.recording, row.key in known) == (None, None, False)
+        and abs(row.date_s - new_call.date_s) <= _SAME_CALL_WITHIN_S
+    }
+
+
+def _is_listed_anew(row: CallRow, new_call: IncomingCall) -> bool:
+    """Of a stored row with the same recording: it was moved, or is listed from elsewhere."""
+    old, new = row.call, new_call.call
+    if any(a and b and a != b for a, b in ((old.time, new.time), (old.channel, new.channel))):
+        return False
+    return old.id == new.id or not (old.path and new.path and is_other_file(old.path, new.path))
+
+
+def _take_new_details(db: Connection, pairs: Sequence[tuple[IncomingCall, CallRow]]) -> None:
+    """What a later list leaves out is kept: a folder does not wipe what a table said."""
+    changes = {}
+    for new_call, row in pairs:
+        old = {**columns_of(row.call), "key": row.key}
+        given = {**columns_of(new_call.call), "key": new_call.key}
+        new = old | {name: value for name, value in given.items() if value is not None}
+        if new != old:
+            changes[row.id] = {
+                **new,
+                "date_s": new_call.date_s if new_call.call.time else row.date_s,
+            }
+    if changes:
+        update_rows(db, calls, changes)
+        mark_changed(db, link_due=True)
+
+
+def _legs_together(incoming: Sequence[IncomingCall]) -> list[IncomingCall]:
+    wholes = defaultdict[str, list[IncomingCall]](list)
+    for each in incoming:
+        wholes[each.leg_keys[0]].append(each)
+    return [each for legs in wholes.values() for each in legs]

@@ -1,0 +1,187 @@
+"""What a caller may ask for: erasure, expiry, and a copy of all that the store holds on them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from time import time
+from typing import Any
+
+from sqlalchemy import Connection, delete, exists, func, or_, select, update
+
+from whoagain.errors import WhoagainError
+from whoagain.linking.result import caller_id
+from whoagain.store.db import audit
+from whoagain.store.db.hashes import hashes_of, suppress
+from whoagain.store.db.rows import (
+    CallRow,
+    Settings,
+    batches,
+    delete_embeddings,
+    mark_changed,
+    read_calls,
+    read_settings,
+    vector_of,
+)
+from whoagain.store.db.schema import callers, calls, decided_calls, decisions, voiceprints
+from whoagain.store.decisions import read_decisions
+from whoagain.store.identification import Identification
+from whoagain.store.queries import Caller, StoredCall, call_ref, read_callers, rows_of_caller
+
+FORGOTTEN = "forgotten"
+NO_CONSENT = "no consent"
+EXPIRED = "past the retention period"
+
+
+Plain = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What `forget` erased. `number` is its entry in the audit log.
+
+    `recordings` are the user's own files, which are left as they are.
+    `maybe_theirs` are unsure calls that were kept, and that somebody should listen to.
+    """
+
+    number: int
+    time: datetime
+    caller: str
+    calls: int
+    voiceprints: int
+    decisions: int
+    recordings: tuple[str, ...]
+    maybe_theirs: tuple[str, ...]
+
+
+def forget(db: Connection, caller: int, actor: str) -> Receipt:
+    rows = rows_of_caller(db, caller)
+    doubted = read_calls(db, calls.c.maybe_caller == caller, calls.c.caller != caller)
+    counts = erase(db, rows, FORGOTTEN, {caller})
+    entry = audit.log(db, actor, "forget", caller=caller_id(caller), **counts)
+    return Receipt(
+        entry.number,
+        entry.time,
+        caller_id(caller),
+        **counts,
+        recordings=tuple(dict.fromkeys(str(row.call.path) for row in rows if row.call.path)),
+        maybe_theirs=tuple(call_ref(row.id) for row in doubted),
+    )
+
+
+def count_expired(db: Connection, settings: Settings) -> int:
+    oldest_s = settings.oldest_allowed_s
+    if oldest_s is None or settings.legal_hold:
+        return 0
+    return db.scalar(select(func.count()).where(calls.c.date_s < oldest_s)) or 0
+
+
+def expire(db: Connection, actor: str) -> None:
+    settings = read_settings(db)
+    if count_expired(db, settings):
+        rows = read_calls(db, calls.c.date_s < settings.oldest_allowed_s)
+        audit.log(db, actor, "expire", **erase(db, rows, EXPIRED))
+
+
+def erase(
+    db: Connection, rows: Sequence[CallRow], reason: str, owners: set[int] | None = None
+) -> dict[str, int]:
+    """Counts of what went. A caller who has no call left goes too, with their names."""
+    settings = read_settings(db)
+    if settings.legal_hold:
+        raise WhoagainError(
+            "the store is under a legal hold, so nothing may be erased; "
+            "`whoagain store policy --no-hold` lifts it"
+        )
+    if reason == EXPIRED:  # by content alone, as a later call may take the file's name
+        barred = {row.recording for row in rows if row.recording}
+    else:
+        secret = settings.secret
+        barred = {m for row in rows for m in hashes_of(secret, row.call, row.key, row.recording)}
+    suppress(db, barred, reason)
+    ids = [row.id for row in rows]
+    embeddings = delete_embeddings(db, ids)
+    for batch in batches(ids):
+        db.execute(delete(calls).where(calls.c.id.in_(batch)))
+    decided = exists().where(decided_calls.c.decision == decisions.c.id)
+    dropped = db.execute(delete(decisions).where(decisions.c.kind != "name", ~decided)).rowcount
+    for batch in batches({row.caller for row in rows if row.caller} | (owners or set())):
+        left = db.scalars(select(calls.c.caller).where(calls.c.caller.in_(batch)))
+        dropped += _erase_callers(db, set(batch) - set(left))
+    mark_changed(db, new_era=True, scrub_due=True)
+    return {"calls": len(rows), "voiceprints": embeddings, "decisions": dropped}
+
+
+def _erase_callers(db: Connection, gone: set[int]) -> int:
+    """Only the bare id stays, so that it is never somebody else's."""
+    with_aliases = or_(callers.c.id.in_(gone), callers.c.merged_into.in_(gone))
+    theirs = decisions.c.caller.in_(select(callers.c.id).where(with_aliases))
+    dropped = db.execute(delete(decisions).where(decisions.c.kind == "name", theirs)).rowcount
+    db.execute(update(callers).where(with_aliases).values(name=None, forgotten_s=time()))
+    doubts = update(calls).where(calls.c.maybe_caller.in_(gone))
+    db.execute(doubts.values(maybe_caller=None, probability=None, evidence={}))
+    return dropped
+
+
+def plain_call(row: StoredCall) -> Plain:
+    call = row.call
+    linked = ("caller", "probability", "evidence", "maybe_caller", "provisional", "note")
+    heard = ("speech_s", "channel", "agent", "callback_of", "leg_of")
+    return {
+        "ref": row.ref,
+        "call_id": call.id,
+        "path": str(call.path) if call.path else None,
+        "time": call.time.isoformat() if call.time else None,
+        **{name: getattr(call, name) for name in ("duration_s", "number", "success", "transcript")},
+        "linked_id": call.linked_id,
+        **{name: getattr(row, name) for name in (*linked, *heard)},
+    }
+
+
+def plain_caller(caller: Caller) -> Plain:
+    return {
+        "caller": caller.id,
+        "name": caller.name,
+        "former_ids": [*caller.former_ids],
+        "calls": [*map(plain_call, caller.calls)],
+    }
+
+
+def plain_identification(found: Identification) -> Plain:
+    names = ("answer", "probability", "caller", "name", "speech_s", "note")
+    return {
+        **{name: getattr(found, name) for name in names},
+        "evidence": dict(found.candidates[0].evidence) if found.caller else {},
+        "runners_up": [*map(asdict, found.runners_up)],
+        "history": [*map(plain_call, found.history)],
+    }
+
+
+def export(db: Connection, caller: int, vectors: bool) -> Plain:
+    settings, person = read_settings(db), read_callers(db, caller)[0]
+    own_calls = select(calls.c.id).where(calls.c.caller == caller)
+    own_ids = select(callers.c.id).where(
+        or_(callers.c.id == caller, callers.c.merged_into == caller)
+    )
+    about_calls = select(decided_calls.c.decision).where(decided_calls.c.call.in_(own_calls))
+    theirs = or_(decisions.c.id.in_(about_calls.correlate(None)), decisions.c.caller.in_(own_ids))
+    embeddings = select(voiceprints).where(voiceprints.c.call.in_(own_calls))
+    return {
+        **plain_caller(person),
+        "voiceprints": [
+            {"call": call_ref(row.call), "encoder": row.encoder, "speech_s": row.speech_s}
+            | ({"vector": vector_of(row.vector).tolist()} if vectors else {})
+            for row in db.execute(embeddings.order_by(voiceprints.c.call))
+        ],
+        "decisions": [
+            {"kind": each.kind, "time": each.time.isoformat(), "undone": each.undone}
+            | ({"name": each.name} if each.kind == "name" else {})
+            for each in read_decisions(db, theirs)
+        ],
+        "audit": [
+            {"time": each.time.isoformat(), "action": each.action}
+            for each in audit.entries(db)
+            if each.detail.get("caller") in (person.id, *person.former_ids)
+        ],
+        "lawful_basis": settings.lawful_basis,
+        "retention_days": settings.retention_days,
+    }

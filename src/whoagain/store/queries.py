@@ -1,0 +1,246 @@
+"""Stored calls and callers, as people see and search them. Nothing here holds an embedding."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, func, or_, select
+
+from whoagain.errors import WhoagainError
+from whoagain.linking.calls import start_s
+from whoagain.linking.result import LinkedCall, Voiced, caller_id, rows_of
+from whoagain.linking.verdicts import Verdict
+from whoagain.records import MIX, Skipped
+from whoagain.store.db.hashes import content_hash
+from whoagain.store.db.rows import CallRow, batches, read_calls, read_settings
+from whoagain.store.db.schema import callers, calls
+
+_CALLER_ID = re.compile(r"caller-(\d{1,9})", re.IGNORECASE)
+_CALL_REF = re.compile(r"@(\d{1,9})")
+
+
+Order = Literal["calls", "recent", "id"]
+
+_FIRST_BY: dict[Order, ColumnElement[Any]] = {
+    "calls": func.count(calls.c.whole.distinct()).desc(),
+    "recent": func.max(calls.c.date_s).desc(),
+    "id": calls.c.caller.asc(),
+}
+
+
+class NotStoredError(WhoagainError, LookupError):
+    """The store has no such caller, call or decision, or has several by that name."""
+
+
+@dataclass(frozen=True)
+class StoredCall(LinkedCall):
+    """`ref`, such as `@17`, is unique in the store, which a call's own id need not be.
+
+    `provisional` marks a call that was identified alone and has not been linked yet.
+    """
+
+    _: KW_ONLY
+    ref: str
+    provisional: bool = False
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`calls` has every leg, in order of time. `former_ids` were merged into this one."""
+
+    id: str
+    name: str | None
+    calls: tuple[StoredCall, ...]
+    former_ids: tuple[str, ...] = ()
+
+    @property
+    def call_count(self) -> int:
+        return sum(row.leg_of is None for row in self.calls)
+
+    @property
+    def times(self) -> list[datetime]:
+        return [row.call.time for row in self.calls if row.call.time]
+
+    @property
+    def first_and_last(self) -> tuple[datetime | None, datetime | None]:
+        times = self.times
+        return (times[0], times[-1]) if times else (None, None)
+
+
+def call_ref(row: int) -> str:
+    return f"@{row}"
+
+
+def is_caller_id(text: str) -> bool:
+    return bool(_CALLER_ID.fullmatch(text))
+
+
+def find_caller(db: Connection, wanted: str) -> int:
+    """By an id, present or merged, or else by name."""
+    wanted = wanted.strip()
+    if match := _CALLER_ID.fullmatch(wanted):
+        rows = db.execute(select(callers).where(callers.c.id == int(match[1]))).all()
+        if rows and rows[0].forgotten_s:
+            raise NotStoredError(f"{caller_id(rows[0].id)} has been erased from the store")
+    else:
+        named = db.execute(select(callers).where(callers.c.name.is_not(None)))
+        rows = [row for row in named if row.name.casefold() == wanted.casefold()]
+    found = sorted({int(row.merged_into or row.id) for row in rows})
+    if not found:
+        hint = "" if match else f"; give a whole name, or an id such as {caller_id(7)}"
+        raise NotStoredError(f"the store has no caller {wanted!r}{hint}")
+    if len(found) > 1:
+        raise NotStoredError(f"{wanted!r} may be {' or '.join(map(caller_id, found))}")
+    return found[0]
+
+
+def find_call(db: Connection, wanted: str) -> CallRow:
+    """By its ref, or by its own id if no other call has that."""
+    match = _CALL_REF.fullmatch(wanted.strip())
+    rows = read_calls(db, calls.c.id == int(match[1]) if match else calls.c.call_id == wanted)
+    if not rows:
+        raise NotStoredError(f"the store has no call {wanted!r}")
+    if len({row.whole for row in rows}) > 1:
+        refs = ", ".join(call_ref(row.id) for row in rows[:10])
+        raise NotStoredError(f"several calls have the id {wanted!r}; give one of {refs}")
+    return next((row for row in rows if row.caller), rows[0])
+
+
+def with_legs(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    return calls.c.whole.in_(select(calls.c.whole).where(condition))
+
+
+def rows_of_caller(db: Connection, caller: int) -> list[CallRow]:
+    return read_calls(db, with_legs(calls.c.caller == caller))
+
+
+def legs_of(rows: Sequence[CallRow]) -> list[list[int]]:
+    """The places of each whole call's rows, in order of time."""
+    wholes = defaultdict[str, list[int]](list)
+    for place in sorted(range(len(rows)), key=lambda place: start_s(rows[place].call)):
+        wholes[rows[place].whole].append(place)
+    return [*wholes.values()]
+
+
+def stored_calls(rows: Sequence[CallRow], by_ref: bool = False) -> list[StoredCall]:
+    """Call-backs and transfers are found among `rows`. `by_ref` gives their refs, not their ids."""
+    verdicts = {
+        place: Verdict(row.caller, row.probability, row.maybe_caller, row.evidence)
+        for place, row in enumerate(rows)
+        if row.caller
+    }
+    linked = rows_of(
+        [replace(row.call, id=call_ref(row.id)) if by_ref else row.call for row in rows],
+        [
+            Voiced(row.speech_s, row.heard_channel, row.agent)
+            if row.speech_s and row.caller
+            else Skipped(row.note or "not linked yet", row.failed)
+            for row in rows
+        ],
+        legs_of(rows),
+        verdicts,
+        {id_: caller_id(id_) for row in rows for id_ in (row.caller, row.maybe_caller) if id_},
+    )
+    return [
+        StoredCall(
+            **vars(replace(each, call=row.call)), ref=call_ref(row.id), provisional=row.provisional
+        )
+        for row, each in zip(rows, linked, strict=True)
+    ]
+
+
+def read_callers(db: Connection, only: int | None = None) -> list[Caller]:
+    rows = read_calls(db) if only is None else rows_of_caller(db, only)
+    owners = {row.whole: row.caller for row in rows if row.caller}
+    own = defaultdict[int | None, list[StoredCall]](list)
+    for row, shown in zip(rows, stored_calls(rows), strict=True):
+        own[owners.get(row.whole) if only is None else only].append(shown)
+    present = func.coalesce(callers.c.merged_into, callers.c.id)
+    query = select(callers).where(*([present == only] if only else [])).order_by(callers.c.id)
+    known = db.execute(query).all()
+    former = defaultdict[int, list[str]](list)
+    for each in known:
+        former[each.merged_into].append(caller_id(each.id))
+    return [
+        Caller(
+            caller_id(each.id),
+            each.name,
+            tuple(sorted(own[each.id], key=lambda row: start_s(row.call))),
+            tuple(former[each.id]),
+        )
+        for each in known
+        if each.id in own or each.id == only
+    ]
+
+
+@dataclass(frozen=True)
+class Roster:
+    """`total` counts the callers that match, on every page."""
+
+    callers: tuple[Caller, ...]
+    total: int
+
+
+def roster(db: Connection, search: str, order: Order, offset: int, limit: int) -> Roster:
+    """One page of the callers, found without reading the others' calls.
+
+    `search` is part of a caller's name or id, or of a call's id or telephone number.
+    """
+    query = select(calls.c.caller).where(calls.c.caller.is_not(None)).group_by(calls.c.caller)
+    ids = db.scalars(query.order_by(_FIRST_BY[order], calls.c.caller)).all()
+    if wanted := search.strip():
+        matching = _by_identity(db, wanted.casefold()) | _by_call(db, wanted)
+        ids = [id_ for id_ in ids if id_ in matching]
+    page = (read_callers(db, id_)[0] for id_ in ids[offset : offset + limit])
+    return Roster(tuple(page), len(ids))
+
+
+def call_ids(db: Connection, refs: Iterable[str]) -> dict[str, str]:
+    """Decisions hold refs, but people know calls by their own ids."""
+    query = select(calls.c.id, calls.c.call_id)
+    return {
+        call_ref(row): call_id
+        for batch in batches({int(ref.removeprefix("@")) for ref in refs})
+        for row, call_id in db.execute(query.where(calls.c.id.in_(batch)))
+    }
+
+
+def unchanged_recording(db: Connection, call: str) -> tuple[Path, int]:
+    """A call's file and the caller's channel.
+
+    The file must still be the one that was stored, so that nothing else can be fetched by putting
+    it in that place.
+    """
+    row = find_call(db, call)
+    if not (row.call.path and row.recording):
+        raise NotStoredError(f"the call {row.call.id!r} has no recording")
+    if content_hash(read_settings(db).secret, row.call.path) != row.recording:
+        raise NotStoredError(f"the recording of {row.call.id!r} has been moved or changed")
+    return row.call.path, row.heard_channel or MIX
+
+
+def _by_identity(db: Connection, wanted: str) -> set[int]:
+    """Not in SQL, since SQLite folds the case of ASCII letters only."""
+
+    def matches(number: int, name: str | None) -> bool:
+        if is_caller_id(wanted):
+            return number == int(wanted.partition("-")[2])
+        return wanted in (name or "").casefold() or (
+            wanted.isdecimal() and wanted in caller_id(number)
+        )
+
+    known = db.execute(select(callers.c.id, callers.c.name, callers.c.merged_into))
+    return {merged_into or id_ for id_, name, merged_into in known if matches(id_, name)}
+
+
+def _by_call(db: Connection, wanted: str) -> set[int | None]:
+    conditions = [calls.c.call_id.icontains(wanted, autoescape=True)]
+    # Numbers are stored as digits, with no trunk 0, however they were typed.
+    digits = "".join(each for each in wanted if each not in "+-(). ").lstrip("0")
+    if digits.isdecimal():
+        conditions.append(calls.c.number.contains(digits))
+    return set(db.scalars(select(calls.c.caller).where(or_(*conditions))))

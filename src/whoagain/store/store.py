@@ -1,0 +1,383 @@
+"""`Store`: everything that can be done with a store, within its retention policy."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Lock
+from typing import Self
+
+from sqlalchemy import Connection
+
+from whoagain.audio.decoding import read_blocks
+from whoagain.embedding.models import VoiceModel
+from whoagain.errors import InputError, UsageError
+from whoagain.linking.options import LinkOptions
+from whoagain.linking.parties import MIN_SPEECH_S
+from whoagain.linking.pipeline import hear_calls
+from whoagain.linking.result import LinkedCall, Linking, caller_id
+from whoagain.linking.roles import CallerVoice
+from whoagain.records import MIX, Call, Embedding, Progress, Skipped
+from whoagain.store import decisions, encoder, privacy
+from whoagain.store.db import audit, schema
+from whoagain.store.db.database import WAIT_S, Database
+from whoagain.store.db.hashes import content_hash
+from whoagain.store.db.rows import (
+    calls_with,
+    read_calls,
+    read_settings,
+    update_rows,
+    write_settings,
+)
+from whoagain.store.decisions import Decision, Doubt, doubts, read_decisions
+from whoagain.store.deduplication import deduplicate, incoming_calls
+from whoagain.store.identification import CallerIndex, Identification
+from whoagain.store.ingest import add_provisionally, import_calls, reembed
+from whoagain.store.privacy import Plain, export
+from whoagain.store.queries import (
+    Caller,
+    Order,
+    Roster,
+    StoredCall,
+    call_ids,
+    call_ref,
+    find_call,
+    find_caller,
+    read_callers,
+    roster,
+    rows_of_caller,
+    stored_calls,
+    unchanged_recording,
+)
+from whoagain.store.relinking import Snapshot, relink_if_due
+
+UNSCRUBBED = "the free pages of the database are not yet rewritten, so the next command will try"
+
+_MAX_RETENTION_DAYS = 36_500
+
+
+_DEFAULTS = LinkOptions()
+
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Calls older than `retention_days` are erased. Under a `legal_hold`, nothing is."""
+
+    retention_days: int | None = None
+    lawful_basis: str | None = None
+    legal_hold: bool = False
+
+    def __post_init__(self) -> None:
+        if self.retention_days is not None and not 0 < self.retention_days <= _MAX_RETENTION_DAYS:
+            raise UsageError(f"retention is from 1 to {_MAX_RETENTION_DAYS:,} days")
+
+
+class Store:
+    """Threads may share one. Each method sees what any process has written before it.
+
+    A caller is given by id, present or merged, or by name; a call by its ref or its own id.
+    `actor` is who the audit log names. `wait_s` is how long to wait for another writer.
+    """
+
+    def __init__(
+        self,
+        where: str | os.PathLike[str],
+        *,
+        create: bool = False,
+        actor: str | None = None,
+        wait_s: float = WAIT_S,
+    ) -> None:
+        self.database = Database(where, create, wait_s)
+        self.actor = actor or audit.login_name()
+        self._index: CallerIndex | None = None
+        self._models: dict[str | None, tuple[VoiceModel, str | None]] = {}
+        self._cache_lock = Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def callers(self) -> list[Caller]:
+        with self._reading() as db:
+            return read_callers(db)
+
+    def caller(self, caller: str) -> Caller:
+        with self._reading() as db:
+            return read_callers(db, find_caller(db, caller))[0]
+
+    def calls(self) -> list[StoredCall]:
+        """Every row, with refs in `callback_of` and `leg_of`."""
+        with self._reading() as db:
+            return stored_calls(read_calls(db), by_ref=True)
+
+    def call(self, call: str) -> StoredCall:
+        with self._reading() as db:
+            row = find_call(db, call)
+            shown = stored_calls(rows_of_caller(db, row.caller) if row.caller else [row])
+        return next(each for each in shown if each.ref == call_ref(row.id))
+
+    def roster(
+        self, search: str = "", order: Order = "calls", offset: int = 0, limit: int = 50
+    ) -> Roster:
+        with self._reading() as db:
+            return roster(db, search, order, offset, limit)
+
+    def call_ids(self, refs: Iterable[str]) -> dict[str, str]:
+        with self._reading() as db:
+            return call_ids(db, refs)
+
+    def recording(self, call: str) -> tuple[Path, int]:
+        with self._reading() as db:
+            return unchanged_recording(db, call)
+
+    def doubts(self, limit: int = 20) -> list[Doubt]:
+        with self._reading() as db:
+            return doubts(db, limit)
+
+    def decisions(self) -> list[Decision]:
+        with self._reading() as db:
+            return read_decisions(db)
+
+    def audit_log(self) -> list[audit.AuditEntry]:
+        with self._reading() as db:
+            return audit.entries(db)
+
+    def export(self, caller: str, vectors: bool = False) -> Plain:
+        with self._writing() as db:
+            number = find_caller(db, caller)
+            audit.log(db, self.actor, "export", caller=caller_id(number), vectors=vectors)
+            return export(db, number, vectors)
+
+    def policy(self) -> Policy:
+        with self.database.reading() as db:
+            settings = read_settings(db)
+        return Policy(settings.retention_days, settings.lawful_basis, settings.legal_hold)
+
+    def expiring(self, policy: Policy) -> int:
+        """How many calls `set_policy` would erase at once, beyond those that are due anyway."""
+        with self._reading() as db:
+            return privacy.count_expired(db, replace(read_settings(db), **vars(policy)))
+
+    def set_policy(self, policy: Policy) -> None:
+        """It takes effect at once, so a shorter retention erases calls."""
+        with self.database.writing() as db:
+            write_settings(db, **vars(policy))
+            audit.log(db, self.actor, "policy", **vars(policy))
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Erase what has expired, and finish an erasure that was cut short."""
+        with self.database.reading() as db:
+            settings = read_settings(db)
+            is_due = privacy.count_expired(db, settings) > 0
+        if is_due:
+            with self.database.writing() as db:
+                privacy.expire(db, self.actor)
+        if is_due or settings.scrub_due:
+            try:
+                self._scrub()
+            except InputError as error:  # on a full disk, the store must still answer
+                _logger.warning("%s; %s", error, UNSCRUBBED)
+
+    def voice_model(self, choice: encoder.Choice = None) -> VoiceModel:
+        """The store's own encoder, loaded once."""
+        return self._model(choice)[0]
+
+    def link(
+        self,
+        calls: Sequence[Call],
+        options: LinkOptions = _DEFAULTS,
+        progress: Progress | None = None,
+        readmit: bool = False,
+    ) -> Linking:
+        """Listen to the calls that are new, and link them with all the others."""
+        self.tidy()
+        self.warn_if_new()
+        try:
+            return import_calls(self.database, calls, options, self.actor, readmit, progress)
+        finally:
+            self.tidy()
+
+    def warn_if_new(self) -> None:
+        if self.database.created and self.policy().retention_days is None:
+            _logger.warning(
+                "the new store keeps voiceprints for ever; `whoagain store policy` sets how long"
+            )
+
+    def relink(self) -> None:
+        """Settle the provisional calls. It does nothing if nothing has changed."""
+        self.tidy()
+        relink_if_due(self.database)
+
+    def identify(self, voice: Embedding, false_link_rate: float | None = None) -> Identification:
+        """It stores and logs nothing, and is quick enough to ask again and again."""
+        with self._reading() as db:
+            return self._identify(db, voice, false_link_rate)
+
+    def identify_call(
+        self, call: Call, options: LinkOptions = _DEFAULTS, false_link_rate: float | None = None
+    ) -> Identification:
+        """Listen to a recording and identify it. Only the audit log keeps a trace."""
+        model = self.voice_model(options.voice_model)
+        voice = hear_calls([call], options, model).outcomes[0]
+        if isinstance(voice, Skipped):
+            if voice.failed:
+                raise InputError(call.path or call.id, voice.note)
+            return Identification("unsure", note=voice.note)
+        found = self.identify(voice.embedding, false_link_rate)
+        with self.database.writing() as db:
+            audit.log(db, self.actor, "identify", answer=found.answer, caller=found.caller)
+        return found
+
+    def add(
+        self, call: Call, voice: Embedding | None = None, options: LinkOptions = _DEFAULTS
+    ) -> LinkedCall:
+        """Store one call, with a caller that is provisional until the next link.
+
+        Its recording is listened to unless `voice` is given. The answer is a `StoredCall`,
+        or else its `note` says why the call may not be stored.
+        """
+        with self._reading() as db:
+            (new_call,) = incoming_calls([call], read_settings(db).secret)
+        with self.database.writing() as db:
+            plan = deduplicate(db, [new_call], self.actor)
+        if plan.pending:
+            model, voice_model = self._model(options.voice_model)
+            heard = _given(call, voice) if voice else hear_calls([call], options, model).outcomes[0]
+            with self.database.writing() as db:
+                encoder.adopt(db, model.encoder.stamp, voice_model)
+                found = Identification("unsure")
+                if isinstance(heard, CallerVoice):
+                    found = self._identify(db, heard.embedding, None)
+                if add_provisionally(db, new_call, heard, found):
+                    audit.log(db, self.actor, "import", calls=1)
+        with self._reading() as db:
+            rows = calls_with(db, "key", [new_call.key])
+        if rows:
+            return self.call(call_ref(rows[0].id))
+        return LinkedCall(call, note=plan.barred.get(new_call.key, privacy.FORGOTTEN))
+
+    def add_upload(self, call: Call, options: LinkOptions) -> LinkedCall:
+        """As `add`, for a temporary file: the store keeps its hash, but no path to it."""
+        if call.path and call.consent:
+            next(read_blocks(call.path), None)  # what is not audio is refused, and leaves no row
+            with self.database.reading() as db:
+                content = content_hash(read_settings(db).secret, call.path)
+                stored = calls_with(db, "recording", [content])
+            # `add` would take it for a recording that has moved, and lose the true path.
+            if same := next((row for row in stored if not row.failed), None):
+                return self.call(call_ref(same.id))
+        added = self.add(call, options=options)
+        if not isinstance(added, StoredCall):
+            return added
+        with self.database.writing() as db:
+            update_rows(db, schema.calls, {find_call(db, added.ref).id: {"path": None}})
+        return self.call(added.ref)
+
+    def same(self, call: str, other: str) -> Decision:
+        with self._writing() as db:
+            return decisions.pair(db, self.actor, find_call(db, call), find_call(db, other), True)
+
+    def different(self, call: str, other: str) -> Decision:
+        with self._writing() as db:
+            return decisions.pair(db, self.actor, find_call(db, call), find_call(db, other), False)
+
+    def name(self, caller: str, name: str | None) -> Decision:
+        with self._writing() as db:
+            return decisions.give_name(db, self.actor, find_caller(db, caller), name)
+
+    def merge(self, caller: str, *others: str) -> Decision:
+        """The first caller with a name keeps their id, or else the first."""
+        with self._writing() as db:
+            merged = [find_caller(db, each) for each in others]
+            return decisions.merge(db, self.actor, find_caller(db, caller), merged)
+
+    def split(self, caller: str, *calls: str) -> Decision:
+        """These calls are one other person's."""
+        with self._writing() as db:
+            leaving = [find_call(db, each) for each in calls]
+            return decisions.split(db, self.actor, find_caller(db, caller), leaving)
+
+    def undo(self, number: int | None = None) -> Decision:
+        with self._writing() as db:
+            return decisions.undo(db, self.actor, number)
+
+    def forget(self, caller: str) -> privacy.Receipt:
+        self.relink()  # or calls of theirs that a killed import left unlinked would be missed
+        with self._writing() as db:
+            receipt = privacy.forget(db, find_caller(db, caller), self.actor)
+        with self._cache_lock:
+            self._index = None
+        try:
+            self._scrub()
+        except InputError as error:
+            done = f"{receipt.caller} is erased (receipt {receipt.number}), but {UNSCRUBBED}"
+            raise InputError(error.source, f"{done}: {error.cause}") from None
+        return receipt
+
+    def reembed(
+        self, options: LinkOptions, drop_missing: bool = False, progress: Progress | None = None
+    ) -> int:
+        """Change to `options.voice_model`. The answer is how many calls lost their voiceprint."""
+        self.tidy()
+        lost = reembed(self.database, options, self.actor, drop_missing, progress)
+        self.tidy()
+        return lost
+
+    def _model(self, choice: encoder.Choice) -> tuple[VoiceModel, str | None]:
+        with self.database.reading() as db:
+            settings = read_settings(db)
+        choice = encoder.chosen(choice, settings)
+        with self._cache_lock:
+            if choice not in self._models:
+                self._models[choice] = encoder.load(choice)
+        encoder.check_encoder(settings, self._models[choice][0].encoder.stamp)
+        return self._models[choice]
+
+    def _identify(self, db: Connection, voice: Embedding, rate: float | None) -> Identification:
+        settings = read_settings(db)
+        encoder.check_encoder(settings, voice.encoder)
+        with self._cache_lock:
+            if self._index is None or self._index.settings != settings:
+                self._index = CallerIndex(Snapshot.read(db), self._index)
+            index = self._index
+        found = index.identify(voice, rate)
+        if found.caller:
+            return replace(found, history=read_callers(db, find_caller(db, found.caller))[0].calls)
+        return found
+
+    def _scrub(self) -> None:
+        with self.database.reading() as db:
+            era = read_settings(db).era
+        self.database.scrub()
+        with self.database.writing() as db:
+            if read_settings(db).era == era:  # or more was erased meanwhile
+                write_settings(db, scrub_due=False)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        self.tidy()
+        with self.database.reading() as db:
+            yield db
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        self.tidy()
+        with self.database.writing() as db:
+            yield db
+
+
+def _given(call: Call, voice: Embedding) -> CallerVoice | Skipped:
+    if voice.speech_s < MIN_SPEECH_S:
+        return Skipped(f"less than {MIN_SPEECH_S:g} s of speech")
+    return CallerVoice(call.channel or MIX, voice)

@@ -1,0 +1,1 @@
+"""The text model: tokens, windows, sentences and speaker profiles."""

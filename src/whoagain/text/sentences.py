@@ -1,0 +1,206 @@
+"""Sentence segmentation: from the rows of a file to utterances, and from their speakers back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby, islice, pairwise
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sentencex
+from scipy.special import expit, logit
+
+from whoagain.formats.transcripts.words import part_of
+from whoagain.records import Utterance
+from whoagain.scoring.calibration import self_calibrated_log_ratios
+from whoagain.text.model import TextModel
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from whoagain.records import Flags, Floats
+
+
+_SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]]*$")
+_TRAILS_OFF = ("...", "\u2026")
+_CAPITALISED = re.compile(r"(?!I\b)[A-Z][a-z']")
+_FIRST_PERSON = re.compile(r"I\b")
+_PUNCTUATED_WORDS_PER_SENTENCE = 50
+_BREAKING_PAUSE_S = 1.2
+_PAUSE_EDGES_S = (0.2, 0.6)
+# By kind of cue: none, a short pause, a long pause, the start of a row, a capital.
+_EXPECTED_LOG_RATIOS = (0.0, 1.0, 2.5, 1.0, 1.5)
+_SPREAD = 1.5
+_BREAK_PROBABILITY = 0.35
+
+
+# Frequent in any English talk, and rare in its neighbours' spelling.
+_ENGLISH = frozenset(
+    "the and you that it this what have with for not are but they be there your would can "  # noqa: SIM905
+    "just yeah yes okay right how about know think if or from thank thanks my well to of i "
+    "it's that's i'm don't he she his her at up out".split()
+)
+_WORD = re.compile(r"[a-z\u00c0-\u024f']+|[^\W\d_]")  # other scripts count letter by letter
+_MIN_WORDS = 20
+_MAX_WORDS = 5000
+_MIN_SHARE = 0.11
+
+
+@dataclass(frozen=True, slots=True)
+class _Piece:
+    """Words `first` to `after` of a row, which all belong to one utterance."""
+
+    row: int
+    first: int
+    after: int
+    utterance: int
+    opens_utterance: bool
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """A conversation's spoken rows, regrouped as `utterances`."""
+
+    rows: Sequence[Utterance]
+    utterances: list[Utterance]
+    _pieces: list[_Piece]
+
+    @classmethod
+    def row_for_row(cls, rows: Sequence[Utterance]) -> Segmentation:
+        spoken = [index for index, row in enumerate(rows) if row.spoken]
+        pieces = [_Piece(row, 0, 1, number, True) for number, row in enumerate(spoken)]
+        return cls(rows, [rows[index] for index in spoken], pieces)
+
+    @classmethod
+    def by_sentence(cls, rows: Sequence[Utterance], model: TextModel | None) -> Segmentation:
+        """Join a sentence that runs across rows, and split a row that holds several."""
+        if not any(row.spoken and row.speaker is None for row in rows):
+            return cls.row_for_row(rows)
+        return cls.at(rows, utterance_starts([row for row in rows if row.spoken], model))
+
+    @classmethod
+    def at(cls, rows: Sequence[Utterance], starts: Flags) -> Segmentation:
+        """`starts` says of each spoken word whether an utterance starts with it."""
+        pieces = list(_pieces(rows, iter(starts.tolist())))
+        groups = groupby(pieces, key=lambda piece: piece.utterance)
+        return cls(rows, [_joined(rows, list(group)) for _, group in groups], pieces)
+
+    def hand_back(self, labelled: Sequence[Utterance]) -> tuple[Utterance, ...]:
+        """The rows with the speakers of `labelled`. A row with two speakers comes back as two."""
+        by_row = {row: list(own) for row, own in groupby(self._pieces, key=lambda piece: piece.row)}
+        return tuple(
+            part
+            for index, row in enumerate(self.rows)
+            for part in (_parts(row, by_row[index], labelled) if index in by_row else [row])
+        )
+
+
+def _pieces(rows: Sequence[Utterance], starts: Iterator[bool]) -> Iterator[_Piece]:
+    spoken = [index for index, row in enumerate(rows) if row.spoken]
+    number = -1
+    for index in spoken:
+        row, before = rows[index], rows[index - 1]
+        own = [next(starts) for _ in row.text.split()]
+        stands_apart = index == 0 or not before.spoken or row.speaker != before.speaker
+        opens = own[0] or stands_apart or bool(row.changes_speaker)
+        # A row that names its speaker has only one.
+        cuts = [word for word in range(1, len(own)) if own[word] and row.speaker is None]
+        for first, after in pairwise([0, *cuts, len(own)]):
+            number += opens or first > 0
+            yield _Piece(index, first, after, number, opens or first > 0)
+
+
+def _joined(rows: Sequence[Utterance], pieces: list[_Piece]) -> Utterance:
+    parts = [part_of(rows[each.row], each.first, each.after, guess_times=False) for each in pieces]
+    text = " ".join(part.text for part in parts)
+    return replace(parts[0], text=text, end_s=parts[-1].end_s, word_times_s=None)
+
+
+def _parts(
+    row: Utterance, pieces: list[_Piece], labelled: Sequence[Utterance]
+) -> Iterator[Utterance]:
+    for speaker, group in groupby(pieces, key=lambda piece: labelled[piece.utterance].speaker):
+        own = list(group)
+        part = row if len(own) == len(pieces) else part_of(row, own[0].first, own[-1].after)
+        confidences = [labelled[piece.utterance].confidence or 0.0 for piece in own]
+        change = labelled[own[0].utterance].change_probability
+        yield replace(
+            part,
+            speaker=speaker,
+            confidence=round(fmean(confidences, [each.after - each.first for each in own]), 3),
+            change_probability=change if own[0].opens_utterance else 0.0,
+        )
+
+
+def utterance_starts(rows: Sequence[Utterance], model: TextModel | None) -> NDArray[np.bool_]:
+    """For each word of the rows, whether an utterance starts with it."""
+    words = [word for row in rows for word in row.text.split()]
+    opens_row = np.zeros(len(words), bool)
+    opens_row[list(accumulate((len(row.text.split()) for row in rows[:-1]), initial=0))] = True
+    pauses = _pauses_s(rows)
+    capital = np.array([bool(_CAPITALISED.match(word)) for word in words])
+    after_stop = np.roll([bool(_SENTENCE_END.search(word)) for word in words], 1)
+
+    starts: NDArray[np.bool_] = _sentence_starts(rows) | (pauses >= _BREAKING_PAUSE_S)
+    if model and (not model.finds_boundaries or looks_foreign(words)):
+        model = None
+    if after_stop.sum() * _PUNCTUATED_WORDS_PER_SENTENCE >= len(words):
+        resumes = np.roll([word.endswith(_TRAILS_OFF) for word in words], 1) & ~capital
+        starts |= opens_row & after_stop & ~resumes
+        if model:
+            starts |= model.boundaries(words) > _chances_needed(words, capital, opens_row)
+        else:
+            starts |= opens_row & capital
+    elif model:
+        kinds = np.digitize(pauses, _PAUSE_EDGES_S)
+        kinds = np.select([capital, opens_row & (kinds < 2)], [4, 3], kinds)
+        chances = model.boundaries(words).clip(1e-3, 1 - 1e-3)
+        ratios = self_calibrated_log_ratios(chances, kinds, _EXPECTED_LOG_RATIOS, _SPREAD)
+        starts |= expit(logit(chances) + ratios) > _BREAK_PROBABILITY
+    else:
+        starts |= opens_row
+    return starts
+
+
+def _chances_needed(
+    words: Sequence[str], capital: NDArray[np.bool_], opens_row: NDArray[np.bool_]
+) -> Floats:
+    """Typists and recognisers drop some full stops. The more a word looks like a start, the less
+    sure the model has to be."""
+    first_person = np.array([bool(_FIRST_PERSON.match(word)) for word in words])
+    return np.select([capital & opens_row, capital, first_person], [0.04, 0.15, 0.6], 0.9)
+
+
+def _sentence_starts(rows: Sequence[Utterance]) -> NDArray[np.bool_]:
+    """Within rows only, so that a stray quotation mark cannot swallow the rest of the file."""
+    starts: list[bool] = []
+    for row in rows:
+        words = row.text.split()
+        text = " ".join(words).encode(errors="replace").decode()
+        ends = set(accumulate(len(each.split()) for each in sentencex.segment("en", text)))
+        starts += [index > 0 and index in ends for index in range(len(words))]
+    return np.array(starts)
+
+
+def _pauses_s(rows: Sequence[Utterance]) -> Floats:
+    """The silence before each word; zero where it is not known."""
+    times = []
+    for row in rows:
+        own = np.array(row.word_times_s or np.full((len(row.text.split()), 2), np.nan))
+        if not row.word_times_s:
+            own[0, 0], own[-1, 1] = np.array([row.start_s, row.end_s], float)
+        times.append(own)
+    starts, ends = np.concatenate(times).T
+    pauses: Floats = np.nan_to_num(starts - np.concatenate([[np.nan], ends[:-1]]))
+    return pauses
+
+
+def looks_foreign(texts: Iterable[str]) -> bool:
+    words = (word for text in texts for word in _WORD.findall(text.casefold()))
+    sample = list(islice(words, _MAX_WORDS))
+    return len(sample) >= _MIN_WORDS and sum(w in _ENGLISH for w in sample) < _MIN_SHARE * len(
+        sample
+    )

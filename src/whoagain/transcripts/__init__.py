@@ -1,1 +1,0 @@
-"""Who said each line?"""

@@ -1,0 +1,87 @@
+"""SYNTHETIC calls with the agent and the caller in one channel."""
+
+import csv
+import logging
+
+import pytest
+from dialogue import Dialogue
+from signals import seconds, sound, write
+from support import CAMPLUSPLUS, needs_shared, pattern
+
+import whoagain
+
+AGENT = ["Thank you for calling the ferry office.", "Is there anything else I can do for you?"]
+CALLER = ["I am calling about my booking for Friday.", "It was for two people and one small car."]
+
+
+def call(caller, skip_s, caller_first=False):
+    turns = [[("A", text) for text in AGENT], [(caller, text) for text in CALLER]]
+    pairs = zip(*(turns[::-1] if caller_first else turns), strict=True)
+    return Dialogue([row for pair in pairs for row in pair], gap_s=0.4, skip_s=skip_s)
+
+
+CALLS = [call("B", 0), call("C", 7, caller_first=True), call("B", 14)]
+
+
+@pytest.fixture(params=["builtin", pytest.param(CAMPLUSPLUS, marks=needs_shared, id="cam++")])
+def voice_model(request):
+    return request.param
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for number, each in enumerate(CALLS):
+        write(tmp_path / "calls" / f"{number}.wav", each.mix)
+    return tmp_path / "calls"
+
+
+def first_roles(rows):
+    return [row.turns[0].speaker for row in rows]
+
+
+def test_the_voice_that_recurs_is_the_agent_whoever_speaks_first(folder, voice_model):
+    rows = whoagain.link(folder, voice_model=voice_model).calls
+
+    assert pattern(row.caller for row in rows) == "ABA"
+    assert [row.agent for row in rows] == ["agent-01"] * 3
+    assert first_roles(rows) == ["agent", "caller", "agent"]
+
+
+def test_a_named_channel_does_not_keep_a_mono_call_whole(folder):
+    rows = whoagain.link(folder, voice_model="builtin", channel="right", mono="mixed").calls
+
+    assert first_roles(rows) == ["agent", "caller", "agent"]
+
+
+def test_mono_caller_takes_the_whole_recording(folder):
+    rows = whoagain.link(folder, voice_model="builtin", mono="caller").calls
+
+    assert all(row.agent is None and row.speech_s > 11 for row in rows)
+
+
+def test_a_sample_names_the_agent_and_the_roles_are_written(run, folder, tmp_path):
+    sample = write(tmp_path / "Dana.wav", seconds(sound("fri-1122"), 2, 11))
+    (folder / "0.wav").unlink()
+    (folder / "2.wav").unlink()
+
+    done = run(
+        *("link", folder, "--voice-model", "builtin"),
+        *("--agent", sample, "--roles", tmp_path / "roles.rttm"),
+    )
+
+    assert [row["agent"] for row in csv.DictReader(done.out.splitlines())] == ["Dana"]
+    roles = [line.split()[7] for line in (tmp_path / "roles.rttm").read_text().splitlines()]
+    assert roles == ["caller", "agent"] * 2
+
+
+def test_the_wording_of_a_transcript_shows_the_agent_of_a_single_call(tmp_path, caplog):
+    caplog.set_level(logging.WARNING)
+    transcript, audio = CALLS[1].save(tmp_path / "call")
+
+    assert first_roles(whoagain.link([audio], voice_model="builtin").calls) == ["caller"]
+    assert not caplog.text
+
+    transcript.unlink()
+
+    assert first_roles(whoagain.link([audio], voice_model="builtin").calls) == ["agent"]
+    assert "whoever speaks first is taken for the agent" in caplog.text

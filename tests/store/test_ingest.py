@@ -1,0 +1,184 @@
+"""`link --store`, on the example calls."""
+
+import shutil
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from signals import seconds, sound, write
+
+import whoagain
+from whoagain import Call, WhoagainError
+from whoagain.embedding import models
+from whoagain.embedding.models import load_voice_model
+from whoagain.linking.options import LinkOptions
+from whoagain.store import encoder, ingest
+from whoagain.store.db.rows import read_embeddings, read_settings
+from whoagain.store.store import Policy, Store
+
+NAMES = ["mon-0912", "mon-1430", "wed-0847"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "calls").mkdir()
+    for name in NAMES:
+        write(tmp_path / "calls" / f"{name}.wav", seconds(sound(name), 0, 3))
+    return tmp_path / "calls"
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    """The ids of the calls that imports listen to."""
+    ids, hear_calls = [], ingest.hear_calls
+
+    def hear(calls, *rest):
+        ids.extend(call.id for call in calls)
+        return hear_calls(calls, *rest)
+
+    monkeypatch.setattr(ingest, "hear_calls", hear)
+    return ids
+
+
+def test_no_call_is_heard_or_stored_twice(store, where, folder, heard, tmp_path):
+    first = whoagain.link(folder, store=where)
+    assert whoagain.link(folder, store=where).calls == first.calls
+    moved = shutil.move(folder, tmp_path / "archive" / "moved")
+    again = whoagain.link(tmp_path / "archive", store=where)
+
+    assert [row.caller for row in again.calls] == [row.caller for row in first.calls]
+    assert [row.call.path.parent for row in store.calls()] == [moved] * 3
+    assert heard == NAMES
+
+    shutil.copy(moved / "mon-0912.wav", moved / "copy.wav")
+    (moved / "late.wav").touch()
+    rows = {row.call.id: row for row in whoagain.link(moved, store=where).calls}
+    assert (rows["copy"].leg_of, rows["late"].failed) == ("mon-0912", True)
+    write(moved / "late.wav", seconds(sound("tue-1005"), 0, 3))
+    whoagain.link(moved, store=where)
+    assert store.call("late").caller
+    assert len(store.calls()) == 5
+
+
+def test_an_interrupted_import_resumes(store, where, folder, heard, monkeypatch, tmp_path):
+    monkeypatch.setattr(ingest, "CHUNK_CALLS", 2)
+    write_embedding = ingest.write_embedding
+
+    def die_at_the_last(db, row, embedding):
+        write_embedding(db, row, embedding)
+        if len(heard) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(ingest, "write_print", die_at_the_last)
+    with pytest.raises(KeyboardInterrupt):
+        whoagain.link(folder, store=where)
+    assert [row.note for row in store.calls()] == ["not linked yet"] * 2
+
+    resumed = whoagain.link(folder, store=where)
+    assert heard == [*NAMES, NAMES[-1]]
+    assert resumed.render() == whoagain.link(folder, store=tmp_path / "clean.db").render()
+
+
+def test_refusal_and_erasure_hold_until_calls_are_readmitted(store, where, folder, heard):
+    calls = [Call(name, folder / f"{name}.wav") for name in NAMES]
+    store.link([replace(calls[0], consent=False), *calls[1:]])
+    assert heard == NAMES[1:]
+    store.link([replace(calls[1], consent=False)])
+    store.forget(store.call(NAMES[2]).caller)
+    renamed = shutil.copytree(folder, folder.with_name("renamed"))
+
+    notes = [row.note for row in whoagain.link(renamed, store=where).calls]
+    assert (notes, heard, store.calls()) == (["no consent"] * 2 + ["forgotten"], NAMES[1:], [])
+    assert store.link(calls[:1], readmit=True).rows[0].caller
+
+
+def use_another_encoder(monkeypatch):
+    builtin = load_voice_model("builtin")
+
+    class Negated:
+        stamp = "negated"
+
+        def embed(self, speech):
+            return -builtin.encoder.embed(speech)
+
+    monkeypatch.setattr(encoder, "load_voice_model", lambda _: replace(builtin, encoder=Negated()))
+    return builtin
+
+
+def test_reembedding_erases_nothing_under_a_legal_hold(store, folder, monkeypatch):
+    store.link([Call(name, folder / f"{name}.wav") for name in NAMES])
+    store.set_policy(Policy(legal_hold=True))
+    old = use_another_encoder(monkeypatch).encoder.stamp
+    gone = (folder / f"{NAMES[1]}.wav").rename(folder / "elsewhere")
+
+    with pytest.raises(WhoagainError, match="legal hold"):
+        store.reembed(LinkOptions(), drop_missing=True)
+    with store.database.reading() as db:
+        assert (read_settings(db).encoder, len(read_embeddings(db, old))) == (old, 3)
+
+    gone.rename(folder / f"{NAMES[1]}.wav")
+    assert store.reembed(LinkOptions()) == 0
+    with store.database.reading() as db:
+        assert (read_settings(db).encoder, len(read_embeddings(db, old))) == ("negated", 3)
+
+
+def test_another_encoder_takes_a_reembedding(store, folder, monkeypatch):
+    store.link([Call(name, folder / f"{name}.wav") for name in NAMES])
+    store.different(NAMES[0], NAMES[2])
+    store.name(store.call(NAMES[1]).caller, "Bo")
+    before = [row.caller for row in store.calls()]
+    builtin = use_another_encoder(monkeypatch)
+    (folder / f"{NAMES[1]}.wav").unlink()
+    with pytest.raises(WhoagainError, match="store reembed"):
+        store.link([])
+    with pytest.raises(WhoagainError, match="--drop-missing"):
+        store.reembed(LinkOptions())
+
+    assert store.reembed(LinkOptions(), drop_missing=True) == 1
+    assert [row.caller for row in store.calls()] == before
+    assert store.caller("Bo").call_count == 1
+    with store.database.reading() as db:
+        assert [len(read_embeddings(db, each)) for each in (builtin.encoder.stamp, "negated")] == [
+            0,
+            2,
+        ]
+
+
+def test_a_failed_download_does_not_reembed_with_the_builtin_encoder(tmp_path, monkeypatch):
+    monkeypatch.delenv("WHOAGAIN_VOICE_MODEL", raising=False)
+    monkeypatch.setattr(models, "_download", lambda: None)
+
+    with pytest.raises(WhoagainError, match="keeps its encoder"):
+        Store(tmp_path / "calls.db", create=True).reembed(LinkOptions())
+
+
+def test_a_file_may_grow_or_give_its_name_to_another_call(store, where, tmp_path):
+    inbox = tmp_path / "inbox"
+    for end_s in (4, 6):
+        file = write(inbox / "call.wav", seconds(sound("mon-0912"), 0, end_s))
+        whoagain.link(inbox, store=where)
+    assert len(store.calls()) == 1
+    store.name("caller-0001", "Ann")
+
+    write(file, seconds(sound("tue-1005"), 0, 6))
+    assert whoagain.link(inbox, store=where).calls[0].caller == "caller-0002"
+    assert [row.call.path for row in store.caller("Ann").calls] == [None]
+    assert store.call("@2").leg_of is None
+
+
+def test_a_live_call_gets_its_recording_later(store, folder):
+    start = datetime(2025, 3, 1, 9, tzinfo=UTC)
+    store.add(Call("CA17", None, time=start))
+    recorded = Call("CA17", folder / "mon-0912.wav", time=start + timedelta(seconds=4))
+    store.link([recorded])
+
+    assert [(row.call, row.caller) for row in store.calls()] == [(recorded, "caller-0001")]
+
+
+def test_consent_is_withdrawn_though_the_recording_is_gone(store, where, folder, caplog):
+    whoagain.link(folder, store=where)
+    (folder / "mon-1430.wav").unlink()
+    store.link([Call("17", folder / "mon-1430.wav", consent=False)])
+
+    assert [row.call.id for row in store.calls()] == ["mon-0912", "wed-0847"]
+    assert "now have no consent, and are erased: 1" in caplog.text
