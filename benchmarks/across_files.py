@@ -18,7 +18,8 @@ import numpy as np
 
 from whoagain.audio.decoding import SAMPLE_RATE_HZ, read_blocks
 from whoagain.records import Skipped, Utterance
-from whoagain.store.naming import Namer, hear_speakers
+from whoagain.store.enrolment import enrol
+from whoagain.store.naming import Namer
 from whoagain.store.store import Store
 
 TURN_S = 4
@@ -72,18 +73,18 @@ def main():
         Store(f"{folder}/single.db", create=True) as single,
     ):
         at_once, one_by_one = (Namer(each, given.voice_model) for each in (batch, single))
-        heard, blends = [], []
+        enrolled, blends = [], []
         for n, own in enumerate(people):
             path = Path(folder, f"{n}.wav")
             rows = conversation(path, own[0], people[(n + 1) % len(people)][1])
-            heard.append(hear_speakers(rows, path, at_once.model.encoder))
+            enrolled.append(enrol(rows, path, at_once.model))
             blended = [replace(row, speaker="Speaker 1") for row in rows]
-            blends += hear_speakers(blended, path, at_once.model.encoder).voices.values()
-        voices = [voice for each in heard for voice in each.voices.values()]
+            blends += enrol(blended, path, at_once.model).speakers.values()
+        voices = [voice for each in enrolled for voice in each.speakers.values()]
         print(f"{len(people)} people in as many files")
         print("left out:", Counter(each.note for each in voices if isinstance(each, Skipped)))
-        print("a batch:", scores(at_once.names(heard)))
-        print("a file at a time:", scores([one_by_one.names([each])[0] for each in heard]))
+        print("a batch:", scores(at_once.names(enrolled)))
+        print("a file at a time:", scores([one_by_one.names([each])[0] for each in enrolled]))
         print("blends of two refused:", sum(isinstance(each, Skipped) for each in blends))
 
 

@@ -17,9 +17,9 @@ from whoagain import Call
 from whoagain.audio.decoding import SAMPLE_RATE_HZ, read_blocks
 from whoagain.lab.metrics import numbered, pair_counts
 from whoagain.linking.options import LinkOptions
-from whoagain.linking.pipeline import Hearing
-from whoagain.linking.roles import CallerVoice
-from whoagain.records import Embedding
+from whoagain.linking.pipeline import FoundCallers
+from whoagain.linking.roles import Roles
+from whoagain.records import Embedding, Speaker
 from whoagain.store.deduplication import incoming_calls
 from whoagain.store.encoder import adopt
 from whoagain.store.ingest import write_calls
@@ -77,8 +77,8 @@ def stocked(file: Path, voices: Sequence[tuple[Call, Embedding]], model: str | N
     store = Store(file, create=True)
     with store.database.writing() as db:
         adopt(db, voices[0][1].encoder, model)
-        hearing = Hearing([CallerVoice(0, each) for _, each in voices], [])
-        write_calls(db, incoming_calls([call for call, _ in voices], "benchmark"), hearing)
+        found = FoundCallers([Roles(Speaker(each)) for _, each in voices], [])
+        write_calls(db, incoming_calls([call for call, _ in voices], "benchmark"), found)
     store.relink()
     return store
 

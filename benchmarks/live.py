@@ -27,15 +27,13 @@ from websockets.asyncio.client import connect
 import whoagain
 from whoagain import Call
 from whoagain.audio.decoding import SAMPLE_RATE_HZ, TELEPHONE_RATE_HZ, read_blocks
-from whoagain.audio.vad import Vad
 from whoagain.embedding.models import load_voice_model
 from whoagain.formats.calls import calls_in_table
-from whoagain.linking.parties import MIN_SPEECH_S
-from whoagain.live import LOOKS_S, Ear, identify_early
+from whoagain.live import UPDATES_S, LiveSpeaker
 from whoagain.records import Embedding
 from whoagain.store.identification import Identification
 
-CURVE_S = LOOKS_S[:3]
+CURVE_S = UPDATES_S[:3]
 VERDICTS = ("right", "unsure", "wrong name", "wrongly new")
 
 PACKET_S = 0.02
@@ -44,8 +42,8 @@ PERIODS = 5
 
 
 @dataclass(frozen=True)
-class Heard:
-    """`whole` is the call as `link` hears it, and `early` as a live call is at each of CURVE_S."""
+class Embedded:
+    """`whole` is the call as `link` embeds it, and `early` as a live call is at each of CURVE_S."""
 
     call: Call
     speaker: str
@@ -58,32 +56,35 @@ def sound_of(call: Call) -> np.ndarray:
     return np.concatenate([block[0] for block in read_blocks(call.path)])
 
 
-def hear(options: argparse.Namespace) -> list[Heard]:
+def embed(options: argparse.Namespace) -> list[Embedded]:
     calls, speakers = calls_and_speakers(options)
     sessions = {call.id: row.cells.get("session") for call, row in calls_in_table(options.table)}
-    model, vad, heard = load_voice_model(options.voice_model), Vad(), []
+    model, embedded = load_voice_model(options.voice_model), []
     for place, whole in voiceprints(calls, model).items():
-        call, ear = calls[place], Ear(vad, SAMPLE_RATE_HZ)
+        call, speaker, updates = calls[place], LiveSpeaker(SAMPLE_RATE_HZ, model), []
         sound = sound_of(call)
         for at in range(0, len(sound), SAMPLE_RATE_HZ):
-            if ear.speech_s < CURVE_S[-1]:
-                ear.hear(sound[at : at + SAMPLE_RATE_HZ], at + SAMPLE_RATE_HZ >= len(sound))
-        is_enough = ear.speech_s >= MIN_SPEECH_S
-        early = [ear.embedding(model.encoder, at) if is_enough else None for at in CURVE_S]
-        heard.append(Heard(call, speakers[place], sessions[call.id] or call.id, whole, early))
-    print(f"{len(heard)} of {len(calls)} calls have a voice, by {len({*speakers})} speakers")
-    return heard
+            last = at + SAMPLE_RATE_HZ >= len(sound)
+            if speaker.speech_s < CURVE_S[-1] and speaker.push(
+                sound[at : at + SAMPLE_RATE_HZ], last
+            ):
+                updates.append(speaker.embedding)
+        final = updates[-1] if updates else None
+        early = [next((each for each in updates if each.speech_s >= at), final) for at in CURVE_S]
+        embedded.append(Embedded(call, speakers[place], sessions[call.id] or call.id, whole, early))
+    print(f"{len(embedded)} of {len(calls)} calls have a voice, by {len({*speakers})} speakers")
+    return embedded
 
 
-def folds(heard: Sequence[Heard], units: Sequence[Hashable]) -> Iterator[list[int]]:
+def folds(embedded: Sequence[Embedded], units: Sequence[Hashable]) -> Iterator[list[int]]:
     """The places of the calls to hold out: of some speakers all, and of others one unit.
 
     So each call comes once from a stranger, and once from a stored caller if they have more units.
     """
     own = defaultdict[str, dict[Hashable, list[int]]](lambda: defaultdict(list))
-    for place, (each, unit) in enumerate(zip(heard, units, strict=True)):
+    for place, (each, unit) in enumerate(zip(embedded, units, strict=True)):
         own[each.speaker][unit].append(place)
-    count = max(Counter(each.speaker for each in heard).values()) + 1
+    count = max(Counter(each.speaker for each in embedded).values()) + 1
     held: list[list[int]] = [[] for _ in range(count)]
     for number, its_units in enumerate(own.values()):
         for step, places in enumerate(its_units.values(), 1):
@@ -103,22 +104,22 @@ def verdict(found: Identification, speaker: str, is_stored: bool, whose: dict[st
     return "unsure"
 
 
-def judge(heard: Sequence[Heard], units: Sequence[Hashable], model: str | None) -> None:
+def judge(embedded: Sequence[Embedded], units: Sequence[Hashable], model: str | None) -> None:
     """The store links its calls by itself, and is never told the true speakers."""
-    whose = {each.call.id: each.speaker for each in heard}
+    whose = {each.call.id: each.speaker for each in embedded}
     lengths = [*(f"{seconds} s" for seconds in CURVE_S), "all"]
     tally = {(at, who): Counter[str]() for at in lengths for who in ("stored", "stranger", "both")}
-    for held in folds(heard, units):
-        kept = [each for place, each in enumerate(heard) if place not in held]
+    for held in folds(embedded, units):
+        kept = [each for place, each in enumerate(embedded) if place not in held]
         stock, speakers = [(e.call, e.whole) for e in kept], {each.speaker for each in kept}
         with (
             tempfile.TemporaryDirectory() as folder,
             stocked(Path(folder, "callers.db"), stock, model) as store,
         ):
-            for each in (heard[place] for place in held):
+            for each in (embedded[place] for place in held):
                 is_stored = each.speaker in speakers
                 for at, voice in zip(lengths, [*each.early, each.whole], strict=True):
-                    found = identify_early(store, voice) if voice else Identification("unsure")
+                    found = store.identify(voice) if voice else Identification("unsure")
                     said = verdict(found, each.speaker, is_stored, whose)
                     for who in ("stored" if is_stored else "stranger", "both"):
                         tally[at, who][said] += 1
@@ -133,11 +134,11 @@ def judge(heard: Sequence[Heard], units: Sequence[Hashable], model: str | None) 
 
 
 def curve(options: argparse.Namespace) -> None:
-    heard = hear(options)
+    embedded = embed(options)
     print("\nWith the caller's other calls stored\n")
-    judge(heard, [each.call.id for each in heard], options.voice_model)
+    judge(embedded, [each.call.id for each in embedded], options.voice_model)
     print("\nWith only their other sessions stored\n")
-    judge(heard, [each.session for each in heard], options.voice_model)
+    judge(embedded, [each.session for each in embedded], options.voice_model)
 
 
 @contextmanager

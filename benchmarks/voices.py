@@ -7,10 +7,10 @@ from pathlib import Path
 from whoagain import Call
 from whoagain.embedding.models import VoiceModel
 from whoagain.lab.voice.evaluation import known_calls
-from whoagain.linking.calls import Recording
-from whoagain.linking.parties import Listener
+from whoagain.linking.options import LinkOptions
+from whoagain.linking.pipeline import find_callers
+from whoagain.linking.roles import Roles
 from whoagain.records import Embedding
-from whoagain.runtime.executors import threads
 
 
 def table_arguments(description: str) -> argparse.ArgumentParser:
@@ -29,8 +29,5 @@ def calls_and_speakers(options: argparse.Namespace) -> tuple[list[Call], list[st
 
 def voiceprints(calls: Sequence[Call], model: VoiceModel) -> dict[int, Embedding]:
     """By place in `calls`, for those that have a voice."""
-    recordings = [Recording.at(call.path) for call in calls]
-    with threads(None) as pool:
-        heard = Listener(model, mono="caller").hear(recordings, pool)
-    found = (next(iter(heard[recording].voices.values())) for recording in recordings)
-    return {place: each for place, each in enumerate(found) if isinstance(each, Embedding)}
+    found = find_callers(calls, LinkOptions(mono="caller"), model).outcomes
+    return {n: each.caller.embedding for n, each in enumerate(found) if isinstance(each, Roles)}

@@ -10,7 +10,6 @@ from whoagain.baselines.settings import PaperSettings
 from whoagain.diarization.labeller import Labeller, Method, Scope
 from whoagain.diarization.labels import SpeakerRange
 from whoagain.diarization.result import PLAIN_VALUES, LabelResult
-from whoagain.diarization.side_inputs import SideInputs
 from whoagain.errors import UsageError
 from whoagain.formats.calls import TableOptions
 from whoagain.formats.source import Source
@@ -81,13 +80,16 @@ def label(
         timing=timing,
         method=method,
     )
-    side_inputs = SideInputs(
-        *(None if path is None else located(path) for path in (audio, diarization))
-    )
-    if audio is not None:
-        from whoagain.embedding.models import load_voice_model  # slow to import
+    side_inputs = None
+    if audio is not None or diarization is not None:
+        from whoagain.diarization.side_inputs import SideInputs  # slow to import
+        from whoagain.embedding.models import load_voice_model
 
-        side_inputs = replace(side_inputs, voice_model=load_voice_model(voice_model, device))
+        side_inputs = SideInputs(
+            None if audio is None else located(audio),
+            None if diarization is None else located(diarization),
+            None if audio is None else load_voice_model(voice_model, device),
+        )
     if isinstance(source, str | PathLike):
         file = TranscriptFile.parse(Source.read(located(source), encoding, columns))
         return labeller.label_file(file, side_inputs=side_inputs)

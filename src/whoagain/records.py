@@ -110,16 +110,34 @@ class Call:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Embedding:
-    """One voice as a vector, stamped with the encoder whose space it lives in."""
+    """A voiceprint: a unit vector from `speech_s` of speech, stamped with its encoder."""
 
     vector: Floats = field(repr=False)  # biometric data, so kept out of logs
     encoder: str
     speech_s: float
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Speaker:
+    """One party of one recording. Diarization ends with speakers, and linking begins with them.
+
+    `turns` has the start and the end of each run of their speech, in seconds.
+    `channel` is counted from 1, or is MIX.
+    """
+
+    embedding: Embedding
+    channel: int = MIX
+    turns: tuple[tuple[float, float], ...] = field(default=(), repr=False)
+
+    @property
+    def speech_s(self) -> float:
+        """The clean speech that the embedding was made from."""
+        return self.embedding.speech_s
+
+
 @dataclass(frozen=True)
 class Skipped:
-    """Why a call has no voice. `failed` means that its file could not be read."""
+    """Why a call or a speaker has no embedding. `failed` means that the file cannot be read."""
 
     note: str
     failed: bool = False

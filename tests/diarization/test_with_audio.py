@@ -118,7 +118,7 @@ def test_text_in_another_language_goes_by_the_voice(saved, caplog):
     rows = [Utterance(text, None, row.start_s, row.end_s) for row in TALK.rows]
 
     assert speakers(label(rows, saved[1])) == TALK.speakers
-    assert "sound and timing alone" in caplog.text
+    assert "audio and timing alone" in caplog.text
 
 
 def video(path, samples, missing_s=(0, 0)):

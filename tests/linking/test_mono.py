@@ -2,11 +2,13 @@
 
 import csv
 import logging
+import shutil
 
 import pytest
 from dialogue import Dialogue
 from signals import seconds, sound, write
-from support import CAMPLUSPLUS, needs_shared, pattern
+from support import CALLS as EXAMPLE_CALLS
+from support import CAMPLUSPLUS, SHARED, needs_shared, pattern
 
 import whoagain
 
@@ -85,3 +87,31 @@ def test_the_wording_of_a_transcript_shows_the_agent_of_a_single_call(tmp_path, 
 
     assert first_roles(whoagain.link([audio], voice_model="builtin").calls) == ["agent"]
     assert "whoever speaks first is taken for the agent" in caplog.text
+
+
+@needs_shared
+@pytest.mark.parametrize("mono", ["mixed", "auto"])
+def test_both_parties_of_a_real_call_are_found(mono, voice_model, tmp_path):
+    real = SHARED / "data" / "speech" / "meetings" / "harpervalley_call.opus"
+    alone = shutil.copy(real, tmp_path)  # away from its transcripts
+    (row,) = whoagain.link([alone], voice_model=voice_model, mono=mono).calls
+
+    truth = whoagain.label(real.with_suffix(".rttm")).utterances
+    right_s = sum(
+        max(min(true.end_s, turn.end_s) - max(true.start_s, turn.start_s), 0)
+        for true in truth
+        for turn in row.turns
+        if turn.speaker == true.speaker
+    )
+    least = 0.8 if voice_model == "builtin" else 0.9  # i-vectors of one second are weak
+    assert right_s > least * sum(true.end_s - true.start_s for true in truth)
+
+
+def test_a_call_with_one_voice_is_not_said_to_be_separated(voice_model, caplog):
+    caplog.set_level(logging.INFO, "whoagain")
+    path = EXAMPLE_CALLS / "wed-0847.wav"
+    (row,) = whoagain.link([path], voice_model=voice_model, mono="mixed").calls
+
+    assert (row.caller, row.agent, row.turns) == ("caller-0001", None, ())
+    assert "could not be separated into caller and agent: 1 (wed-0847.wav)" in caplog.text
+    assert "was separated" not in caplog.text

@@ -9,8 +9,8 @@ from support import CAMPLUSPLUS, SHARED, needs_shared, pattern
 
 import whoagain
 from whoagain.embedding.models import VoiceModel
-from whoagain.linking.parties import Listener
-from whoagain.linking.roles import caller_channels
+from whoagain.linking.parties import PartyFinder
+from whoagain.linking.roles import caller_sides
 
 ANN, ANN_AGAIN, BOB, BOB_AGAIN, CAT = map(
     sound, ("mon-0912", "wed-0847", "mon-1430", "thu-1618", "tue-1005")
@@ -41,11 +41,13 @@ def test_strangers_after_the_same_prompt_and_digits_are_not_linked(tmp_path):
 
 @pytest.fixture
 def short_openings(monkeypatch):
-    """So that the first block of 30 s is all that is heard at first."""
+    """So that the first block of 30 s is all that is scanned at first."""
     monkeypatch.setattr(VoiceModel, "enough_s", 4)
 
 
-def test_calls_that_open_with_nothing_but_an_announcement_are_heard_on(tmp_path, short_openings):
+def test_calls_that_open_with_nothing_but_an_announcement_are_scanned_further(
+    tmp_path, short_openings
+):
     for seed, own in enumerate([ANN, BOB]):
         write(tmp_path / f"{seed}.wav", on_a_line(seed, CAT, silence(20), own))
 
@@ -55,9 +57,9 @@ def test_calls_that_open_with_nothing_but_an_announcement_are_heard_on(tmp_path,
     assert [row.speech_s for row in rows] == pytest.approx([4, 4], abs=0.1)
 
 
-def test_a_call_that_proves_mixed_is_heard_on(tmp_path, short_openings, monkeypatch):
+def test_a_call_that_proves_mixed_is_scanned_further(tmp_path, short_openings, monkeypatch):
     call = write(tmp_path / "call.wav", on_a_line(0, BOB, ANN, silence(12), BOB_AGAIN, ANN_AGAIN))
-    monkeypatch.setattr(Listener, "_are_mixed", lambda *_: True)
+    monkeypatch.setattr(PartyFinder, "are_mixed", lambda *_: True)
 
     whoagain.link([call], voice_model="builtin").save_roles(tmp_path / "roles.rttm")
 
@@ -102,7 +104,7 @@ def test_mono_copied_to_stereo_is_noticed(tmp_path, caplog):
     (row,) = link([write(tmp_path / "call.mp3", ANN, 0.8 * ANN, codec="mp3", rate_hz=16_000)])
 
     assert (row.caller, row.channel) == ("caller-0001", None)
-    assert "same sound on both sides" in caplog.text
+    assert "same voices on every channel" in caplog.text
 
 
 @pytest.fixture
@@ -154,7 +156,7 @@ def test_a_frequent_caller_is_not_taken_for_an_agent():
     regular = [{1: 0, 2: 100 + call % 4} for call in range(20)]
     others = [{1: caller, 2: 100 + caller % 4} for caller in range(1, 21)]
 
-    assert caller_channels(regular + others).channels == [1] * 40
+    assert caller_sides(regular + others).sides == [1] * 40
 
 
 def test_a_caller_who_has_met_every_agent_is_still_the_caller():
@@ -162,12 +164,12 @@ def test_a_caller_who_has_met_every_agent_is_still_the_caller():
     pairs = [*busy, *((1, agent) for agent in range(100, 106)), (2, 105), (3, 105)]
     calls = [{1 + n % 2: caller, 2 - n % 2: agent} for n, (caller, agent) in enumerate(pairs)]
 
-    assert caller_channels(calls).channels == [1 + n % 2 for n in range(len(calls))]
+    assert caller_sides(calls).sides == [1 + n % 2 for n in range(len(calls))]
 
 
 def test_sides_may_swap_from_call_to_call():
     calls = [{1: n, 2: 100} if n % 4 else {1: 100, 2: n} for n in range(12)]
 
-    found = caller_channels([*calls, {2: 100}, {2: 50}]).channels
+    found = caller_sides([*calls, {2: 100}, {2: 50}]).sides
 
     assert found == [1 if n % 4 else 2 for n in range(12)] + [None, 2]

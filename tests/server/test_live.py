@@ -11,7 +11,6 @@ from base64 import b64encode
 from contextlib import suppress
 from datetime import datetime
 from time import sleep
-from types import SimpleNamespace
 from uuid import uuid4
 
 import av
@@ -24,10 +23,8 @@ from websockets.exceptions import ConnectionClosedError, ConnectionClosedOK, Inv
 from websockets.sync.client import connect
 
 import whoagain
-from whoagain.live import identify_early
 from whoagain.server import limits
 from whoagain.server.routes.twilio import from_mu_law
-from whoagain.store.identification import Candidate, Identification
 from whoagain.store.store import Store
 
 TWILIO = {"token": "a-token-only-for-tests", "names": ("calls.example",), "twilio_token": "12345"}
@@ -84,26 +81,6 @@ def test_the_answer_firms_up_and_is_provisional_until_a_link(serve, store):
     assert (ended["provisional"], ended["evidence"]) == (True, last["evidence"])
     server.store.relink()
     assert not read_until(server, "a/1", caller=caller)["provisional"]
-
-
-@pytest.mark.parametrize(
-    ("speech_s", "best", "new", "expected"),
-    [
-        (8, 0.2, 0.5, ("new", 0.5)),
-        (4, 0.2, 0.5, ("unsure", 0.2)),
-        (8, 0.4, 0.5, ("unsure", 0.4)),
-        (8, 0.3, 0.2, ("unsure", 0.3)),
-    ],
-)
-def test_enough_speech_and_no_likely_caller_mean_a_new_one(speech_s, best, new, expected):
-    candidate = Candidate("caller-0001", None, best, {"prior": -3, "voice": 3 + np.log(best / new)})
-    store = SimpleNamespace(
-        identify=lambda _: Identification("unsure", best, None, None, (candidate,))
-    )
-
-    found = identify_early(store, SimpleNamespace(speech_s=speech_s))
-
-    assert (found.answer, found.probability) == expected
 
 
 def test_the_client_in_the_manual_works(serve, store, monkeypatch):

@@ -30,13 +30,13 @@ def folder(tmp_path):
 @pytest.fixture
 def heard(monkeypatch):
     """The ids of the calls that imports listen to."""
-    ids, hear_calls = [], ingest.hear_calls
+    ids, find_callers = [], ingest.find_callers
 
     def hear(calls, *rest):
         ids.extend(call.id for call in calls)
-        return hear_calls(calls, *rest)
+        return find_callers(calls, *rest)
 
-    monkeypatch.setattr(ingest, "hear_calls", hear)
+    monkeypatch.setattr(ingest, "find_callers", hear)
     return ids
 
 

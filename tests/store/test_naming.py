@@ -12,8 +12,10 @@ from support import CAMPLUSPLUS, SHARED, needs_shared
 import whoagain
 from whoagain.embedding.models import load_voice_model
 from whoagain.linking.options import LinkOptions
-from whoagain.linking.pipeline import hear_calls
-from whoagain.store.naming import Namer, SpeakerVoice, hear_speakers, name_speakers
+from whoagain.linking.pipeline import find_callers
+from whoagain.records import Speaker
+from whoagain.store.enrolment import enrol
+from whoagain.store.naming import Namer, name_speakers
 from whoagain.store.store import Store
 
 PAIRS = {"AB": 0, "BC": 10, "CA": 20}
@@ -31,8 +33,8 @@ def talks(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def heard(talks):
-    return {pair: hear(*talk) for pair, talk in talks.items()}
+def enrolled(talks):
+    return {pair: enrol_builtin(*talk) for pair, talk in talks.items()}
 
 
 @pytest.fixture
@@ -41,8 +43,8 @@ def store(tmp_path):
         yield store
 
 
-def hear(rows, audio):
-    return hear_speakers(rows, audio, load_voice_model("builtin").encoder)
+def enrol_builtin(rows, audio):
+    return enrol(rows, audio, load_voice_model("builtin"))
 
 
 def names(store, speakers):
@@ -50,8 +52,10 @@ def names(store, speakers):
 
 
 @pytest.mark.parametrize("order", [*permutations(PAIRS)], ids="-".join)
-def test_three_people_get_three_ids_in_any_order(store, heard, order):
-    found = {each for pair in order for each in zip(pair, names(store, heard[pair]), strict=True)}
+def test_three_people_get_three_ids_in_any_order(store, enrolled, order):
+    found = {
+        each for pair in order for each in zip(pair, names(store, enrolled[pair]), strict=True)
+    }
 
     assert len(found) == len({id_ for _, id_ in found}) == len(store.callers()) == 3
 
@@ -74,20 +78,20 @@ def test_a_batch_is_named_alike_and_a_rerun_shows_later_names(run, talks, tmp_pa
         assert len(opened.calls()) == 6
 
 
-def test_a_moved_and_relabelled_file_adds_nothing(store, talks, heard, tmp_path):
+def test_a_moved_and_relabelled_file_adds_nothing(store, talks, enrolled, tmp_path):
     rows, audio = talks["AB"]
-    a, b = names(store, heard["AB"])
+    a, b = names(store, enrolled["AB"])
 
     moved = shutil.copy(audio, tmp_path / "renamed.wav")
 
-    assert names(store, hear(rows[2:], moved)) == [b, a]
+    assert names(store, enrol_builtin(rows[2:], moved)) == [b, a]
     assert len(store.calls()) == 2
 
 
-def test_two_speakers_of_a_file_are_one_only_if_a_person_says_so(store, heard):
-    first, second = heard["AB"].voices.values()
+def test_two_speakers_of_a_file_are_one_only_if_a_person_says_so(store, enrolled):
+    first, second = enrolled["AB"].speakers.values()
     twins = {"Speaker 1": first, "Speaker 2": replace(second, embedding=first.embedding)}
-    speakers = replace(heard["AB"], voices=twins)
+    speakers = replace(enrolled["AB"], speakers=twins)
 
     a, b = names(store, speakers)
     assert a != b
@@ -98,14 +102,17 @@ def test_two_speakers_of_a_file_are_one_only_if_a_person_says_so(store, heard):
     assert names(store, speakers) == ["Sam", "Sam"]
 
 
-def test_a_label_that_mixes_two_people_poisons_nobody(store, talks, heard, caplog):
+def test_a_label_that_mixes_two_people_poisons_nobody(store, talks, enrolled, caplog):
     rows, audio = talks["AB"]
-    c, a = names(store, heard["CA"])
+    c, a = names(store, enrolled["CA"])
 
-    assert names(store, hear([replace(row, speaker="Speaker 1") for row in rows], audio)) == []
+    assert (
+        names(store, enrol_builtin([replace(row, speaker="Speaker 1") for row in rows], audio))
+        == []
+    )
     assert "more than one voice" in caplog.text
     assert len(store.calls()) == 2
-    b, again = names(store, heard["BC"])
+    b, again = names(store, enrolled["BC"])
     assert again == c
     assert b not in (a, c)
 
@@ -115,7 +122,7 @@ def test_a_surplus_label_and_a_few_words_make_no_new_person(talks):
     labels = {0: "Speaker 3", 1: "Speaker 3", 2: "Speaker 4"}
     rows = [replace(row, speaker=labels.get(n, row.speaker)) for n, row in enumerate(rows)]
 
-    voices = hear(rows, audio).voices
+    voices = enrol_builtin(rows, audio).speakers
 
     assert voices["Speaker 3"].note == "it sounds the same as Speaker 1"
     assert voices["Speaker 4"].note == "less than 3 s of clear speech"
@@ -126,26 +133,26 @@ def test_the_faint_caller_of_a_real_call_is_not_taken_for_the_agent():
     call = SHARED / "data" / "speech" / "meetings" / "harpervalley_call.opus"
     rows = whoagain.label(call.with_suffix(".segments.csv")).utterances
 
-    voices = hear_speakers(rows, call, load_voice_model(CAMPLUSPLUS).encoder).voices
+    voices = enrol(rows, call, load_voice_model(CAMPLUSPLUS)).speakers
 
-    assert [type(voice) for voice in voices.values()] == [SpeakerVoice] * 2
+    assert [type(voice) for voice in voices.values()] == [Speaker] * 2
 
 
-def test_whoever_is_forgotten_is_not_stored_again(store, heard):
-    a, b = names(store, heard["AB"])
+def test_whoever_is_forgotten_is_not_stored_again(store, enrolled):
+    a, b = names(store, enrolled["AB"])
 
     store.forget(a)
 
-    assert names(store, heard["AB"]) == [b]
+    assert names(store, enrolled["AB"]) == [b]
     assert len(store.calls()) == 1
 
 
-def test_a_new_encoder_never_takes_the_whole_recording_for_one_speaker(store, heard):
-    names(store, heard["AB"])
+def test_a_new_encoder_never_takes_the_whole_recording_for_one_speaker(store, enrolled):
+    names(store, enrolled["AB"])
 
-    hearing = hear_calls([row.call for row in store.calls()], LinkOptions(), store.voice_model())
+    found = find_callers([row.call for row in store.calls()], LinkOptions(), store.voice_model())
 
-    assert ["without the transcript" in each.note for each in hearing.outcomes] == [True, True]
+    assert ["without the transcript" in each.note for each in found.outcomes] == [True, True]
 
 
 def test_python_keeps_real_names(talks, tmp_path):

@@ -6,7 +6,7 @@ import logging
 import re
 import wave
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import pairwise
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO, TYPE_CHECKING
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 SAMPLE_RATE_HZ = 16_000
-BLOCK_SAMPLES = 30 * SAMPLE_RATE_HZ + 256  # whole frames of the speech detector
+BLOCK_SAMPLES = 30 * SAMPLE_RATE_HZ + 256  # a whole number of VAD frames
 TELEPHONE_RATE_HZ = 8000
 
 
@@ -107,24 +107,26 @@ def _read_turns(folder: Path) -> Iterator[Floats]:
 
 
 def _read_file(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[Floats]:
-    decoded = decode(path)
-    for rate_hz, first in decoded:  # once: the first piece gives the rate of the rest
-        pieces = chain([first], (piece for _, piece in decoded))
-        narrow = _resampled(pieces, rate_hz, band_rate_hz)
-        yield from (piece.T for piece in _resampled(narrow, band_rate_hz, SAMPLE_RATE_HZ))
-
-
-def _resampled(pieces: Iterable[Floats], from_hz: int, to_hz: int) -> Iterator[Floats]:
-    """Pieces are (samples, channels)."""
-    if from_hz == to_hz:
-        yield from pieces
-        return
     resampler = None
-    for piece in pieces:
-        resampler = resampler or soxr.ResampleStream(from_hz, to_hz, piece.shape[1])
-        yield resampler.resample_chunk(piece)
+    for rate_hz, piece in decode(path):
+        resampler = resampler or Resampler(rate_hz, piece.shape[1], band_rate_hz)
+        yield resampler.push(piece)
     if resampler:
-        yield resampler.resample_chunk(piece[:0], last=True)
+        yield resampler.push(piece[:0], last=True)
+
+
+class Resampler:
+    """To SAMPLE_RATE_HZ by way of `band_rate_hz`, which cuts off what lies above its band."""
+
+    def __init__(self, rate_hz: int, channels: int, band_rate_hz: int = TELEPHONE_RATE_HZ) -> None:
+        steps = pairwise((rate_hz, band_rate_hz, SAMPLE_RATE_HZ))
+        self._streams = [soxr.ResampleStream(a, b, channels) for a, b in steps if a != b]
+
+    def push(self, piece: Floats, last: bool = False) -> Floats:
+        """(samples, channels) in, and (channels, samples) out."""
+        for stream in self._streams:
+            piece = stream.resample_chunk(piece, last)
+        return piece.T
 
 
 def decode(path: Path) -> Iterator[tuple[int, Floats]]:

@@ -1,50 +1,100 @@
-"""Listen to a call once, to learn where its speech is, and again to fetch what is the caller's."""
+"""The audio front end: from a file or a live stream to the speech regions of each channel.
+
+`FrontEnd` takes blocks of samples from either. `scan` feeds it a file, and keeps only flags and
+fingerprints, so a recording of any length fits in memory. Samples are read again when needed.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy.ndimage import find_objects, label
 
-from whoagain.audio.decoding import BLOCK_SAMPLES, SAMPLE_RATE_HZ, channel_of, read_blocks
+from whoagain.audio.decoding import BLOCK_SAMPLES, channel_of, read_blocks
 from whoagain.audio.fingerprints import Fingerprint
-from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES, Vad, framed
+from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES, framed, load_vad
 from whoagain.errors import InputError
 from whoagain.records import MIX
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers
 
+_CROSSTALK_POWER = 0.03  # of the loudest channel's; what is fainter is that channel's echo
+_MIN_OWN_SHARE = 0.5  # of the speech, which must be on one channel alone for channels to be parties
+_SAME_SOUND_CORRELATION = 0.5  # of two channels' changes in level
+_MIN_JUDGED_S = 1.0  # less speech says nothing about the channels
 
-MAX_SPEECH_S = 60  # a voiceprint gains little from more
-_MAX_HEARD_S = 180  # leaves room for prompts and announcements
+_CANCELLED_POWER = 0.05
 _MAX_EXAMPLE_BLOCKS = 20  # ten minutes
-_COPY_CORRELATION = 0.95
 
 
-ECHO_POWER = 0.03  # of the loudest channel's
-_MIN_OWN_SHARE = 0.5  # of the speech, which must be on one channel alone
-_MIN_OWN_S = 0.5
+class Window(NamedTuple):
+    """VAD keeps no state. It judges `step` frames at a time, with context on either side."""
+
+    step: int
+    before: int = 0
+    after: int = 0
+
+
+FILE_WINDOW = Window(BLOCK_SAMPLES // FRAME_SAMPLES)
+LIVE_WINDOW = Window(32, before=64, after=6)
+
+
+class FrontEnd:
+    """Finds the speech of one channel, however its audio is cut into blocks."""
+
+    def __init__(self, source: Path, channel: int = MIX, window: Window = FILE_WINDOW) -> None:
+        self._source, self._channel, self._window = source, channel, window
+        self._held: Floats | None = None
+
+    def push(self, block: Floats, last: bool = False) -> tuple[Floats, Flags]:
+        """Takes (channels, samples). Gives the frames that are now judged, and which are speech."""
+        step, before, _ = self._window
+        if self._held is None:
+            self._held = np.zeros((len(block), before * FRAME_SAMPLES), np.float32)
+        held, size = np.hstack([self._held, block]), sum(self._window) * FRAME_SAMPLES
+        judged = [(np.zeros((0, FRAME_SAMPLES), np.float32), np.zeros(0, bool))]
+        while held.shape[1] >= size:
+            judged.append(self._judge(held[:, :size], slice(before, before + step)))
+            held = held[:, step * FRAME_SAMPLES :]
+        if last:
+            judged.append(self._judge(held, slice(before, None)))
+        self._held = held
+        frames, speech = zip(*judged, strict=True)
+        return np.concatenate(frames), np.concatenate(speech)
+
+    def _judge(self, block: Floats, wanted: slice) -> tuple[Floats, Flags]:
+        frames = framed(channel_of(block, self._channel, self._source))
+        speech = load_vad().is_speech(frames)
+        if self._channel != MIX and len(block) > 1:
+            speech &= _is_audible(_powers(block))[self._channel - 1]
+        return frames[wanted], speech[wanted]
+
+
+class Segment(NamedTuple):
+    """Some frames, in rising order, of the recording's track with that index."""
+
+    track: int
+    frames: Integers
+
+    @property
+    def seconds(self) -> float:
+        return len(self.frames) * FRAME_S
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """One channel of a call, counted from 1. `speech` has a flag for each frame.
+    """A channel, counted from 1, or the MIX of all. `speech` has a flag for each frame."""
 
-    `copied` says that the file is stereo with the same sound on both sides, and `is_opening` that
-    there may be more to hear.
-    """
-
-    path: Path
     channel: int
     speech: Flags
-    fingerprint: Fingerprint
-    copied: bool = False
-    is_opening: bool = False
+    fingerprint: Fingerprint = field(default_factory=lambda: Fingerprint.joined([]))
 
     @property
     def speech_s(self) -> float:
@@ -54,37 +104,88 @@ class Track:
         return replace(self, speech=self.speech & ~unwanted)
 
     def first(self, most_s: float) -> Track:
-        return replace(self, speech=self.speech & (self.speech.cumsum() <= round(most_s / FRAME_S)))
-
-    def samples(self, most_s: float = MAX_SPEECH_S) -> Floats:
-        """The first `most_s` seconds of speech, joined end to end."""
-        wanted = np.flatnonzero(self.first(most_s).speech)
-        blocks = (channel_of(block, self.channel, self.path) for block in read_blocks(self.path))
-        for _, samples in excerpts((block[None] for block in blocks), [(0, wanted)]):
-            return samples
-        raise InputError(self.path, "it changed while it was being read")
+        return self.without(self.speech.cumsum() > round(most_s / FRAME_S))
 
 
-def tracks_of(
-    path: Path, channel: int | None, vad: Vad, opening_s: float | None = None
-) -> list[Track]:
-    """The named channel; or, with None, both sides of a stereo file and else the mix.
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A file's speech regions: a track for each channel if parties have their own, or else one.
 
-    A lone track ends once it has `opening_s` of speech. Two go on, to show who speaks when.
+    `is_downmixed` marks a file whose channels do not keep the parties apart.
+    `is_partial` says that the scan stopped at its limit, so there may be more speech.
     """
-    blocks = read_blocks(path)
-    first = next(blocks, None)
-    if first is None:
+
+    path: Path
+    tracks: tuple[Track, ...]
+    is_downmixed: bool = False
+    is_partial: bool = False
+
+    @cached_property
+    def speech(self) -> Flags:
+        """(tracks, frames)."""
+        return np.array([track.speech for track in self.tracks])
+
+    @property
+    def any_speech(self) -> Flags:
+        flags: Flags = self.speech.max(axis=0)
+        return flags
+
+    @property
+    def is_mono(self) -> bool:
+        return self.tracks[0].channel == MIX
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.tracks[0].speech) * FRAME_S
+
+    def read(self, segments: Sequence[Segment], band_rate_hz: int) -> Iterator[tuple[int, Floats]]:
+        """Each segment's index and samples, as it is completed: only one block is held."""
+        waiting = sorted(range(len(segments)), key=lambda index: -segments[index].frames[0])
+        begun: dict[int, list[Floats]] = {}
+        blocks, done = read_blocks(self.path, band_rate_hz), 0
+        while waiting or begun:
+            if (block := next(blocks, None)) is None:
+                raise InputError(self.path, "it changed while it was being read")
+            tracks = [framed(channel_of(block, each.channel, self.path)) for each in self.tracks]
+            first, done = done, done + len(tracks[0])
+            while waiting and segments[waiting[-1]].frames[0] < done:
+                begun[waiting.pop()] = []
+            for index in list(begun):
+                track, frames = segments[index]
+                begun[index].append(
+                    tracks[track][frames[(frames >= first) & (frames < done)] - first]
+                )
+                if frames[-1] < done:
+                    yield index, np.concatenate(begun.pop(index)).ravel()
+
+
+def scan(
+    path: Path,
+    channel: int | None = None,
+    *,
+    most_s: float = np.inf,
+    opening_s: float = np.inf,
+    fingerprints: bool = False,
+) -> Recording:
+    """The speech of `channel`; or, with None, of each party's channel, or else of the mix.
+
+    A track ends once it has `most_s` of speech. One whose channel is certain and that has no other
+    track beside it ends at `opening_s`.
+    """
+    scanner, parties = _Scanner(path, channel or MIX, fingerprints), _ChannelTest()
+    channels = 0
+    for block in read_blocks(path):
+        channels = len(block)
+        speech = scanner.push(block)
+        is_open = channel is None and channels > 1
+        if is_open and parties.are_apart(block, speech):
+            return _scan_channels(path, channels, most_s, fingerprints)
+        if scanner.speech_s >= (most_s if is_open else min(most_s, opening_s)):
+            break
+    if not channels:
         raise InputError(path, "it holds no sound")
-    channel = MIX if len(first) == 1 else channel
-    undecided = channel is None and len(first) == 2
-    copied = undecided and all(map(_has_equal_sides, read_blocks(path)))
-    channels = (1, 2) if undecided and not copied else (channel or MIX,)
-    most_s = opening_s if opening_s and len(channels) == 1 else _MAX_HEARD_S
-    return [
-        replace(track, copied=copied, is_opening=most_s < _MAX_HEARD_S and track.speech_s >= most_s)
-        for track in _listen(path, chain([first], blocks), channels, vad, most_s)
-    ]
+    track = replace(scanner.track(), channel=MIX) if channels == 1 else scanner.track()
+    return Recording(path, (track,), is_open, not is_open and opening_s <= track.speech_s < most_s)
 
 
 def fingerprint_of(example: Path) -> Fingerprint:
@@ -92,120 +193,82 @@ def fingerprint_of(example: Path) -> Fingerprint:
     parts = []
     for number, block in enumerate(islice(read_blocks(example), _MAX_EXAMPLE_BLOCKS)):
         frames = framed(block.mean(axis=0))
-        first_frame = number * BLOCK_SAMPLES // FRAME_SAMPLES
-        parts.append(Fingerprint.of(frames, np.ones(len(frames), bool), first_frame))
+        parts.append(Fingerprint.of(frames, np.ones(len(frames), bool), number * FILE_WINDOW.step))
     return Fingerprint.joined(parts)
 
 
-def _has_equal_sides(block: Floats) -> bool:
-    """Every block must pass, since a call may open with one ring tone on both sides."""
-    (left, shared), (_, right) = (block @ block.T).astype(float)
-    return bool(left == right == 0 or shared > _COPY_CORRELATION * np.sqrt(left * right))
+def turns_in(speech: Flags) -> tuple[tuple[float, float], ...]:
+    """The start and the end of each run of flags, in seconds."""
+    runs = (run for (run,) in find_objects(label(speech)[0]))
+    return tuple((round(run.start * FRAME_S, 3), round(run.stop * FRAME_S, 3)) for run in runs)
 
 
-def _listen(
-    path: Path,
-    blocks: Iterable[Floats],
-    channels: tuple[int, ...],
-    vad: Vad,
-    most_s: float,
-) -> Iterator[Track]:
-    heard: dict[int, list[tuple[Flags, Fingerprint]]] = {channel: [] for channel in channels}
-    speech_s, done = dict.fromkeys(channels, 0.0), 0
-    for block in blocks:
-        for channel in channels:
-            if speech_s[channel] < most_s:
-                frames = framed(channel_of(block, channel, path))
-                speech = vad.is_speech(frames) & ~_is_echo(block, channel)
-                heard[channel].append((speech, Fingerprint.of(frames, speech, done)))
-                speech_s[channel] += float(speech.sum()) * FRAME_S
-        done += len(frames)
-        if min(speech_s.values()) >= most_s:
+def _scan_channels(path: Path, channels: int, most_s: float, fingerprints: bool) -> Recording:
+    scanners = [_Scanner(path, number + 1, fingerprints) for number in range(channels)]
+    for block in read_blocks(path):
+        if not (unfinished := [each for each in scanners if each.speech_s < most_s]):
             break
-    for channel, parts in heard.items():
-        flags, fingerprint = zip(*parts, strict=True)
-        yield Track(path, channel, np.concatenate(flags), Fingerprint.joined(fingerprint))
+        for each in unfinished:
+            each.push(block)
+    frames = max(each.frames for each in scanners)
+    return Recording(path, tuple(each.track(frames) for each in scanners))
 
 
-def _is_echo(block: Floats, channel: int) -> Flags:
-    """Frames where a side holds no more than a faint trace of the other."""
-    if channel == MIX or len(block) != 2:
-        return np.zeros(block.shape[1] // FRAME_SAMPLES, bool)
-    powers = (framed(block) ** 2).mean(axis=2)
-    faint: Flags = powers[channel - 1] < ECHO_POWER * powers[2 - channel]
-    return faint
+class _Scanner:
+    """Gathers one track from the blocks of a file."""
+
+    def __init__(self, path: Path, channel: int, fingerprints: bool) -> None:
+        self.frames, self.speech_s = 0, 0.0
+        self._channel, self._front_end = channel, FrontEnd(path, channel)
+        self._speech: list[Flags] = []
+        self._fingerprints: list[Fingerprint] | None = [] if fingerprints else None
+
+    def push(self, block: Floats) -> Flags:
+        frames, speech = self._front_end.push(block, last=block.shape[1] < BLOCK_SAMPLES)
+        self._speech.append(speech)
+        if self._fingerprints is not None:
+            self._fingerprints.append(Fingerprint.of(frames, speech, self.frames))
+        self.frames += len(frames)
+        self.speech_s += float(speech.sum()) * FRAME_S
+        return speech
+
+    def track(self, frames: int = 0) -> Track:
+        speech = np.pad(np.concatenate(self._speech), (0, max(frames - self.frames, 0)))
+        return Track(self._channel, speech, Fingerprint.joined(self._fingerprints or []))
 
 
-@dataclass(frozen=True, eq=False)
-class Soundtrack:
-    """`speech` is (lines, frames). Channels are lines of their own only if parties have one each.
+class _ChannelTest:
+    """Whether the parties have a channel each, from the speech so far.
 
-    `channels` says which of the file's channels each line is. Empty, they are all mixed into one.
-    `was_mixed` marks a file with several channels that do not keep the parties apart.
+    They do if most speech is on one channel alone, or if two channels rise and fall apart. Those
+    that hold the same voices rise and fall together, whatever their gains and the room.
     """
 
-    path: Path
-    speech: Flags
-    channels: tuple[int, ...] = ()
-    was_mixed: bool = False
+    def __init__(self) -> None:
+        self._speech_s = self._own_s = 0.0
 
-    @classmethod
-    def listen(cls, path: Path, vad: Vad) -> Soundtrack:
-        flags, powers = [], []
-        for block in read_blocks(path):
-            flags.append(vad.is_speech(framed(block.mean(axis=0))))
-            powers.append((framed(block) ** 2).mean(axis=2))
-        if not flags:
-            raise InputError(path, "it holds no sound")
-        speech, power = np.concatenate(flags), np.hstack(powers)
-        audible = power > ECHO_POWER * power.max(axis=0)
-        own = (audible & (audible.sum(axis=0) == 1) & speech).sum(axis=1)
-        channels = np.flatnonzero(own * FRAME_S >= _MIN_OWN_S)
-        if len(channels) < 2 or own.sum() < _MIN_OWN_SHARE * speech.sum():
-            return cls(path, speech[None], was_mixed=len(power) > 1)
-        by_block = [
-            [vad.is_speech(frames) for frames in framed(block[channels])]
-            for block in read_blocks(path)
-        ]
-        return cls(path, np.hstack(by_block) & audible[channels], tuple(channels.tolist()))
-
-    @property
-    def duration_s(self) -> float:
-        return float(self.speech.shape[1] * FRAME_S)
-
-    @property
-    def any_speech(self) -> Flags:
-        """(frames,), on whichever line."""
-        flags: Flags = self.speech.max(axis=0)
-        return flags
-
-    def sounds(self, wanted: Sequence[tuple[int, Integers]]) -> Iterator[tuple[int, Floats]]:
-        """The whole band, since all the voices of one recording have it alike."""
-        blocks = read_blocks(self.path, SAMPLE_RATE_HZ)
-        own = list(self.channels)
-        return excerpts((b[own] if own else b.mean(axis=0, keepdims=True) for b in blocks), wanted)
+    def are_apart(self, block: Floats, speech: Flags) -> bool:
+        powers = _powers(block)
+        if _powers(block.mean(axis=0)).sum() < _CANCELLED_POWER * powers.mean(axis=0).sum():
+            return True  # in opposite phase, so the mix would lose the speech
+        self._speech_s += speech.sum() * FRAME_S
+        self._own_s += (speech & (_is_audible(powers).sum(axis=0) == 1)).sum() * FRAME_S
+        if self._speech_s >= _MIN_JUDGED_S and self._own_s >= _MIN_OWN_SHARE * self._speech_s:
+            return True
+        if len(block) > 2 or speech.sum() * FRAME_S < _MIN_JUDGED_S:
+            return False
+        left, right = np.diff(np.log(powers + 1e-10))[:, speech[1:]]
+        return bool(
+            left @ right < _SAME_SOUND_CORRELATION * np.sqrt((left @ left) * (right @ right))
+        )
 
 
-def excerpts(
-    blocks: Iterable[Floats], wanted: Sequence[tuple[int, Integers]]
-) -> Iterator[tuple[int, Floats]]:
-    """Each of `wanted` is a line and some rising frames. Gives its number and its samples.
+def _powers(block: Floats) -> Floats:
+    powers: Floats = (framed(block) ** 2).mean(axis=-1)
+    return powers
 
-    They come as they are completed, so no more than a block of the recording is held.
-    """
-    waiting = sorted(range(len(wanted)), key=lambda number: -wanted[number][1][0])
-    begun: dict[int, list[Floats]] = {}
-    done = 0
-    for block in blocks:
-        first, done = done, done + block.shape[1] // FRAME_SAMPLES
-        while waiting and wanted[waiting[-1]][1][0] < done:
-            begun[waiting.pop()] = []
-        for number in list(begun):
-            line, frames = wanted[number]
-            begun[number].append(
-                framed(block[line])[frames[(frames >= first) & (frames < done)] - first]
-            )
-            if frames[-1] < done:
-                yield number, np.concatenate(begun.pop(number)).ravel()
-        if not (waiting or begun):
-            return
+
+def _is_audible(powers: Floats) -> Flags:
+    """(channels, frames): whether a channel holds more than crosstalk."""
+    audible: Flags = powers >= _CROSSTALK_POWER * powers.max(axis=0)
+    return audible

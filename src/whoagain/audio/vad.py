@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -67,3 +68,6 @@ class Vad:
         inputs = {"input": np.hstack([context, frames]) * gain, "h": state, "c": state}
         probabilities: Floats = self._session.run(None, inputs)[0].ravel()
         return probabilities
+
+
+load_vad = cache(Vad)

@@ -74,21 +74,21 @@ def link_sessions(
     order = sorted(range(count), key=lambda place: calls[place].id)
     cleaned = without_sounds([sessions[place] for place in order], ignore)
     sessions = [cleaned[rank] for rank in np.argsort(order)]
-    heard = [place for place in order if sessions[place].turns]
+    voiced = [place for place in order if sessions[place].turns]
     named = _named_sessions(settings.background, sessions, calls)
 
     groups, follows = np.full(count, -1), np.zeros(count, bool)
     speech_s = np.array([session.speech_s for session in sessions])
     scores = np.full((count, count), -np.inf) if len(set(map(month_of, calls))) <= 1 else None
-    if not heard:
+    if not voiced:
         return PaperLinks(groups, follows, speech_s, scores)
 
-    background = background_frames(named or varied_and_ordinary([sessions[p] for p in heard]))
-    voices = {place: voice_of(sessions[place].cepstra, background) for place in heard}
-    for place in heard:
+    background = background_frames(named or varied_and_ordinary([sessions[p] for p in voiced]))
+    voices = {place: voice_of(sessions[place].cepstra, background) for place in voiced}
+    for place in voiced:
         follows[place] = place - 1 in voices and is_consecutive(voices[place - 1], voices[place])
 
-    months = by_month(calls, heard)
+    months = by_month(calls, voiced)
     clusters: list[list[int]] = []
     for places in months.values():
         mutual = mutual_deviations(above_background([voices[place] for place in places]))

@@ -1,4 +1,4 @@
-"""Label a batch with names from a store. Workers listen, and this process alone has the store."""
+"""Label a batch with names from a store. Workers embed, and this process alone has the store."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
@@ -14,20 +14,21 @@ from whoagain.errors import InputError
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.records import Transcript
-from whoagain.store.naming import Namer, Speakers, hear_speakers
+from whoagain.store.enrolment import Enrolment, enrol
+from whoagain.store.naming import Namer
 
 _FILES_AT_ONCE = 300  # each time, the whole store is linked again
 
 
 @dataclass(frozen=True)
-class _Heard:
+class _Labelled:
     source: Source
     transcripts: tuple[Transcript, ...]
-    speakers: Speakers
+    enrolment: Enrolment
 
 
 def named_result(worker: Worker, namer: Namer, job: Job, result: LabelResult) -> LabelResult:
-    (names,) = namer.names([_speakers(worker, job, result)])
+    (names,) = namer.names([_enrolment(worker, job, result)])
     return replace(result, transcripts=renamed(result.transcripts, names))
 
 
@@ -37,15 +38,15 @@ def named_answers(
     """Files are stored in the order of `jobs`, so ids do not depend on which ends first."""
     waiting = iter(jobs)
     while some := list(islice(waiting, _FILES_AT_ONCE)):
-        found: dict[Job, _Heard] = {}
-        for job, outcome in run_all(partial(_hear, worker), some, executor):
+        found: dict[Job, _Labelled] = {}
+        for job, outcome in run_all(partial(_label, worker), some, executor):
             if isinstance(outcome, InputError):
                 yield job, outcome
             else:
                 found[job] = outcome
-        heard = {job: found[job] for job in some if job in found}
-        all_names = namer.names([each.speakers for each in heard.values()])
-        for (job, each), names in zip(heard.items(), all_names, strict=True):
+        labelled = {job: found[job] for job in some if job in found}
+        all_names = namer.names([each.enrolment for each in labelled.values()])
+        for (job, each), names in zip(labelled.items(), all_names, strict=True):
             file = TranscriptFile.parse(each.source)
             try:
                 yield job, worker.answer(job, file, renamed(each.transcripts, names))
@@ -53,14 +54,13 @@ def named_answers(
                 yield job, error
 
 
-def _hear(worker: Worker, job: Job) -> _Heard:
+def _label(worker: Worker, job: Job) -> _Labelled:
     file = worker.read(job)
     result = worker.label(job, file)
-    return _Heard(file.source, result.transcripts, _speakers(worker, job, result))
+    return _Labelled(file.source, result.transcripts, _enrolment(worker, job, result))
 
 
-def _speakers(worker: Worker, job: Job, result: LabelResult) -> Speakers:
+def _enrolment(worker: Worker, job: Job, result: LabelResult) -> Enrolment:
     assert job.audio
     assert worker.voice_model
-    encoder = worker.voice_model.on(worker.device).encoder
-    return hear_speakers(result.utterances, job.audio[0], encoder)
+    return enrol(result.utterances, job.audio[0], worker.voice_model.on(worker.device))

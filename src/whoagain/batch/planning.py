@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from whoagain.diarization.side_inputs import turns_by_recording
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.document import Format
+from whoagain.formats.transcripts.file import turns_by_recording
 from whoagain.formats.transcripts.registry import format_of, is_transcript
 from whoagain.runtime.files import files_matching, files_under, refuse_to_overwrite
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, TypeVar
 from whoagain.batch.planning import STANDARD_STREAM, Job, only_match
 from whoagain.diarization.labeller import Labeller
 from whoagain.diarization.result import LabelResult
-from whoagain.diarization.side_inputs import SideInputs
 from whoagain.errors import InputError
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Format, Output
@@ -68,11 +67,13 @@ class Worker:
     def label(
         self, job: Job, file: TranscriptFile, progress: Progress | None = None
     ) -> LabelResult:
-        side_inputs = SideInputs(
-            only_match(job.input, job.audio, "recording"),
-            only_match(job.input, job.diarization, "RTTM file"),
-            self.voice_model and self.voice_model.on(self.device),
-        )
+        audio = only_match(job.input, job.audio, "recording")
+        rttm, side_inputs = only_match(job.input, job.diarization, "RTTM file"), None
+        if audio or rttm:
+            from whoagain.diarization.side_inputs import SideInputs  # slow to import
+
+            model = self.voice_model and self.voice_model.on(self.device)
+            side_inputs = SideInputs(audio, rttm, model)
         labeller = replace(self.labeller, model=self.labeller.model.on(self.device))
         return labeller.label_file(file, progress, side_inputs)
 

@@ -52,7 +52,7 @@ def serve(
         raise WhoagainError('serve needs the server extra: in a checkout, pip install ".[server]"')
     if audiosocket is not None and store is None:
         raise UsageError("--audiosocket needs --store")
-    from whoagain.linking.pipeline import hear_calls
+    from whoagain.linking.pipeline import find_callers
     from whoagain.server.access import TOKEN_VARIABLE, TWILIO_VARIABLE, Access
     from whoagain.server.app import LOOPBACK, create_app, listen, server_for, url_of
     from whoagain.server.state import Service
@@ -60,7 +60,7 @@ def serve(
 
     tokens = (os.environ.get(name) for name in (TOKEN_VARIABLE, TWILIO_VARIABLE))
     access = Access(host, tuple(allow_host or ()), *(each and each.strip() for each in tokens))
-    hearing = LinkOptions(
+    link_options = LinkOptions(
         voice_model,
         channel=channel_number(channel),
         ignore=tuple(ignore or ()),
@@ -81,8 +81,8 @@ def serve(
                     f"warning: made the store {opened.database.name}, which keeps voiceprints for "
                     "ever; `whoagain store policy` sets how long"
                 )
-            hear_calls([], hearing, opened.voice_model(voice_model))  # bad options fail now
-        service = Service(opened, text_model, hearing, keep_live, max_live_calls)
+            find_callers([], link_options, opened.voice_model(voice_model))  # bad options fail now
+        service = Service(opened, text_model, link_options, keep_live, max_live_calls)
         server = server_for(create_app(service, access, asterisk))
         if asterisk:
             report(f"AudioSocket on {LOOPBACK}:{asterisk.getsockname()[1]}")

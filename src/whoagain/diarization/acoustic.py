@@ -1,4 +1,4 @@
-"""What a recording, or another system's diarization of it, says of who speaks each utterance."""
+"""Acoustic evidence: what a recording, or an RTTM of it, says of who speaks each utterance."""
 
 from __future__ import annotations
 
@@ -28,10 +28,10 @@ _WEIGHT_A_TURN = 2.0
 _MIN_WORD_S = 0.1
 
 
-class Signal(Protocol):
-    """Evidence by phrase. `shares` and the ratios are (phrases, speakers)."""
+class EvidenceSource(Protocol):
+    """A kind of acoustic evidence, by segment. `shares` and the ratios are (segments, speakers)."""
 
-    def guess(self, fewest: int, most: int) -> Integers: ...
+    def cluster(self, fewest: int, most: int) -> Integers: ...
 
     def may_be_one(self, labels: Integers) -> bool:
         """Whether the two speakers of a guess are so alike that they could be one."""
@@ -41,14 +41,14 @@ class Signal(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class AcousticEvidence:
-    """guessed: each phrase's speaker by the first of `signals`, or UNKNOWN
-    opens: for each phrase, whether an utterance starts with it
+    """guessed: each segment's speaker by the first of `sources`, or UNKNOWN
+    opens: for each segment, whether an utterance starts with it
     """
 
-    signals: Sequence[Signal]
+    sources: Sequence[EvidenceSource]
     guessed: Integers
     opens: Flags
-    diarization: Diarization | None = None
+    rttm: RttmEvidence | None = None
 
     @property
     def count(self) -> int:
@@ -56,11 +56,11 @@ class AcousticEvidence:
 
     @property
     def may_be_one(self) -> bool:
-        return self.signals[0].may_be_one(self.guessed)
+        return self.sources[0].may_be_one(self.guessed)
 
     def changes(self, break_odds: Floats) -> Flags:
-        """For each phrase, whether the speaker plainly changes with it."""
-        ratios = self._by_phrase(as_shares(self.guessed, self.count))
+        """For each segment, whether the speaker plainly changes with it."""
+        ratios = self._by_segment(as_shares(self.guessed, self.count))
         costs = np.where(self.opens, 0, _CHANGE_COST - break_odds.clip(max=0))
         labels = viterbi(ratios, -costs)
         changes: Flags = labels != np.roll(labels, 1)
@@ -68,14 +68,14 @@ class AcousticEvidence:
 
     def log_ratios(self, shares: Floats) -> Floats:
         """(utterances, speakers), given each speaker's share in each utterance."""
-        ratios = self._by_utterance(self._by_phrase(shares[self.opens.cumsum() - 1]))
+        ratios = self._by_utterance(self._by_segment(shares[self.opens.cumsum() - 1]))
         bounded: Floats = (ratios - ratios.max(axis=1, keepdims=True)).clip(-_MAX_LOG_RATIO)
         return bounded
 
     def first_shares(self, constraints: Constraints) -> Floats:
         """The guess, with its speakers numbered to suit the known ones."""
         count, known = constraints.most, constraints.known
-        ratios = self._by_phrase(as_shares(self.guessed, count))
+        ratios = self._by_segment(as_shares(self.guessed, count))
         ratios[:, self.count :] = ratios.min(axis=1, keepdims=True)
         shares = softmax(self._by_utterance(ratios), axis=1)
         stated = as_shares(known, count)
@@ -85,7 +85,7 @@ class AcousticEvidence:
     def change_log_ratios(self) -> Floats:
         """For each utterance, that its speaker is not the one before."""
         shares = softmax(
-            self._by_utterance(self._by_phrase(as_shares(self.guessed, self.count))), 1
+            self._by_utterance(self._by_segment(as_shares(self.guessed, self.count))), 1
         )
         same = (shares * np.roll(shares, 1, axis=0)).sum(axis=1).clip(0.01, 0.99)
         ratios: Floats = np.log((1 - same) / same / max(self.count - 1, 1))
@@ -93,24 +93,28 @@ class AcousticEvidence:
 
     def names(self, labels: Integers) -> dict[int, str]:
         """What the diarization calls the speakers that the utterances were given."""
-        if not self.diarization:
+        if not self.rttm:
             return {}
-        shared = as_shares(labels).T @ self._by_utterance(self.diarization.weights)
+        shared = as_shares(labels).T @ self._by_utterance(self.rttm.weights)
         pairs = zip(*linear_sum_assignment(shared, maximize=True), strict=True)
-        return {int(ours): self.diarization.names[theirs] for ours, theirs in pairs}
+        return {int(ours): self.rttm.names[theirs] for ours, theirs in pairs}
 
-    def _by_phrase(self, shares: Floats) -> Floats:
-        ratios: Floats = np.sum([signal.log_ratios(shares) for signal in self.signals], axis=0)
+    def _by_segment(self, shares: Floats) -> Floats:
+        ratios: Floats = np.sum([each.log_ratios(shares) for each in self.sources], axis=0)
         return ratios
 
-    def _by_utterance(self, by_phrase: Floats) -> Floats:
-        return np.add.reduceat(by_phrase, np.flatnonzero(self.opens))
+    def _by_utterance(self, by_segment: Floats) -> Floats:
+        return np.add.reduceat(by_segment, np.flatnonzero(self.opens))
 
 
-class Diarization:
-    """`weights` is (phrases, names): the log ratio that each named speaker gets."""
+class RttmEvidence:
+    """Another system's diarization. `weights` (segments, names) has each speaker's log ratio.
 
-    def __init__(self, turns: Sequence[Utterance], spans: Floats, phrase_starts: Integers) -> None:
+    A turn counts for more the longer it lasts. So the words can win over a short turn or the edge
+    of a long one, and never over a long turn.
+    """
+
+    def __init__(self, turns: Sequence[Utterance], spans: Floats, segment_starts: Integers) -> None:
         self.names = Transcript(tuple(turns)).speakers
         starts, ends = np.nan_to_num(spans, nan=-1).T
         ends = np.maximum(ends, starts + _MIN_WORD_S)
@@ -118,9 +122,9 @@ class Diarization:
         for column, name in enumerate(self.names):
             times, totals = _running_weight([turn for turn in turns if turn.speaker == name])
             by_word[:, column] = np.interp(ends, times, totals) - np.interp(starts, times, totals)
-        self.weights = np.add.reduceat(by_word, phrase_starts)
+        self.weights = np.add.reduceat(by_word, segment_starts)
 
-    def guess(self, fewest: int, most: int) -> Integers:
+    def cluster(self, fewest: int, most: int) -> Integers:
         """Its own speakers; or, if there are too many, those who speak the most."""
         won = np.bincount(self.weights.argmax(axis=1), self.weights.max(axis=1))
         kept = np.argsort(-won)[: max(min(most, np.count_nonzero(won)), 1)]

@@ -1,175 +1,187 @@
-"""Line a conversation up with its recording or its diarization, and gather their evidence."""
+"""The diarizer: speech regions → segments → embeddings → clusters → speakers.
+
+`label`, `link`, `identify` and naming all use it. They differ in where they enter: with the audio
+alone, with a transcript's segments, with speakers already named, or with one party to a channel.
+"""
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
-from whoagain.audio.frontend import Soundtrack
-from whoagain.audio.vad import FRAME_S, Vad
-from whoagain.diarization.acoustic import AcousticEvidence, Diarization, Signal
+from whoagain.audio.frontend import Recording, Segment, turns_in
+from whoagain.clustering.hmm import viterbi
 from whoagain.diarization.alignment import word_counts, word_spans
-from whoagain.diarization.labels import constraints_of
-from whoagain.diarization.segmentation import break_odds, phrase_frames, phrase_starts
-from whoagain.diarization.speaker_clustering import SegmentEmbeddings, compensate_duration
-from whoagain.errors import InputError
-from whoagain.formats.transcripts.syntax import short_clock
-from whoagain.runtime.executors import threads
-from whoagain.text.sentences import Segmentation
+from whoagain.diarization.segmentation import (
+    break_odds,
+    pause_segments,
+    segment_starts,
+    word_segments,
+)
+from whoagain.diarization.speaker_clustering import (
+    SegmentEmbeddings,
+    as_shares,
+    compensate_duration,
+)
+from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
+from whoagain.records import UNKNOWN, Speaker
 
 if TYPE_CHECKING:
-    from whoagain.diarization.labels import SpeakerRange
-    from whoagain.embedding.models import VoiceEncoder
-    from whoagain.records import Floats, Integers, Progress, Utterance
-    from whoagain.text.model import TextModel
+    from whoagain.records import Flags, Floats, Integers, Progress, Utterance
 
-    _Phrase = tuple[int, Integers]
-
-
-_MIN_COVERED_SHARE = 0.5
-
-
-# Whisper's last segment may run to the end of its 30 s window, whatever the sound does.
-_MAX_LATE_S = 30
-_MAX_LATE_SHARE = 0.25
-_MIN_SPEECH_SHARE = 0.2
-_MIN_TRANSCRIBED_SHARE = 0.5
-_PHRASES_AT_ONCE = 64
-_SCRAPS = 48
-_SCRAP_FRAMES = 8
-_LONG_FRAMES = 40
+_CHANGE_COST = 1.0  # in log odds, between two segments that no words tie together
+_CLEAN_MARGIN = 3.0  # by which a segment must fit its speaker best to go into their embedding
+_CLEAN_CONFIDENCE = 0.8  # the same for a labelled row
+_MIN_CLEAN_S = 0.6  # a lone "yes" is the likeliest to be somebody else's
+_TURN_EDGE_FRAMES = 4  # the edges of a turn are the likeliest to hold the other party
+_SHORT_SEGMENT_S = 0.5
+_MIN_SHORT_SEGMENTS = 4  # fewer could not pass for a speaker, and need no duration compensation
+_CROPS = 48
+_CROP_FRAMES = 8
+_CROPPED_FRAMES = 40
 
 
-_logger = logging.getLogger(__name__)
+@dataclass(frozen=True, eq=False)
+class Diarization:
+    """Who speaks in each segment: `labels` has a number from 0, or UNKNOWN.
+
+    `is_clean` marks the segments that surely hold nobody else.
+    `embeddings` is None until the segments are embedded.
+    """
+
+    recording: Recording
+    segments: Sequence[Segment]
+    labels: Integers
+    is_clean: Flags
+    embeddings: SegmentEmbeddings | None = None
+    is_transcribed: bool = False
+
+    @classmethod
+    def by_track(cls, recording: Recording) -> Diarization:
+        """Each track is one speaker."""
+        segments = [Segment(n, np.flatnonzero(own)) for n, own in enumerate(recording.speech)]
+        return cls(recording, segments, np.arange(len(segments)), np.ones(len(segments), bool))
+
+    @classmethod
+    def of_transcript(cls, recording: Recording, rows: Sequence[Utterance]) -> Diarization:
+        """The speakers that the rows name, numbered in order of appearance."""
+        spans = word_spans(rows, recording.any_speech)
+        row_of = np.repeat(np.arange(len(rows)), word_counts(rows))
+        opens_row = np.diff(row_of, prepend=-1) > 0
+        starts = segment_starts(opens_row, spans, break_odds(rows, spans, None))
+        segments = word_segments(recording, starts, spans)
+        numbers: dict[str | None, int] = {}
+        labels = np.array([numbers.setdefault(row.speaker, len(numbers)) for row in rows])
+        is_sure = np.array([(row.confidence or 1) >= _CLEAN_CONFIDENCE for row in rows])
+        found = cls(recording, segments, labels[row_of[starts]], is_sure[row_of[starts]])
+        return replace(found, is_clean=found.is_clean & found.is_long, is_transcribed=True)
+
+    @property
+    def seconds(self) -> Floats:
+        return np.array([each.seconds for each in self.segments])
+
+    @property
+    def is_long(self) -> Flags:
+        return self.seconds >= _MIN_CLEAN_S
+
+    def turns(self, label: int) -> tuple[tuple[float, float], ...]:
+        return turns_in(self.speech_of(self.labels == label).max(axis=0))
+
+    def similarity(self, first: int, second: int) -> float:
+        """The cosine of two speakers' voices, less the noise. It is infinite if it is not known."""
+        pair = np.select([self.labels == first, self.labels == second], [0, 1], UNKNOWN)
+        found = self.embeddings
+        if found is None or not all(found.seconds[pair == label].any() for label in (0, 1)):
+            return np.inf
+        return float(found.similarity(pair)[0, 1])
+
+    def speech_of(self, chosen: Flags) -> Flags:
+        """(tracks, frames): the speech in the chosen segments."""
+        speech = np.zeros_like(self.recording.speech)
+        for index in np.flatnonzero(chosen).tolist():
+            speech[self.segments[index]] = True
+        return speech & self.recording.speech
+
+    def clean_speech(self, label: int) -> Segment:
+        """On the speaker's main track. Where under half would be left, nothing is left out."""
+        own = self.labels == label
+        speech = self.speech_of(own)
+        track = int(speech.sum(axis=1).argmax())
+        others = self.speech_of(~own & (self.labels != UNKNOWN))[track]
+        apart = minimum_filter1d(~others, 2 * _TURN_EDGE_FRAMES + 1)
+        clean = self.speech_of(own & self.is_clean)[track] & apart
+        is_enough = 2 * clean.sum() > speech[track].sum()
+        return Segment(track, np.flatnonzero(clean if is_enough else speech[track]))
 
 
 @dataclass(frozen=True)
-class Listening:
-    """What there is of one conversation beside its transcript. `source` names that in errors."""
+class Diarizer:
+    extractor: Extractor
 
-    source: str
-    recording: Recording | None
-    turns: Sequence[Utterance] | None
+    def apply(self, recording: Recording, fewest: int, most: int) -> Diarization:
+        """From the audio alone. With words, the text decoder resegments in place of Viterbi."""
+        segments = pause_segments(recording)
+        embeddings = self.embed(recording, segments)
+        ratios = embeddings.log_ratios(as_shares(embeddings.cluster(fewest, most)))
+        labels = viterbi(ratios, np.full(len(ratios), -_CHANGE_COST))
+        own = as_shares(labels, ratios.shape[1]) > 0
+        margins = ratios[own] - np.where(own, -np.inf, ratios).max(axis=1)
+        labels = np.unique(labels, return_inverse=True)[1]
+        return Diarization(recording, segments, labels, margins >= _CLEAN_MARGIN, embeddings)
 
-    def hear(
-        self,
-        by_text: Segmentation,
-        can_split: bool,
-        speakers: SpeakerRange,
-        model: TextModel | None,
-        progress: Progress | None = None,
-    ) -> tuple[Segmentation, AcousticEvidence]:
-        """The utterances, cut again where the voice changes, and the evidence for them."""
-        rows = [row for row in by_text.rows if row.spoken]
-        if np.isnan(word_spans(rows)).mean() > 1 - _MIN_COVERED_SHARE:
-            raise InputError(
-                self.source,
-                "it has no times, so it cannot be lined up with the sound; use a timed format "
-                "such as SRT or Whisper's JSON, or go by the words alone",
-            )
-        spans, soundtrack = word_spans(rows), None
-        if self.recording:
-            soundtrack = self.recording.soundtrack(spans, self.source)
-            spans = word_spans(rows, soundtrack.any_speech)
-        opens = np.zeros(len(spans), bool)
-        opens[np.cumsum([0, *word_counts(by_text.utterances)[:-1]])] = True
-        odds = break_odds(rows, spans, model if can_split else None)
-
-        starts = phrase_starts(opens, spans, odds) if soundtrack else np.arange(len(spans))
-        diarization = self._diarization(self.turns, spans, starts) if self.turns else None
-        signals: list[Signal] = [diarization] if diarization else []
-        if self.recording and soundtrack:
-            signals.append(self.recording.voices(soundtrack, spans, starts, progress))
-        fewest = constraints_of(by_text.utterances, speakers).fewest
-        guessed = signals[0].guess(fewest, max(speakers.most, fewest))
-        sound = AcousticEvidence(signals, guessed, opens[starts], diarization)
-        if not can_split:
-            return by_text, sound
-        is_open = np.repeat([row.speaker is None for row in rows], word_counts(rows))
-        opens[starts] |= sound.changes(odds[starts]) & is_open[starts]
-        return Segmentation.at(by_text.rows, opens), replace(sound, opens=opens[starts])
-
-    def _diarization(
-        self, turns: Sequence[Utterance], spans: Floats, starts: Integers
-    ) -> Diarization:
-        diarization = Diarization(turns, spans, starts)
-        if diarization.weights.any(axis=1).mean() < _MIN_COVERED_SHARE:
-            last_s = max(turn.end_s or 0 for turn in turns)
-            raise InputError(
-                self.source,
-                f"the diarization, which ends at {short_clock(last_s)}, has nobody speaking "
-                f"during most of it, up to {short_clock(float(np.nanmax(spans)))}; "
-                "is it this one's?",
-            )
-        return diarization
-
-
-@dataclass(frozen=True)
-class Recording:
-    """An audio or video file. No `jobs` means one thread for each core."""
-
-    path: Path
-    encoder: VoiceEncoder
-    jobs: int | None = None
-
-    def soundtrack(self, spans: Floats, source: str) -> Soundtrack:
-        """It must fit the `spans` of the words of `source`."""
-        found = Soundtrack.listen(self.path, Vad())
-        middles_s = spans.mean(axis=1)[~np.isnan(spans).any(axis=1)]
-        late_s, end_s = middles_s - found.duration_s, float(np.nanmax(spans))
-        times = f"it runs to {short_clock(end_s)}, but {self.path} lasts "
-        times += short_clock(found.duration_s)
-        if late_s.max() > _MAX_LATE_S or (late_s > 0).mean() > _MAX_LATE_SHARE:
-            raise InputError(source, f"{times}; is that its recording?")
-        speech = found.any_speech
-        if speech[(middles_s[late_s < 0] / FRAME_S).astype(int)].mean() < _MIN_SPEECH_SHARE:
-            raise InputError(source, f"{self.path} has hardly any speech where it has words")
-        if speech[: round(end_s / FRAME_S)].sum() < _MIN_TRANSCRIBED_SHARE * speech.sum():
-            _logger.warning("%s: %s; is that its recording?", source, times)
-        if found.channels:
-            _logger.info("%s: the parties have their own channels, which are used", self.path)
-        elif found.was_mixed:
-            _logger.info("%s: its channels hold the same voices, so it is read as mono", self.path)
-        return found
-
-    def voices(
-        self, soundtrack: Soundtrack, spans: Floats, starts: Integers, progress: Progress | None
+    def embed(
+        self, recording: Recording, segments: Sequence[Segment], progress: Progress | None = None
     ) -> SegmentEmbeddings:
-        """`starts` has the first word of each phrase."""
-        phrases = list(phrase_frames(starts, spans, soundtrack.speech))
-        heard = [number for number, (_, frames) in enumerate(phrases) if len(frames)]
-        wanted = [phrases[number] for number in heard]
-        cut_from, scraps = _scraps(wanted)
-        sounds = soundtrack.sounds(wanted + scraps)
-        found: dict[int, Floats] = {}
-        with threads(self.jobs) as pool:
-            while batch := dict(islice(sounds, _PHRASES_AT_ONCE)):
-                found.update(zip(batch, pool.map(self.encoder.embed, batch.values()), strict=True))
-                if progress:
-                    progress(len(found), len(heard) + len(scraps))
-        vectors: Floats = np.zeros((len(phrases), len(found.get(0, ()))))
-        seconds = np.zeros(len(phrases))
-        for place, number in enumerate(heard):
-            vectors[number], seconds[number] = found[place], len(wanted[place][1]) * FRAME_S
-        if scraps:
-            short = np.array([found[len(heard) + place] for place in range(len(scraps))])
-            vectors = compensate_duration(vectors, short, vectors[heard][cut_from])
-        return SegmentEmbeddings(vectors, seconds, np.array([line for line, _ in phrases]))
+        """An empty segment gets a vector of zeros."""
+        seconds = np.array([each.seconds for each in segments])
+        filled = np.flatnonzero(seconds)
+        needs_crops = (seconds[filled] < _SHORT_SEGMENT_S).sum() >= _MIN_SHORT_SEGMENTS
+        crops = _crops(segments) if needs_crops else []
+        wanted = [*(segments[index] for index in filled.tolist()), *(crop for _, crop in crops)]
+        found = np.array([e.vector for e in self.extractor.segments(recording, wanted, progress)])
+        vectors: Floats = np.zeros((len(segments), found.shape[-1]))
+        vectors[filled] = found[: len(filled)]
+        if crops:
+            wholes = vectors[[index for index, _ in crops]]
+            vectors = compensate_duration(vectors, found[len(filled) :], wholes)
+        return SegmentEmbeddings(vectors, seconds, np.array([each.track for each in segments]))
+
+    def with_embeddings(self, diarization: Diarization, chosen: Flags) -> Diarization:
+        """With embeddings of the chosen segments, to check labels that came from elsewhere."""
+        segments = [
+            Segment(track, frames if is_chosen else frames[:0])
+            for (track, frames), is_chosen in zip(diarization.segments, chosen, strict=True)
+        ]
+        return replace(diarization, embeddings=self.embed(diarization.recording, segments))
+
+    def are_distinct(self, diarization: Diarization, first: int, second: int) -> bool:
+        """The one test of whether two speakers of a recording are two people."""
+        # Clustering picks the least alike halves of one voice, and a transcript's labels do not.
+        below = 1.0 if diarization.is_transcribed else self.extractor.model.distinct_similarity
+        return diarization.similarity(first, second) < below
+
+    def speakers(self, diarization: Diarization) -> dict[int, Speaker]:
+        """By label, those with enough clean speech for an embedding."""
+        recording, labels = diarization.recording, diarization.labels
+        every = {n: diarization.clean_speech(n) for n in np.unique(labels[labels >= 0]).tolist()}
+        clean = {label: own for label, own in every.items() if own.seconds >= MIN_SPEECH_S}
+        embeddings = self.extractor.voiceprints(recording, [*clean.values()])
+        return {
+            label: Speaker(embedding, recording.tracks[own.track].channel, diarization.turns(label))
+            for (label, own), embedding in zip(clean.items(), embeddings, strict=True)
+        }
 
 
-def _scraps(phrases: list[_Phrase]) -> tuple[list[int], list[_Phrase]]:
-    """Short pieces of long phrases, from all over the recording, and the phrase of each."""
+def _crops(segments: Sequence[Segment]) -> list[tuple[int, Segment]]:
+    """Short pieces of long segments, from all over the recording, with the index of each."""
     every = [
-        (number, (line, frames[first : first + _SCRAP_FRAMES]))
-        for number, (line, frames) in enumerate(phrases)
-        if len(frames) >= _LONG_FRAMES
-        for first in range(0, len(frames) - _SCRAP_FRAMES, _SCRAP_FRAMES)
+        (index, Segment(track, frames[first : first + _CROP_FRAMES]))
+        for index, (track, frames) in enumerate(segments)
+        if len(frames) >= _CROPPED_FRAMES
+        for first in range(0, len(frames) - _CROP_FRAMES, _CROP_FRAMES)
     ]
-    chosen = every[:: len(every) // _SCRAPS][:_SCRAPS] if len(every) >= _SCRAPS else []
-    return [number for number, _ in chosen], [scrap for _, scrap in chosen]
+    return every[:: len(every) // _CROPS][:_CROPS] if len(every) >= _CROPS else []

@@ -24,7 +24,6 @@ from whoagain.diarization.labels import (
     with_speakers,
 )
 from whoagain.diarization.result import LabelResult
-from whoagain.diarization.side_inputs import SideInputs, turns_by_recording
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
@@ -35,6 +34,7 @@ from whoagain.text.windows import ConversationScores, score_conversations
 
 if TYPE_CHECKING:
     from whoagain.diarization.acoustic import AcousticEvidence
+    from whoagain.diarization.side_inputs import SideInputs  # audio libraries are slow to import
 
 Method = Literal["default", "paper"]
 Scope = Literal["file", "scene", "turn"]
@@ -102,9 +102,7 @@ class Labeller:
         if not self.known or self.scope != "file":
             return {}
         ours = [*map(document.speaker_name, range(1, MAX_SPEAKERS + 1))]
-        if side_inputs and side_inputs.diarization:
-            recordings = turns_by_recording(side_inputs.diarization).values()
-            ours += [str(turn.speaker) for turns in recordings for turn in turns]
+        ours += side_inputs.names() if side_inputs else ()
         folded = {name.casefold() for name in ours}
         known = ((row, str(name)) for row, name in self.known.items())
         return {row: name for row, name in known if name.strip().casefold() in folded}
@@ -123,17 +121,18 @@ class Labeller:
         segmentations = [segment(transcript.utterances) for transcript in document.transcripts]
         self._check(document.transcripts, [each.utterances for each in segmentations], source)
         acoustics: dict[int, AcousticEvidence] = {}
-        listening = (
-            side_inputs.listening(document.transcripts, source, self.threads) if side_inputs else ()
-        )
-        for number, each in enumerate(listening):
-            if _has_gaps(segmentations[number].utterances):
-                segmentations[number], acoustics[number] = each.hear(
+        rttms = side_inputs.turns(document.transcripts, source) if side_inputs else []
+        for number, turns in enumerate(rttms):
+            if side_inputs and _has_unnamed(segmentations[number].utterances):
+                segmentations[number], acoustics[number] = side_inputs.evidence(
                     segmentations[number],
-                    document.loose_rows,
-                    self.speakers,
-                    self.model if reads else None,
-                    progress,
+                    turns,
+                    source=source,
+                    can_split=document.loose_rows,
+                    speakers=self.speakers,
+                    model=self.model if reads else None,
+                    jobs=self.threads,
+                    progress=progress,
                 )
 
         talks = [each.utterances for each in segmentations]
@@ -164,20 +163,20 @@ class Labeller:
                 raise InputError(source, where + problem)
 
     def _reads(self, document: Document, source: str, has_audio: bool) -> bool:
-        """Whether to go by the words. With sound, they are left out if the model cannot help."""
+        """Whether to go by the words. With audio, they are left out if the model cannot help."""
         if has_audio and (self.method == "paper" or not self.model.reaches_far):
-            raise UsageError("the paper's method and its models go by words alone, without sound")
+            raise UsageError("the paper's method and its models go by words alone, without audio")
         if has_audio and self.scope == "scene":
-            raise UsageError("with sound, names hold through the file, so there are no scenes")
+            raise UsageError("with audio, names hold through the file, so there are no scenes")
         talks = ([row for row in each.utterances if row.spoken] for each in document.transcripts)
-        texts = [row.text for rows in talks if _has_gaps(rows) for row in rows]
+        texts = [row.text for rows in talks if _has_unnamed(rows) for row in rows]
         if texts and not any(texts):
             if not has_audio:
                 raise InputError(source, "it has no words to go by")
             return False
         if not (self.model.settings.english and looks_foreign(texts)):
             return True
-        outcome = "sound and timing alone are used" if has_audio else "do not trust the labels"
+        outcome = "audio and timing alone are used" if has_audio else "do not trust the labels"
         level = logging.INFO if has_audio else logging.WARNING
         _logger.log(level, "%s: this does not look like English, so %s", source, outcome)
         return not has_audio
@@ -198,7 +197,7 @@ class Labeller:
         self, talks: Sequence[Rows], progress: Progress | None = None
     ) -> Iterator[ConversationScores]:
         # A conversation with nothing left to decide needs no scores.
-        texts = [[row.text for row in rows] if _has_gaps(rows) else [] for rows in talks]
+        texts = [[row.text for row in rows] if _has_unnamed(rows) else [] for rows in talks]
         return score_conversations(texts, self.model, progress, self.threads)
 
     def _decoded(
@@ -209,7 +208,7 @@ class Labeller:
         name: Callable[[int], str],
         acoustic: AcousticEvidence | None = None,
     ) -> Rows:
-        if not _has_gaps(rows):
+        if not _has_unnamed(rows):
             return [as_stated(row) for row in rows]
         settings, constraints = self.model.settings, constraints_of(rows, speakers)
         evidence = Evidence.gather(rows, scores, self.timing and self.method != "paper", acoustic)
@@ -223,7 +222,7 @@ class Labeller:
         return with_speakers(rows, decoded, confidences, name, suggested)
 
     def _narrowed(self, rows: Rows, labelled: Rows) -> Rows:
-        if not _has_gaps(rows):
+        if not _has_unnamed(rows):
             return labelled
         if self.scope == "turn":
             return list(as_turns(rows, labelled))
@@ -240,5 +239,5 @@ class Labeller:
         ]
 
 
-def _has_gaps(rows: Rows) -> bool:
+def _has_unnamed(rows: Rows) -> bool:
     return any(row.speaker is None for row in rows)

@@ -1,4 +1,7 @@
-"""Cut utterances into phrases: long enough to hear a voice in, short enough to hold only one."""
+"""Segmentation: cut speech into pieces that are long enough to embed, and hold only one voice.
+
+With a transcript the cuts fall between words. Without one they fall at pauses and dips in level.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,12 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.special import logit
 
-from whoagain.audio.vad import FRAME_S
+from whoagain.audio.decoding import TELEPHONE_RATE_HZ
+from whoagain.audio.frontend import Recording, Segment
+from whoagain.audio.vad import FRAME_S, framed
 from whoagain.diarization.alignment import word_counts
 
 if TYPE_CHECKING:
@@ -22,11 +28,13 @@ _MAX_PAUSE_S = 0.8
 _ROW_WEIGHT = 1.5
 _MARK_WEIGHT = 1.0
 _CLEAR_BREAK = -0.5
-_MAX_PHRASE_S = 3.0
-_MIN_PHRASE_S = 0.7
-_MAX_HEARD_FRAMES = 250
-_MIN_HEARD_FRAMES = 5
+_MAX_SEGMENT_S = 3.0
+_MIN_SEGMENT_S = 0.7
+_MAX_FRAMES = 250
+_MIN_FRAMES = 5
 _EDGE_FRAMES = 12
+_LONGEST_CUT_FRAMES = 64  # without words
+_SHORTEST_CUT_FRAMES = 20
 
 
 def break_odds(rows: Sequence[Utterance], spans: Floats, model: TextModel | None) -> Floats:
@@ -42,44 +50,75 @@ def break_odds(rows: Sequence[Utterance], spans: Floats, model: TextModel | None
     return odds
 
 
-def phrase_starts(utterance_starts: Flags, spans: Floats, odds: Floats) -> Integers:
-    """The first word of each phrase."""
+def segment_starts(utterance_starts: Flags, spans: Floats, odds: Floats) -> Integers:
+    """The first word of each segment."""
     clock = np.cumsum([0, *np.nan_to_num(spans[:, 1] - spans[:, 0]).clip(0)])
     starts = utterance_starts | (odds > _CLEAR_BREAK)
     pending = list(pairwise([*np.flatnonzero(starts).tolist(), len(starts)]))
     while pending:
         first, after = pending.pop()
-        if after - first > 1 and clock[after] - clock[first] > _MAX_PHRASE_S:
+        if after - first > 1 and clock[after] - clock[first] > _MAX_SEGMENT_S:
             inner = clock[first + 1 : after]
             shorter_s = np.minimum(inner - clock[first], clock[after] - inner)
-            fits = odds[first + 1 : after] + 3 * np.log(shorter_s.clip(0.01, _MIN_PHRASE_S))
+            fits = odds[first + 1 : after] + 3 * np.log(shorter_s.clip(0.01, _MIN_SEGMENT_S))
             cut = first + 1 + int((fits + 0.1 * shorter_s).argmax())
             starts[cut] = True
             pending += [(first, cut), (cut, after)]
     return np.flatnonzero(starts)
 
 
-def phrase_frames(starts: Integers, spans: Floats, speech: Flags) -> Iterator[tuple[int, Integers]]:
-    """Each phrase's line of `speech`, and the frames there in which it alone is heard."""
+def word_segments(recording: Recording, starts: Integers, spans: Floats) -> list[Segment]:
+    """For the words from each of `starts` to the next: the frames in which nobody else speaks.
+
+    A segment is empty if too little of it is left to embed.
+    """
+    speech = recording.speech
     edges = np.nan_to_num(spans / FRAME_S).round().clip(0, speech.shape[1]).astype(int)
-    phrases = [
+    covered = [
         np.unique(np.concatenate([np.arange(*word) for word in words]))
         for words in np.split(edges, starts[1:])
     ]
-    lines = [_line_of(frames, speech) for frames in phrases]
+    whole = [Segment(_track_of(frames, speech), frames) for frames in covered]
     talking = np.zeros(speech.shape, int)
-    for line, frames in zip(lines, phrases, strict=True):
-        talking[line, frames] += 1
-    for line, frames in zip(lines, phrases, strict=True):
-        alone = frames[talking[line, frames] == 1]
-        # The detector misses some short and quiet words that the transcript vouches for.
-        if speech[line, alone].sum() >= _MIN_HEARD_FRAMES:
-            alone = alone[speech[line, alone]]
-        yield line, alone[: _MAX_HEARD_FRAMES if len(alone) >= _MIN_HEARD_FRAMES else 0]
+    for segment in whole:
+        talking[segment] += 1
+    segments = []
+    for track, frames in whole:
+        alone = frames[talking[track, frames] == 1]
+        # VAD misses some short and quiet words that the transcript vouches for.
+        if speech[track, alone].sum() >= _MIN_FRAMES:
+            alone = alone[speech[track, alone]]
+        segments.append(Segment(track, alone[: _MAX_FRAMES if len(alone) >= _MIN_FRAMES else 0]))
+    return segments
 
 
-def _line_of(frames: Integers, speech: Flags) -> int:
-    """Where two lines speak at once, it is the one that starts and stops with the phrase."""
+def pause_segments(recording: Recording) -> list[Segment]:
+    """Each run of speech, cut where it is quietest if it is long."""
+    tracks = [
+        Segment(n, np.flatnonzero(own)) for n, own in enumerate(recording.speech) if own.any()
+    ]
+    segments = []
+    for index, samples in recording.read(tracks, TELEPHONE_RATE_HZ):
+        track, frames = tracks[index]
+        levels = uniform_filter1d((framed(samples) ** 2).mean(axis=1), 3)
+        pauses = np.flatnonzero(np.diff(frames) > 1) + 1
+        runs = pairwise([0, *pauses.tolist(), len(frames)])
+        cuts = [cut for first, after in runs for cut in _cuts(levels, first, after)][1:]
+        segments += [Segment(track, piece) for piece in np.split(frames, cuts)]
+    return sorted(segments, key=lambda segment: segment.frames[0])
+
+
+def _cuts(levels: Floats, first: int, after: int) -> Iterator[int]:
+    yield first
+    while after - first > _LONGEST_CUT_FRAMES:
+        earliest = first + _SHORTEST_CUT_FRAMES
+        latest = min(first + _LONGEST_CUT_FRAMES, after - _SHORTEST_CUT_FRAMES)
+        first = earliest + int(levels[earliest:latest].argmin())
+        yield first
+
+
+def _track_of(frames: Integers, speech: Flags) -> int:
+    """Where two tracks have speech at once, it is the one that starts and stops with the words."""
     if not len(frames):
         return 0
     around = speech[:, max(frames[0] - _EDGE_FRAMES, 0) : frames[-1] + 1 + _EDGE_FRAMES]

@@ -1,72 +1,145 @@
-"""What may come with a transcript: its recording, and another system's diarization."""
+"""Side inputs: a transcript's recording and another system's RTTM, checked and aligned with it."""
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
-from os import PathLike
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from whoagain.audio.frontend import Recording, scan
+from whoagain.audio.vad import FRAME_S
+from whoagain.diarization.acoustic import AcousticEvidence, EvidenceSource, RttmEvidence
+from whoagain.diarization.alignment import word_counts, word_spans
+from whoagain.diarization.diarizer import Diarizer
+from whoagain.diarization.labels import SpeakerRange, constraints_of
+from whoagain.diarization.segmentation import break_odds, segment_starts, word_segments
+from whoagain.embedding.extractor import Extractor
 from whoagain.errors import InputError
-from whoagain.formats.source import Source
-from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.formats.transcripts.file import turns_by_recording
+from whoagain.formats.transcripts.syntax import short_clock
+from whoagain.text.sentences import Segmentation
 
 if TYPE_CHECKING:
-    from whoagain.diarization.diarizer import Listening
     from whoagain.embedding.models import VoiceModel
-    from whoagain.records import Transcript, Utterance
+    from whoagain.records import Floats, Integers, Progress, Transcript, Utterance
+    from whoagain.text.model import TextModel
+
+_MIN_COVERED_SHARE = 0.5
+# Whisper's last segment may run to the end of its 30 s window, whatever the audio does.
+_MAX_LATE_S = 30
+_MAX_LATE_SHARE = 0.25
+_MIN_SPEECH_SHARE = 0.2
+_MIN_TRANSCRIBED_SHARE = 0.5
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class SideInputs:
-    """`voice_model` hears the `audio`: one that is loaded, or a choice for `load_voice_model`."""
+    """At least one of the two files. `voice_model` embeds the `audio`."""
 
     audio: Path | None = None
     diarization: Path | None = None
-    voice_model: VoiceModel | str | PathLike[str] | None = None
+    voice_model: VoiceModel | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self.audio or self.diarization)
+    def names(self) -> set[str]:
+        """What the RTTM calls its speakers."""
+        recordings = turns_by_recording(self.diarization).values() if self.diarization else ()
+        return {str(turn.speaker) for turns in recordings for turn in turns}
 
-    def listening(
-        self, transcripts: Sequence[Transcript], source: str, jobs: int | None
-    ) -> list[Listening]:
-        """One for each conversation."""
-        # Words alone need no decoder of sound, which is slow to import.
-        from whoagain.diarization.diarizer import Listening, Recording
-        from whoagain.embedding.models import VoiceModel, load_voice_model
-
+    def turns(self, transcripts: Sequence[Transcript], source: str) -> list[list[Utterance]]:
+        """The RTTM's turns for each conversation. `source` names the transcript in errors."""
         if self.audio and len(transcripts) > 1:
             cause = f"it has {len(transcripts)} conversations, and a recording holds only one"
             raise InputError(source, cause)
-        recording, model = None, self.voice_model
-        if self.audio:
-            model = model if isinstance(model, VoiceModel) else load_voice_model(model)
-            recording = Recording(self.audio, model.encoder, jobs)
         if not self.diarization:
-            return [Listening(source, recording, None)]
-        return [Listening(source, recording, own) for own in _turns(self.diarization, transcripts)]
+            return [[]]
+        recordings = turns_by_recording(self.diarization)
+        if len(recordings) == len(transcripts) == 1:
+            return list(recordings.values())
+        for each in transcripts:
+            if not recordings.get(each.id.casefold()):
+                raise InputError(self.diarization, f"none of its recordings is named {each.id}")
+        return [recordings[each.id.casefold()] for each in transcripts]
+
+    def evidence(
+        self,
+        by_text: Segmentation,
+        turns: Sequence[Utterance],
+        *,
+        source: str,
+        can_split: bool,
+        speakers: SpeakerRange,
+        model: TextModel | None,
+        jobs: int | None,
+        progress: Progress | None,
+    ) -> tuple[Segmentation, AcousticEvidence]:
+        """One conversation's utterances, cut again where the voice changes, and their evidence."""
+        rows = [row for row in by_text.rows if row.spoken]
+        spans = word_spans(rows)
+        if np.isnan(spans).mean() > 1 - _MIN_COVERED_SHARE:
+            raise InputError(
+                source,
+                "it has no times, so it cannot be lined up with the audio; use a timed format "
+                "such as SRT or Whisper's JSON, or go by the words alone",
+            )
+        recording = _matching_recording(self.audio, spans, source) if self.audio else None
+        if recording:
+            spans = word_spans(rows, recording.any_speech)
+        opens = np.zeros(len(spans), bool)
+        opens[np.cumsum([0, *word_counts(by_text.utterances)[:-1]])] = True
+        odds = break_odds(rows, spans, model if can_split else None)
+        starts = segment_starts(opens, spans, odds) if recording else np.arange(len(spans))
+
+        rttm = _matching_rttm(turns, spans, starts, source) if turns else None
+        sources: list[EvidenceSource] = [rttm] if rttm else []
+        if recording and self.voice_model:
+            diarizer = Diarizer(Extractor(self.voice_model, jobs))
+            segments = word_segments(recording, starts, spans)
+            sources.append(diarizer.embed(recording, segments, progress))
+        fewest = constraints_of(by_text.utterances, speakers).fewest
+        labels = sources[0].cluster(fewest, max(speakers.most, fewest))
+        acoustic = AcousticEvidence(sources, labels, opens[starts], rttm)
+        if not can_split:
+            return by_text, acoustic
+        is_open = np.repeat([row.speaker is None for row in rows], word_counts(rows))
+        opens[starts] |= acoustic.changes(odds[starts]) & is_open[starts]
+        return Segmentation.at(by_text.rows, opens), replace(acoustic, opens=opens[starts])
 
 
-def turns_by_recording(path: Path) -> dict[str, list[Utterance]]:
-    """From RTTM, or any file that has times and speakers. Names are in lower case."""
-    recordings = {
-        each.id.casefold(): [
-            row for row in each.utterances if None not in (row.speaker, row.start_s, row.end_s)
-        ]
-        for each in TranscriptFile.parse(Source.read(path)).document.transcripts
-    }
-    if not any(recordings.values()):
-        raise InputError(path, "a diarization needs speakers and times, as RTTM has")
-    return recordings
+def _matching_recording(path: Path, spans: Floats, source: str) -> Recording:
+    """It must fit the `spans` of the words of `source`."""
+    recording = scan(path)
+    middles_s = spans.mean(axis=1)[~np.isnan(spans).any(axis=1)]
+    late_s, end_s = middles_s - recording.duration_s, float(np.nanmax(spans))
+    times = f"it runs to {short_clock(end_s)}, but {path} lasts {short_clock(recording.duration_s)}"
+    if late_s.max() > _MAX_LATE_S or (late_s > 0).mean() > _MAX_LATE_SHARE:
+        raise InputError(source, f"{times}; is that its recording?")
+    speech = recording.any_speech
+    if speech[(middles_s[late_s < 0] / FRAME_S).astype(int)].mean() < _MIN_SPEECH_SHARE:
+        raise InputError(source, f"{path} has hardly any speech where it has words")
+    if speech[: round(end_s / FRAME_S)].sum() < _MIN_TRANSCRIBED_SHARE * speech.sum():
+        _logger.warning("%s: %s; is that its recording?", source, times)
+    if sum(track.speech_s > 0 for track in recording.tracks) > 1:
+        _logger.info("%s: the parties have their own channels, which are used", path)
+    elif recording.is_downmixed:
+        _logger.info("%s: its channels hold the same voices, so it is read as mono", path)
+    return recording
 
 
-def _turns(path: Path, transcripts: Sequence[Transcript]) -> list[list[Utterance]]:
-    recordings = turns_by_recording(path)
-    if len(recordings) == len(transcripts) == 1:
-        return list(recordings.values())
-    for each in transcripts:
-        if not recordings.get(each.id.casefold()):
-            raise InputError(path, f"none of its recordings is named {each.id}")
-    return [recordings[each.id.casefold()] for each in transcripts]
+def _matching_rttm(
+    turns: Sequence[Utterance], spans: Floats, starts: Integers, source: str
+) -> RttmEvidence:
+    rttm = RttmEvidence(turns, spans, starts)
+    if rttm.weights.any(axis=1).mean() < _MIN_COVERED_SHARE:
+        last_s = max(turn.end_s or 0 for turn in turns)
+        raise InputError(
+            source,
+            f"the diarization, which ends at {short_clock(last_s)}, has nobody speaking "
+            f"during most of it, up to {short_clock(float(np.nanmax(spans)))}; is it this one's?",
+        )
+    return rttm

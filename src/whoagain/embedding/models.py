@@ -53,6 +53,11 @@ class VoiceModel:
         """The speech that makes a call's voiceprint. I-vectors need more, and cost little."""
         return 60 if self.source == BUILTIN else 30
 
+    @property
+    def distinct_similarity(self) -> float:
+        """Two speakers of one recording whose voices are less alike than this are two people."""
+        return 0.81 if self.source == BUILTIN else 0.94
+
     def on(self, device: Device) -> VoiceModel:
         return (
             self if device == self.device else _load_once(self.source, self.encoder.stamp, device)

@@ -15,9 +15,9 @@ from whoagain.audio.decoding import channel_of, read_blocks, turns_of
 from whoagain.baselines.caller_paper import check_months, link_sessions
 from whoagain.baselines.sessions import Session, session_of
 from whoagain.errors import InputError
-from whoagain.linking.calls import Recording, distinct, recordings_of, whole_calls
+from whoagain.linking.calls import CallFile, distinct, files_of, whole_calls
 from whoagain.linking.options import LinkOptions
-from whoagain.linking.result import Linking, Voiced, rows_of
+from whoagain.linking.result import LinkedCall, Linking, rows_of, unlinked_row
 from whoagain.linking.verdicts import Verdict
 from whoagain.records import MIX, Progress, Skipped
 from whoagain.runtime.executors import threads
@@ -35,24 +35,25 @@ def link_as_the_paper(
 ) -> Linking:
     check_months(calls)
     ignore = [_samples(path, MIX) for path in options.ignore]
-    recordings = recordings_of(calls, options.channel)
-    heard: dict[Recording | Skipped, Session | Skipped] = {}
-    files = distinct(recordings)
+    by_row = files_of(calls, options.channel)
+    by_file: dict[CallFile | Skipped, Session | Skipped] = {}
+    files = distinct(by_row)
     with threads(options.jobs) as pool:
         for file, session in zip(files, pool.map(_session, files), strict=True):
-            heard[file] = session
+            by_file[file] = session
             if progress:
-                progress(len(heard), len(files))
-    found = [each if isinstance(each, Skipped) else heard[each] for each in recordings]
+                progress(len(by_file), len(files))
+    found = [each if isinstance(each, Skipped) else by_file[each] for each in by_row]
     sessions = {row: each for row, each in enumerate(found) if isinstance(each, Session)}
-    legs = whole_calls(calls, recordings)
-    heard_legs = ([row for row in own if row in sessions] for own in legs)
-    heads = [rows[0] for rows in heard_legs if rows]
-    outcomes: list[Voiced | Skipped] = [
-        each if isinstance(each, Skipped) else Skipped("no speech") for each in found
+    legs = whole_calls(calls, by_row)
+    voiced_legs = ([row for row in own if row in sessions] for own in legs)
+    heads = [rows[0] for rows in voiced_legs if rows]
+    rows = [
+        unlinked_row(call, each if isinstance(each, Skipped) else Skipped("no speech"))
+        for call, each in zip(calls, found, strict=True)
     ]
     if not heads:
-        return Linking(rows_of(calls, outcomes, legs, {}), _NAME)
+        return Linking(rows_of(rows, legs, {}), _NAME)
 
     links = link_sessions(
         [sessions[row] for row in heads], [calls[row] for row in heads], settings, ignore
@@ -60,10 +61,13 @@ def link_as_the_paper(
     verdicts = {}
     for row, group, speech_s in zip(heads, links.groups.tolist(), links.speech_s, strict=True):
         if group >= 0:
-            verdicts[row], outcomes[row] = Verdict(group), Voiced(float(speech_s), None)
+            verdicts[row], rows[row] = (
+                Verdict(group),
+                LinkedCall(calls[row], speech_s=float(speech_s)),
+            )
     for row in sessions.keys() - heads:
-        outcomes[row] = Skipped("the same call as another row")
-    rows = [replace(row, callback_of=None) for row in rows_of(calls, outcomes, legs, verdicts)]
+        rows[row] = LinkedCall(calls[row], note="the same call as another row")
+    rows = [replace(row, callback_of=None) for row in rows_of(rows, legs, verdicts)]
     for (before, row), follows in zip(pairwise(heads), links.follows[1:], strict=True):
         if follows:
             rows[row] = replace(rows[row], callback_of=calls[before].id)
@@ -71,11 +75,9 @@ def link_as_the_paper(
     return Linking(tuple(rows), _NAME, heads, scores)
 
 
-def _session(recording: Recording) -> Session | Skipped:
+def _session(file: CallFile) -> Session | Skipped:
     try:
-        return session_of(
-            _samples(turn, recording.channel or MIX) for turn in turns_of(recording.path)
-        )
+        return session_of(_samples(turn, file.channel or MIX) for turn in turns_of(file.path))
     except InputError as error:
         return Skipped(error.cause, failed=True)
 

@@ -112,7 +112,9 @@ def cluster_callers(
 
 
 def adapted_evidence(
-    embeddings: Sequence[Embedding], calibration: Calibration
+    embeddings: Sequence[Embedding],
+    calibration: Calibration,
+    constraints: LinkConstraints | None = None,
 ) -> tuple[PairEvidence, Integers]:
     """Adapt the voices to the collection and guess its callers, each in the light of the other."""
     sample = fair_sample(np.array([each.vector[0] for each in embeddings]), _SAMPLE_CALLS)
@@ -124,7 +126,7 @@ def adapted_evidence(
         voices = Normaliser.fitted(seen, groups, sure).applied(embeddings)
         if is_large and pairs is None:
             pairs = near_pairs(voices)
-        evidence = PairEvidence(voices, calibration, sample, pairs=pairs)
+        evidence = PairEvidence(voices, calibration, sample, constraints=constraints, pairs=pairs)
         callers, seen = (groups.max() + 1) * len(embeddings) / len(seen), embeddings
         groups = evidence.link(
             math.log(max(callers * _GUESS_RATIO, _FEW_CALLERS_RATIO / max(callers, 2)))

@@ -63,7 +63,7 @@ def _listed(source: CallSource, options: TableOptions, turn_folders: bool) -> Ar
 
 
 @dataclass(frozen=True)
-class Recording:
+class CallFile:
     """A file, which is one under all its names, and the caller's channel if that is known."""
 
     path: Path = field(compare=False)
@@ -71,7 +71,7 @@ class Recording:
     real_path: str
 
     @classmethod
-    def at(cls, path: Path, channel: int | None = None) -> "Recording":
+    def at(cls, path: Path, channel: int | None = None) -> "CallFile":
         return cls(path, channel, real_name(path))
 
 
@@ -79,36 +79,36 @@ def speaker_id(recording: Path, digest: str, moment_s: float) -> str:
     return f"{recording.stem}#{digest}@{moment_s:.1f}s"
 
 
-def recordings_of(calls: Sequence[Call], channel: int | None) -> list[Recording | Skipped]:
+def files_of(calls: Sequence[Call], channel: int | None) -> list[CallFile | Skipped]:
     """One for each call. Consent that one row refuses is refused for every row of that file."""
     refused = {real_name(call.path) for call in calls if call.path and not call.consent}
 
-    def recording(call: Call) -> Recording | Skipped:
+    def recording(call: Call) -> CallFile | Skipped:
         if call.path is None:
             return Skipped("no recording")
         if SPEAKER_ID.search(call.id):  # the whole recording would blend them with the others
             return Skipped("a transcript's speaker cannot be heard without the transcript")
-        found = Recording.at(call.path, call.channel or channel)
+        found = CallFile.at(call.path, call.channel or channel)
         return Skipped("no consent") if found.real_path in refused else found
 
     return [*map(recording, calls)]
 
 
-def distinct(recordings: Sequence[Recording | Skipped]) -> list[Recording]:
+def distinct(recordings: Sequence[CallFile | Skipped]) -> list[CallFile]:
     """In an order that does not depend on that of the input."""
-    found = {each for each in recordings if isinstance(each, Recording)}
+    found = {each for each in recordings if isinstance(each, CallFile)}
     return sorted(found, key=lambda each: (each.real_path, str(each.channel)))
 
 
 def whole_calls(
     calls: Sequence[Call],
-    recordings: Sequence[Recording | Skipped],
-    copies: Iterable[tuple[Recording, Recording]] = (),
+    recordings: Sequence[CallFile | Skipped],
+    copies: Iterable[tuple[CallFile, CallFile]] = (),
 ) -> list[list[int]]:
     """The rows of each call, in order of time: those with one linked id, one file or its copy."""
     same = DisjointSet(range(len(calls)))
     links: list[tuple[Hashable, Hashable]] = [
-        *((row, each) for row, each in enumerate(recordings) if isinstance(each, Recording)),
+        *((row, each) for row, each in enumerate(recordings) if isinstance(each, CallFile)),
         *((row, call.linked_id) for row, call in enumerate(calls) if call.linked_id),
         *copies,
     ]

@@ -1,58 +1,59 @@
-"""Our method, from calls to callers."""
+"""`link`, stage by stage: files → speech → less prompts → speakers → roles → callers → rows."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whoagain.audio.decoding import turns_of
+from whoagain.audio.frontend import fingerprint_of
 from whoagain.embedding.models import load_voice_model
 from whoagain.errors import InputError
 from whoagain.linking.callers import cluster_callers
-from whoagain.linking.calls import (
-    Recording,
-    distinct,
-    joined,
-    recordings_of,
-    speaking_legs,
-    whole_calls,
-)
-from whoagain.linking.options import LinkOptions
-from whoagain.linking.parties import Heard, Listener
-from whoagain.linking.result import Linking, Voiced, rows_of
-from whoagain.linking.roles import CallerVoice, caller_voices
+from whoagain.linking.calls import CallFile, distinct, files_of, joined, speaking_legs, whole_calls
+from whoagain.linking.parties import Parties, PartyFinder
+from whoagain.linking.prompts import ScannedBatch
+from whoagain.linking.result import Linking, rows_of, unlinked_row
+from whoagain.linking.roles import Roles, assign_roles
 from whoagain.linking.verdicts import verdicts
-from whoagain.records import Call, Embedding, Progress, Skipped
+from whoagain.records import Skipped
 from whoagain.runtime.executors import dask_workers, threads
 
 if TYPE_CHECKING:
     from whoagain.embedding.models import VoiceModel
+    from whoagain.linking.options import LinkOptions
+    from whoagain.records import Call, Embedding, Progress
 
+_BATCH_FILES = 300  # prompts are sought among this many at a time, which bounds time and memory
+_OPENING_SHARE = 1.5  # of the speech that a voiceprint takes, which leaves room for a prompt
 
 _logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FoundCallers:
+    """One of `outcomes` for each row. `legs` has the rows of each whole call, in order of time."""
+
+    outcomes: list[Roles | Skipped]
+    legs: list[list[int]]
 
 
 def link_calls(
     calls: Sequence[Call], options: LinkOptions, progress: Progress | None = None
 ) -> Linking:
     model = load_voice_model(options.voice_model)
-    hearing = hear_calls(calls, options, model, progress)
-    outcomes, legs = hearing.outcomes, hearing.legs
-    voices = {row: each for row, each in enumerate(outcomes) if isinstance(each, CallerVoice)}
-    spoken_in = speaking_legs(legs, {row: each.embedding.speech_s for row, each in voices.items()})
-    described = [
-        each
-        if isinstance(each, Skipped)
-        else Voiced(each.embedding.speech_s, each.channel, each.agent, each.turns)
-        for each in outcomes
-    ]
+    found = find_callers(calls, options, model, progress)
+    rows = [*map(unlinked_row, calls, found.outcomes)]
+    callers = {n: each.caller for n, each in enumerate(found.outcomes) if isinstance(each, Roles)}
+    spoken_in = speaking_legs(found.legs, {row: each.speech_s for row, each in callers.items()})
     if not spoken_in:
-        return Linking(rows_of(calls, described, legs, {}), model.name)
+        return Linking(rows_of(rows, found.legs, {}), model.name)
 
-    embeddings = [voices[row].embedding for row in spoken_in]
+    embeddings = [callers[row].embedding for row in spoken_in]
     context = [joined([calls[row] for row in own]) for own in spoken_in.values()]
     groups, evidence = cluster_callers(
         embeddings,
@@ -60,55 +61,76 @@ def link_calls(
         options.false_link_rate,
         () if options.voice_only else context,
     )
-    found = dict(zip(spoken_in, verdicts(groups, evidence), strict=True))
-    return Linking(rows_of(calls, described, legs, found), model.name, [*found], evidence.total)
+    by_row = dict(zip(spoken_in, verdicts(groups, evidence), strict=True))
+    return Linking(rows_of(rows, found.legs, by_row), model.name, [*by_row], evidence.total)
 
 
-@dataclass(frozen=True)
-class Hearing:
-    """One of `outcomes` for each row. `legs` has the rows of each whole call, in order of time."""
-
-    outcomes: list[CallerVoice | Skipped]
-    legs: list[list[int]]
-
-
-def hear_calls(
+def find_callers(
     calls: Sequence[Call], options: LinkOptions, model: VoiceModel, progress: Progress | None = None
-) -> Hearing:
-    mono = "mixed" if options.agents and options.mono == "auto" else options.mono
-    if options.scheduler is None:
-        model = model.on(options.device)
-    listener = Listener(model, options.ignore, mono, options.device)
-    agents = _samples(options.agents, Listener(model))
-    recordings = recordings_of(calls, options.channel)
+) -> FoundCallers:
+    """The caller's `Speaker` in each call. `identify` and a store's ingest stop here."""
     is_local = options.scheduler is None
+    if is_local:
+        model = model.on(options.device)
+    mono = "mixed" if options.agents and options.mono == "auto" else options.mono
+    finder = PartyFinder(model, options.device)
+    ignored = [*map(fingerprint_of, options.ignore)]
+    agents = _agent_samples(options.agents, PartyFinder(model, model.device))
+    by_row = files_of(calls, options.channel)
+    files = distinct(by_row)
+    step = _stepper(progress, len(files))
+
+    parties: dict[CallFile, Parties | Skipped] = {}
+    copies, prompts_s, downmixed = [], [], 0
     with threads(options.jobs) if is_local else dask_workers(str(options.scheduler)) as pool:
-        heard = listener.hear(distinct(recordings), pool, progress)
-    _tell_what_was_heard(heard)
-    chosen = caller_voices(heard, agents, model.calibration)
-    outcomes = [each if isinstance(each, Skipped) else chosen[each] for each in recordings]
-    copies = [(recording, copy) for recording, each in heard.items() for copy in each.copies]
-    return Hearing(outcomes, whole_calls(calls, recordings, copies))
+        for some in _batches(files):
+            # Most voiceprints need only a call's opening. The rest is scanned where it is needed.
+            opening_s = inf if mono == "mixed" else _OPENING_SHARE * model.enough_s
+            batch = ScannedBatch.of(some, ignored, pool, opening_s, step)
+            batch = batch.completed(batch.with_less_own_speech(model.enough_s), pool)
+            mixed = mono == "mixed" or (mono == "auto" and finder.are_mixed(batch, pool))
+            if mixed:
+                batch = batch.completed(
+                    (f for f, own in batch.readable.items() if own.is_mono), pool
+                )
+            parties.update(finder.of_batch(batch, mixed, pool, step))
+            copies += batch.copies()
+            prompts_s += batch.prompts_s()
+            downmixed += sum(each.is_downmixed for each in batch.readable.values())
+    _report(prompts_s, downmixed)
+
+    roles = assign_roles(parties, agents, model.calibration)
+    outcomes = [each if isinstance(each, Skipped) else roles[each] for each in by_row]
+    return FoundCallers(outcomes, whole_calls(calls, by_row, copies))
 
 
-def _samples(paths: Sequence[Path], listener: Listener) -> dict[Embedding, str]:
+def _agent_samples(paths: Sequence[Path], finder: PartyFinder) -> Mapping[Embedding, str]:
     """Each agent is named after their file."""
     samples = {}
     for path in paths:
         if not (files := turns_of(path)):
             raise InputError(path, "the folder holds no recordings of agents")
-        samples.update({listener.hear_alone(file): file.stem for file in files})
+        samples.update({finder.sole_speaker(file).embedding: file.stem for file in files})
     return samples
 
 
-def _tell_what_was_heard(heard: Mapping[Recording, Heard]) -> None:
-    if copied := sum(each.mono_as_stereo for each in heard.values()):
-        _logger.info("stereo files with the same sound on both sides, read as mono: %s", copied)
-    if mixed := sum(each.mixed for each in heard.values()):
-        _logger.info("mono calls in which the caller was separated from the agent: %s", mixed)
-    if prompted := [each.prompts_s for each in heard.values() if each.prompts_s]:
+def _batches(files: Sequence[CallFile]) -> list[Sequence[CallFile]]:
+    total, count = len(files), -(-len(files) // _BATCH_FILES)
+    return [files[n * total // count : (n + 1) * total // count] for n in range(count)]
+
+
+def _stepper(progress: Progress | None, total: int) -> Callable[[], None]:
+    """Each file takes two steps: its scan, and its embeddings."""
+    steps = iter(range(1, 2 * total + 1))
+    return lambda: progress(next(steps) // 2, total) if progress else None
+
+
+def _report(prompts_s: Sequence[float], downmixed: int) -> None:
+    if downmixed:
+        _logger.info("files with the same voices on every channel, read as mono: %s", downmixed)
+    if prompts_s:
         _logger.info(
             "calls with prompts or announcements, which are left out: %s (%.0f s each on average)",
-            len(prompted),
-            sum(prompted) / len(prompted),
+            len(prompts_s),
+            sum(prompts_s) / len(prompts_s),
         )

@@ -1,27 +1,116 @@
-"""Tell prompts and announcements, which nobody said in the call, from copies of a whole call.
+"""Scan a batch of calls, and tell prompts and announcements from copies of a whole call.
 
 Both are audio that repeats. A prompt is what two calls share while each also has other speech.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from whoagain.audio.fingerprints import Fingerprint, FingerprintMatch, find_matches
-from whoagain.audio.frontend import Track
+from whoagain.audio.frontend import Recording, Track, scan
 from whoagain.audio.vad import FRAME_S
+from whoagain.errors import InputError
+from whoagain.linking.calls import CallFile
+from whoagain.records import Skipped
+from whoagain.runtime.executors import KILLED, in_order
 
 if TYPE_CHECKING:
     from whoagain.records import Flags
 
+_MAX_SCANNED_S = 180  # of speech, which leaves room for prompts and announcements
 _OTHER_SPEECH_S = 1.0
-_MISSED_SHARE = 0.03  # of a long replay, whose faint parts leave no landmarks
+_MISSED_SHARE = 0.03  # of a long replay, whose faint parts leave no fingerprint
 _SPREAD_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class ScannedBatch:
+    """`ignored` are sounds that the user knows to be recordings."""
+
+    scanned: dict[CallFile, Recording | Skipped]
+    ignored: Sequence[Fingerprint]
+
+    @classmethod
+    def of(
+        cls,
+        files: Sequence[CallFile],
+        ignored: Sequence[Fingerprint],
+        pool: Executor,
+        opening_s: float = np.inf,
+        step: Callable[[], None] = lambda: None,
+    ) -> ScannedBatch:
+        # A worker has a working folder of its own.
+        anywhere = [replace(each, path=each.path.absolute()) for each in files]
+        found = in_order(pool, partial(_scan, opening_s=opening_s), anywhere, step)
+        lost = Skipped(KILLED, failed=True)
+        return cls({file: own or lost for file, own in zip(files, found, strict=True)}, ignored)
+
+    def completed(self, files: Iterable[CallFile], pool: Executor) -> ScannedBatch:
+        """With these files scanned past their openings."""
+        if not (again := [file for file in files if self.readable[file].is_partial]):
+            return self
+        return replace(self, scanned=self.scanned | self.of(again, (), pool).scanned)
+
+    @cached_property
+    def readable(self) -> dict[CallFile, Recording]:
+        return {file: own for file, own in self.scanned.items() if isinstance(own, Recording)}
+
+    @cached_property
+    def without_prompts(self) -> dict[CallFile, Recording]:
+        kept = iter(self._repeats.tracks)
+        return {
+            file: replace(own, tracks=tuple(next(kept) for _ in own.tracks))
+            for file, own in self.readable.items()
+        }
+
+    def with_less_own_speech(self, than_s: float) -> list[CallFile]:
+        """The files with a track that has less speech that no other call has too."""
+        pairs = zip(self._owners, self._repeats.unshared_s, strict=True)
+        return [file for file, own_s in pairs if own_s < than_s]
+
+    def prompts_s(self) -> list[float]:
+        """For each file that has prompts, their length."""
+        before, after = self.readable, self.without_prompts
+        frames = (before[file].speech.sum() - after[file].speech.sum() for file in before)
+        return [float(count) * FRAME_S for count in frames if count]
+
+    def copies(self) -> list[tuple[CallFile, CallFile]]:
+        """All tracks must be copies, since a machine's side can be the same in two calls."""
+        owners, tracks = self._owners, self._repeats.tracks
+        spoken = Counter(
+            file
+            for file, own in zip(owners, tracks, strict=True)
+            if own.speech_s >= _OTHER_SPEECH_S
+        )
+        alike = Counter((owners[first], owners[second]) for first, second in self._repeats.copies)
+        return [(a, b) for (a, b), sides in alike.items() if sides >= max(spoken[a], spoken[b])]
+
+    @cached_property
+    def _owners(self) -> list[CallFile]:
+        return [file for file, own in self.readable.items() for _ in own.tracks]
+
+    @cached_property
+    def _repeats(self) -> Repeats:
+        tracks = [track for own in self.readable.values() for track in own.tracks]
+        return find_repeats(tracks, [file.path for file in self._owners], self.ignored)
+
+
+def _scan(file: CallFile, opening_s: float) -> Recording | Skipped:
+    try:
+        return scan(
+            file.path, file.channel, most_s=_MAX_SCANNED_S, opening_s=opening_s, fingerprints=True
+        )
+    except InputError as error:
+        return Skipped(error.cause, failed=True)
 
 
 @dataclass(frozen=True)
@@ -36,52 +125,53 @@ class Repeats:
     unshared_s: list[float]
 
 
-def find_repeats(tracks: Sequence[Track], ignored: Sequence[Fingerprint] = ()) -> Repeats:
-    """`ignored` are sounds that the user knows to be recordings."""
+def find_repeats(
+    tracks: Sequence[Track], paths: Sequence[Path], ignored: Sequence[Fingerprint]
+) -> Repeats:
     prompts = [np.zeros(len(track.speech), bool) for track in tracks]
     shared: dict[tuple[int, int], list[FingerprintMatch]] = defaultdict(list)
-    for replay in find_matches([*ignored, *(track.fingerprint for track in tracks)], len(ignored)):
-        first, second = replay.first - len(ignored), replay.second - len(ignored)
+    for match in find_matches([*ignored, *(track.fingerprint for track in tracks)], len(ignored)):
+        first, second = match.first - len(ignored), match.second - len(ignored)
         if first < 0:
-            prompts[second][replay.reversed().frames] = True
-        elif tracks[first].path != tracks[second].path:
-            shared[first, second].append(replay)
-            shared[second, first].append(replay.reversed())
+            prompts[second][match.reversed().frames] = True
+        elif paths[first] != paths[second]:
+            shared[first, second].append(match)
+            shared[second, first].append(match.reversed())
 
     has_more = {pair: _has_other_speech(tracks[pair[0]], found) for pair, found in shared.items()}
     for (track, other), found in shared.items():
         if has_more[track, other] and has_more[other, track]:
-            for replay in found:
-                prompts[track][replay.frames] = True
+            for match in found:
+                prompts[track][match.frames] = True
     # A call that holds nothing but a prompt learns so from the calls that it matches.
     for _ in range(_SPREAD_ROUNDS):
         for (track, other), found in shared.items():
             if not has_more[track, other]:
-                for replay in found:
-                    _copy_flags(prompts[other], prompts[track], replay)
+                for match in found:
+                    _copy_flags(prompts[other], prompts[track], match)
     kept = [track.without(flags) for track, flags in zip(tracks, prompts, strict=True)]
     alike = [(a, b) for a, b in shared if a < b and not has_more[a, b] and not has_more[b, a]]
     copies = [pair for pair in alike if kept[pair[0]].speech_s >= _OTHER_SPEECH_S]
     unshared = [track.speech.copy() for track in kept]
     for (track, _), found in shared.items():
-        for replay in found:
-            unshared[track][replay.frames] = False
+        for match in found:
+            unshared[track][match.frames] = False
     return Repeats(kept, copies, [float(flags.sum()) * FRAME_S for flags in unshared])
 
 
 def _has_other_speech(track: Track, found: Sequence[FingerprintMatch]) -> bool:
     """Beside the longest replay, and those in step with it: a copy has one offset throughout."""
-    longest = max(found, key=lambda replay: replay.stop - replay.start)
+    longest = max(found, key=lambda match: match.stop - match.start)
     rest = track.speech.copy()
-    for replay in found:
-        if abs(replay.shift - longest.shift) <= 1:
-            rest[replay.frames] = False
+    for match in found:
+        if abs(match.shift - longest.shift) <= 1:
+            rest[match.frames] = False
     return bool(rest.sum() * FRAME_S >= max(_OTHER_SPEECH_S, _MISSED_SHARE * track.speech_s))
 
 
-def _copy_flags(source: Flags, target: Flags, replay: FingerprintMatch) -> None:
+def _copy_flags(source: Flags, target: Flags, match: FingerprintMatch) -> None:
     frames = np.arange(
-        max(replay.start, 0, -replay.shift),
-        min(replay.stop, len(target), len(source) - replay.shift),
+        max(match.start, 0, -match.shift),
+        min(match.stop, len(target), len(source) - match.shift),
     )
-    target[frames] |= source[frames + replay.shift]
+    target[frames] |= source[frames + match.shift]

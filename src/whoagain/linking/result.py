@@ -19,6 +19,7 @@ from whoagain.runtime.paths import local
 
 if TYPE_CHECKING:
     from whoagain.clustering.linkage import PairScores
+    from whoagain.linking.roles import Roles
     from whoagain.linking.verdicts import Verdict
 
 
@@ -128,14 +129,6 @@ def as_sum(weights: Mapping[str, float]) -> str:
 
 
 @dataclass(frozen=True)
-class Voiced:
-    speech_s: float
-    channel: int | None
-    agent: str | None = None
-    turns: tuple[Utterance, ...] = ()
-
-
-@dataclass(frozen=True)
 class Linking:
     """`scores` compares the rows listed in `scored`, by their places in that list."""
 
@@ -150,8 +143,7 @@ def caller_id(number: int) -> str:
 
 
 def rows_of(
-    calls: Sequence[Call],
-    outcomes: Sequence[Voiced | Skipped],
+    unlinked: Sequence[LinkedCall],
     legs: Sequence[Sequence[int]],
     verdicts: Mapping[int, Verdict],
     names: Mapping[int, str] | None = None,
@@ -163,10 +155,10 @@ def rows_of(
     if names is None:
         groups = dict.fromkeys(each.group for _, each in sorted(verdicts.items()))
         names = {group: caller_id(number) for number, group in enumerate(groups, 1)}
-    rows = [_row(call, outcome) for call, outcome in zip(calls, outcomes, strict=True)]
+    rows, calls = list(unlinked), [row.call for row in unlinked]
     latest: dict[int, tuple[int, Call]] = {}
     for own in legs:
-        voiced = [row for row in own if isinstance(outcomes[row], Voiced)]
+        voiced = [row for row in own if rows[row].speech_s is not None]
         head = (voiced or own)[0]
         if verdict := next((verdicts[row] for row in own if row in verdicts), None):
             for row in voiced:
@@ -184,13 +176,13 @@ def rows_of(
     return tuple(rows)
 
 
-def _row(call: Call, outcome: Voiced | Skipped) -> LinkedCall:
+def unlinked_row(call: Call, outcome: Roles | Skipped) -> LinkedCall:
     if isinstance(outcome, Skipped):
         return LinkedCall(call, note=outcome.note, failed=outcome.failed)
     return LinkedCall(
         call,
-        speech_s=outcome.speech_s,
-        channel=outcome.channel or None,
+        speech_s=outcome.caller.speech_s,
+        channel=outcome.caller.channel or None,
         agent=outcome.agent,
         turns=outcome.turns,
     )

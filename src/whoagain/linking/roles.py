@@ -1,119 +1,151 @@
-"""Find the caller and the agent among the voices that each recording holds."""
+"""Which of a call's speakers is the caller, and which the agent.
+
+How often a voice occurs would mistake a frequent caller for an agent. What shows an agent is how
+many different people they talk to, and that those people are callers.
+"""
 
 from __future__ import annotations
 
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.clustering.linkage import LinkConstraints, Statement
 from whoagain.linking.callers import PairEvidence, adapted_evidence
-from whoagain.linking.calls import Recording
-from whoagain.records import MIX, Embedding, Skipped, Utterance
+from whoagain.linking.parties import Parties
+from whoagain.records import Embedding, Skipped, Speaker, Utterance
 
 if TYPE_CHECKING:
-    from whoagain.linking.parties import Heard
+    from whoagain.linking.calls import CallFile
     from whoagain.records import Integers
     from whoagain.scoring.calibration import Calibration
 
-
-_TURN_PAUSE_S = 1.0
-_GUESSED = {
-    False: "No voice recurs enough to show which channel is the agent's, so the left is taken "
-    "for the caller's. Name it with --channel.",
-    True: "No voice recurs enough to show who the agent is, so whoever speaks first is taken for "
-    "the agent. Give a sample of their voice with --agent.",
-}
-
-
+_TURN_PAUSE_S = 1.0  # a shorter one does not end a turn
 _USUAL_SIDE_WEIGHT = 3.0  # against the log ratio of two voices' numbers of partners
 _AGENT_PARTNERS = 3
 _KNOWN_LOG_RATIO = 20.0
 _MAX_COMPANY_LOG_RATIO = 3.0
 _ROUNDS = 3
 
+_GUESSED = {
+    False: "No voice recurs enough to show which channel is the agent's, so the left is taken "
+    "for the caller's. Name it with --channel.",
+    True: "No voice recurs enough to show who the agent is, so whoever speaks first is taken for "
+    "the agent. Give a sample of their voice with --agent.",
+}
+_NAMED_FILES = 3
 
 _logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class CallerVoice:
-    """`turns` say when the caller and the agent speak, in a call that has both."""
+class Roles:
+    """`agent` names the other party, if there is one, and `turns` say when each of them speaks."""
 
-    channel: int
-    embedding: Embedding
+    caller: Speaker
     agent: str | None = None
     turns: tuple[Utterance, ...] = ()
 
 
-def caller_voices(
-    heard: Mapping[Recording, Heard], agents: Mapping[Embedding, str], calibration: Calibration
-) -> dict[Recording, CallerVoice | Skipped]:
+def assign_roles(
+    calls: Mapping[CallFile, Parties | Skipped],
+    agents: Mapping[Embedding, str],
+    calibration: Calibration,
+) -> dict[CallFile, Roles | Skipped]:
     """`agents` are the user's samples, with their names."""
-    outcomes = {recording: _sole_voice(own) for recording, own in heard.items()}
-    shared = {
-        recording: own
-        for recording, own in heard.items()
-        if own.embeddings and (len(own.voices) > 1 or own.mixed)
+    outcomes = {
+        file: own if isinstance(own, Skipped) else Roles(next(iter(own.speakers.values())))
+        for file, own in calls.items()
     }
-    if not shared:
+    sided = {file: own for file, own in calls.items() if isinstance(own, Parties) and own.has_sides}
+    if not sided:
         return outcomes
-    embeddings = [*agents, *(each for own in shared.values() for each in own.embeddings.values())]
-    evidence, groups = adapted_evidence(embeddings, calibration)
-    numbers = dict(zip(embeddings, groups.tolist(), strict=True))
-    names = {numbers[sample]: name for sample, name in agents.items()}
-    known, unused = set(names), (f"agent-{number:02}" for number in count(1))
-    alike = _alike_samples(evidence, groups, list(agents.values()))
+    voices = _Voices(sided.values(), agents, calibration)
     for mixed in (False, True):
-        calls = {recording: own for recording, own in shared.items() if own.mixed == mixed}
-        voices = [
-            {side: numbers[each] for side, each in own.embeddings.items()} for own in calls.values()
-        ]
-        hints = [
-            {
-                side: own.agent_log_ratios.get(side, 0.0) + alike.get(voice, ("", 0.0))[1]
-                for side, voice in sides.items()
-            }
-            for own, sides in zip(calls.values(), voices, strict=True)
-        ]
-        found = caller_channels(voices, known, hints)
+        alike = {file: own for file, own in sided.items() if own.is_mixed == mixed}
+        numbers = [*map(voices.numbers, alike.values())]
+        found = caller_sides(numbers, voices.sampled, [*map(voices.hints, alike.values())])
+        for (file, own), side in zip(alike.items(), found.sides, strict=True):
+            outcomes[file] = voices.roles(own, side) if side else Skipped("only the agent speaks")
         if found.guessed:
             _logger.warning(_GUESSED[mixed])
-        elif calls and not mixed:
-            counts = Counter(found.channels)
+        elif alike and not mixed:
+            counts = Counter(found.sides)
             _logger.info("stereo calls with the caller left: %s, right: %s", counts[1], counts[2])
-        for (recording, own), sides, side in zip(
-            calls.items(), voices, found.channels, strict=True
-        ):
-            if side is None:
-                outcomes[recording] = Skipped("only the agent speaks")
-                continue
-            # A mono call may have been cut in two where there was only one voice.
-            callers = [each for each in sides if sides[each] == sides[side] and mixed] or [side]
-            others = sorted(sides.keys() - callers, key=lambda each: own.spans_s[each][0])
-            if others and (agent := sides[others[0]]) not in names:
-                names[agent] = alike[agent][0] if agent in alike else next(unused)
-            outcomes[recording] = CallerVoice(
-                MIX if mixed else side,
-                _pooled([own.embeddings[each] for each in callers]),
-                names[sides[others[0]]] if others else None,
-                _turns(own, callers) if others else (),
-            )
+    _report_mixed({file: outcomes[file] for file, own in sided.items() if own.is_mixed})
     return outcomes
 
 
-def _alike_samples(
+class _Voices:
+    """The speakers of all the calls, clustered, so that each voice has a number."""
+
+    def __init__(
+        self, calls: Collection[Parties], agents: Mapping[Embedding, str], calibration: Calibration
+    ) -> None:
+        spoken = (each.embedding for call in calls for each in call.speakers.values())
+        places = {embedding: place for place, embedding in enumerate([*agents, *spoken])}
+        # The parties of one call share a line, which can make them seem one voice in the archive.
+        apart = [
+            Statement(*([places[call.speakers[side].embedding]] for side in call.distinct))
+            for call in calls
+            if call.distinct
+        ]
+        constraints = LinkConstraints.of(len(places), apart, {}) if apart else None
+        evidence, groups = adapted_evidence([*places], calibration, constraints)
+        self._numbers = dict(zip(places, groups.tolist(), strict=True))
+        self._uses = np.bincount(groups)
+        self._names = {self._numbers[sample]: name for sample, name in agents.items()}
+        self.sampled = set(self._names)
+        self._likely = _likely_samples(evidence, groups, [*agents.values()])
+        self._unused = (f"agent-{number:02}" for number in count(1))
+
+    def numbers(self, call: Parties) -> dict[int, int]:
+        return {side: self._numbers[each.embedding] for side, each in call.speakers.items()}
+
+    def hints(self, call: Parties) -> dict[int, float]:
+        """For each side, the log ratio of its being the agent, by its words and the samples."""
+        return {
+            side: call.agent_log_ratios.get(side, 0.0) + self._likely.get(voice, ("", 0.0))[1]
+            for side, voice in self.numbers(call).items()
+        }
+
+    def roles(self, call: Parties, side: int) -> Roles:
+        numbers = self.numbers(call)
+        # A mono call may have been cut in two where there was only one voice. If its own audio
+        # leaves that open, it takes a voice that is in other calls too to show that there are two.
+        if (
+            call.is_mixed
+            and not call.distinct
+            and all(self._uses[n] == 1 for n in numbers.values())
+        ):
+            return Roles(_pooled([*call.speakers.values()]))
+        own = [each for each in numbers if call.is_mixed and numbers[each] == numbers[side]] or [
+            side
+        ]
+        caller = _pooled([call.speakers[each] for each in own])
+        others = sorted(numbers.keys() - own, key=lambda each: call.speakers[each].turns[0])
+        if not others:
+            return Roles(caller)
+        if (agent := numbers[others[0]]) not in self._names:
+            likely = self._likely.get(agent)
+            self._names[agent] = likely[0] if likely else next(self._unused)
+        turns = _turns(caller, [call.speakers[each] for each in others])
+        return Roles(caller, self._names[agent], turns)
+
+
+def _likely_samples(
     evidence: PairEvidence, groups: Integers, names: Sequence[str]
 ) -> dict[int, tuple[str, float]]:
     """For each voice that is more likely than not a sample's: the name, and the log odds.
 
-    The samples are the first prints. An agent is far likelier to be one of them than a caller is
-    to have called before, so this asks for less than a link does.
+    The samples are the first embeddings. An agent is far likelier to be one of them than a caller
+    is to have called before, so this asks for less than a link does.
     """
     if not names:
         return {}
@@ -126,47 +158,57 @@ def _alike_samples(
     }
 
 
-def _sole_voice(heard: Heard) -> CallerVoice | Skipped:
-    channel, voice = next(iter(heard.voices.items()))
-    return voice if isinstance(voice, Skipped) else CallerVoice(channel, voice)
-
-
-def _pooled(embeddings: list[Embedding]) -> Embedding:
-    if len(embeddings) == 1:
-        return embeddings[0]
-    seconds = [each.speech_s for each in embeddings]
-    vector = np.average([each.vector for each in embeddings], axis=0, weights=seconds)
-    unit = (vector / np.linalg.norm(vector)).astype(embeddings[0].vector.dtype)
-    return Embedding(unit, embeddings[0].encoder, sum(seconds))
-
-
-def _turns(heard: Heard, callers: list[int]) -> tuple[Utterance, ...]:
-    spans = sorted(
-        (start_s, end_s, "caller" if side in callers else "agent")
-        for side, own in heard.spans_s.items()
-        for start_s, end_s in own
+def _pooled(speakers: Sequence[Speaker]) -> Speaker:
+    first = speakers[0]
+    if len(speakers) == 1:
+        return first
+    seconds = [each.speech_s for each in speakers]
+    vector = np.average([each.embedding.vector for each in speakers], axis=0, weights=seconds)
+    unit = (vector / np.linalg.norm(vector)).astype(first.embedding.vector.dtype)
+    turns = tuple(sorted(turn for each in speakers for turn in each.turns))
+    return Speaker(
+        replace(first.embedding, vector=unit, speech_s=sum(seconds)), first.channel, turns
     )
+
+
+def _turns(caller: Speaker, agents: Iterable[Speaker]) -> tuple[Utterance, ...]:
+    spans = [(*turn, "caller") for turn in caller.turns]
+    spans += [(*turn, "agent") for each in agents for turn in each.turns]
     turns: list[tuple[float, float, str]] = []
-    for start_s, end_s, role in spans:
+    for start_s, end_s, role in sorted(spans):
         if turns and turns[-1][2] == role and start_s - turns[-1][1] < _TURN_PAUSE_S:
             start_s = turns.pop()[0]
         turns.append((start_s, end_s, role))
     return tuple(Utterance("", role, start_s, end_s) for start_s, end_s, role in turns)
 
 
+def _report_mixed(outcomes: Mapping[CallFile, Roles | Skipped]) -> None:
+    found = {file: own for file, own in outcomes.items() if isinstance(own, Roles)}
+    whole = [file.path.name for file, own in found.items() if own.agent is None]
+    if separated := len(found) - len(whole):
+        _logger.info("mono calls in which the caller was separated from the agent: %s", separated)
+    if whole:
+        _logger.warning(
+            "mono calls that could not be separated into caller and agent: %s (%s). All their "
+            "speech is taken for the caller's",
+            len(whole),
+            ", ".join(whole[:_NAMED_FILES]) + ", ..." * (len(whole) > _NAMED_FILES),
+        )
+
+
 @dataclass(frozen=True)
-class Sides:
+class CallerSides:
     """The caller's side for each call, or None where only an agent speaks."""
 
-    channels: list[int | None]
+    sides: list[int | None]
     guessed: bool
 
 
-def caller_channels(
+def caller_sides(
     calls: Sequence[Mapping[int, int]],
     known_agents: Collection[int] = (),
     hints: Sequence[Mapping[int, float]] = (),
-) -> Sides:
+) -> CallerSides:
     """Each call maps its sides with a voice, from 1, to the number of that voice.
 
     `hints` has, for each call, the log ratios of other evidence that a side is the agent's.
@@ -198,13 +240,13 @@ def caller_channels(
         for voice in call.values()
         if voice != call[side] and len(partners[voice]) >= _AGENT_PARTNERS
     }
-    channels = [
+    sides = [
         None
         if call[side] in known_agents or (len({*call.values()}) == 1 and call[side] in opposite)
         else side
         for call, side in zip(calls, chosen, strict=True)
     ]
-    return Sides(channels, guessed=bool(leads) and not votes)
+    return CallerSides(sides, guessed=bool(leads) and not votes)
 
 
 def _agentness(partners: Mapping[int, set[int]], known: Collection[int]) -> dict[int, float]:

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import log_ndtr, ndtri, softmax
+from scipy.special import log_ndtr, ndtri
 
 from whoagain.clustering.linkage import blocks, runs
+from whoagain.scoring.decision import NEW, decide
 
 if TYPE_CHECKING:
     from whoagain.linking.callers import PairEvidence
     from whoagain.records import Flags, Floats, Integers
     from whoagain.scoring.normalisation import NormalisedEmbeddings
 
-UNSURE_PROBABILITY = 1 / 3  # of a caller that the call was not given
 
+_STATED_LOG_ODDS = 100.0  # what a person has stated is certain
 _RUN_CALLS = 128
 _RIVAL_LOG_ODDS = -5  # a neighbour less likely than this is left to the crowd
 _STRANGER_STEP = 50  # through the sample, to see what context says of a usual stranger
@@ -71,15 +72,13 @@ def _weigh(groups: Integers, evidence: PairEvidence, settled: bool = False) -> I
         if stated:
             log_odds[stated.apart(rows, members) @ in_group.T > 0] = -np.inf
         log_odds[block[alone], own[alone]] = -np.inf
-        chances = softmax(np.column_stack([log_odds, crowd, np.zeros(len(rows))]), axis=1)
         if stated:
             pinned = stated.pinned[rows]
-            chances[pinned] = 0
-            chances[block[pinned], own[pinned]] = 1
-        probabilities = chances[block, np.where(alone, -1, own)]
-        chances[block, own] = 0
-        best = chances[:, :-2].argmax(axis=1)
-        doubted = (chances[block, best] >= UNSURE_PROBABILITY) & (alone | (not settled))
+            log_odds[pinned], crowd[pinned] = -np.inf, -np.inf
+            log_odds[block[pinned], own[pinned]] = _STATED_LOG_ODDS
+        found = decide(log_odds, crowd, np.where(alone, NEW, own))
+        probabilities, best = found.probabilities(found.proposed), found.rivals
+        doubted = found.is_unsure & (alone | (not settled))
         shown = {name: each[block, np.where(alone, best, own)] for name, each in weights.items()}
         columns = groups[rows], probabilities, rivals[best], doubted, alone, *shown.values()
         for group, probability, rival, is_doubted, is_alone, *parts in zip(

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from whoagain.clustering.neighbours import NeighbourIndex
+from whoagain.scoring.decision import NEW, Answer, decide
 from whoagain.scoring.normalisation import Normaliser
 
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from whoagain.scoring.calibration import Calibration
     from whoagain.scoring.normalisation import NormalisedEmbeddings
 
-Answer = Literal["known", "new", "unsure"]
 
 CANDIDATES = 4
 EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist
@@ -24,7 +24,6 @@ EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist
 _REFITTED_CALLS = 300  # among more, a fit for each voice costs more, and changes less
 _SHORTLIST_CALLERS = 400
 _CROWD_CALLERS = 1000
-_SURE_PROBABILITY = 2 / 3
 _REPEAT_SHARE = (0.2, 0.8)  # a young store says little about how many callers ring again
 
 
@@ -74,21 +73,16 @@ class CallerSearch:
             groups, crowd = np.arange(callers), -np.inf
         ratios = voice.log_ratios(profiles, self._calibration)[0]
         log_odds = self.log_priors[groups] + ratios
-        log_total = np.logaddexp.reduce(log_odds, initial=np.logaddexp(crowd, 0))
+        order = np.argsort(-log_odds, kind="stable")[:CANDIDATES]
+        passes = ratios[order[0]] >= self._calibration.threshold(callers, false_link_rate)
+        proposed = np.array([order[0] if passes else NEW])
+        found = decide(log_odds[None], np.array([crowd]), proposed, embedding.speech_s)
+        posteriors, log_priors = found.posteriors[0].tolist(), self.log_priors[groups]
         matches = tuple(
-            Match(
-                int(groups[place]),
-                float(np.exp(log_odds[place] - log_total)),
-                float(self.log_priors[groups[place]]),
-                float(ratios[place]),
-            )
-            for place in np.argsort(-log_odds, kind="stable")[:CANDIDATES]
+            Match(int(groups[n]), posteriors[n], float(log_priors[n]), float(ratios[n]))
+            for n in order
         )
-        new = float(np.exp(-log_total))
-        if matches[0].log_ratio >= self._calibration.threshold(callers, false_link_rate):
-            is_sure = matches[0].probability >= _SURE_PROBABILITY
-            return Finding("known" if is_sure else "unsure", new, matches)
-        return Finding("new" if new >= _SURE_PROBABILITY else "unsure", new, matches)
+        return Finding(found.answer(0), posteriors[NEW], matches)
 
     def _adapted(self, embedding: Embedding) -> tuple[NormalisedEmbeddings, NormalisedEmbeddings]:
         """The voice, and the profiles to compare it with.

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from whoagain.audio.vad import Vad
+from whoagain.audio.vad import load_vad
 from whoagain.embedding.features import PCM_SCALE
 from whoagain.errors import UsageError, WhoagainError
 from whoagain.live import LiveAnswer, LiveCall, stored_answer
@@ -38,8 +38,8 @@ class LiveCalls:
         self._store = store
         self._cores = cores
         self._metrics = metrics
-        self._encoder = store.voice_model(service.options.voice_model).encoder
-        self._vad = Vad()
+        self._model = store.voice_model(service.options.voice_model)
+        load_vad()  # so that the first call does not wait for it
         self._calls: dict[str, LiveCall] = {}
         metrics.live_calls.set_function(lambda: len(self._calls))
 
@@ -48,16 +48,16 @@ class LiveCalls:
         return live.answer() if live else stored_answer(self._store, call_id)
 
     async def take(
-        self, call: Call, rate_hz: int, sound: AsyncIterator[bytes], tell: Tell | None = None
+        self, call: Call, rate_hz: int, audio: AsyncIterator[bytes], tell: Tell | None = None
     ) -> LiveAnswer:
-        """Listen to 16-bit little-endian mono `sound` until it ends, and give the last answer."""
-        live = LiveCall(call, rate_hz, self._store, self._encoder, self._vad)
+        """Listen to 16-bit little-endian mono `audio` until it ends, and give the last answer."""
+        live = LiveCall(call, rate_hz, self._store, self._model)
         # The store may make a thread wait, so it is never asked on the cores that listen.
         with self._line(live):
             if tell:
                 await tell(live.answer())
-            async for pcm, last in _pieces(sound, rate_hz):
-                is_new = await self._hear(live, pcm, last)
+            async for pcm, last in _pieces(audio, rate_hz):
+                is_new = await self._push(live, pcm, last)
                 self._metrics.live_audio.inc(len(pcm) / _SAMPLE_BYTES / rate_hz)
                 if is_new and tell and not last:
                     await tell(await asyncio.to_thread(live.answer))
@@ -72,10 +72,10 @@ class LiveCalls:
         self._metrics.live_outcomes.labels(outcome).inc()
         _logger.warning("a live call over %s was dropped: %s", way, error)
 
-    async def _hear(self, live: LiveCall, pcm: bytes, last: bool) -> bool:
+    async def _push(self, live: LiveCall, pcm: bytes, last: bool) -> bool:
         samples = np.frombuffer(pcm, "<i2").astype(np.float32) / PCM_SCALE
         with self._metrics.live_steps.time():
-            return await asyncio.wrap_future(self._cores.submit(live.hear, samples, last))
+            return await asyncio.wrap_future(self._cores.submit(live.push, samples, last))
 
     @contextmanager
     def _line(self, live: LiveCall) -> Iterator[None]:
@@ -90,14 +90,14 @@ class LiveCalls:
             del self._calls[live.call.id]
 
 
-async def _pieces(sound: AsyncIterator[bytes], rate_hz: int) -> AsyncIterator[tuple[bytes, bool]]:
+async def _pieces(audio: AsyncIterator[bytes], rate_hz: int) -> AsyncIterator[tuple[bytes, bool]]:
     """Whole samples, and whether they are the last. A call also ends if it is idle or too long."""
     second = rate_hz * _SAMPLE_BYTES
     held, left = bytearray(), limits.MAX_CALL_S * second
     while True:
         try:
             async with asyncio.timeout(limits.IDLE_S):
-                packet = await anext(sound, None)
+                packet = await anext(audio, None)
         except TimeoutError:
             packet = None
         held += packet or b""

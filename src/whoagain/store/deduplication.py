@@ -9,7 +9,7 @@ from time import time
 
 from sqlalchemy import Connection
 
-from whoagain.linking.calls import recordings_of, whole_calls
+from whoagain.linking.calls import files_of, whole_calls
 from whoagain.records import Call
 from whoagain.runtime.paths import is_other_file, real_name
 from whoagain.store.db import audit, hashes
@@ -51,7 +51,7 @@ def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
         seen[place] += 1
         keys.append(keyed_hash(secret, "row", *place, seen[place]))
     leg_keys: dict[int, tuple[str, ...]] = {}
-    for legs in whole_calls(calls, recordings_of(calls, None)):
+    for legs in whole_calls(calls, files_of(calls, None)):
         leg_keys.update(dict.fromkeys(legs, tuple(keys[row] for row in legs)))
     recordings = {path: content_hash(secret, path) for path in {call.path for call in calls}}
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.linking.result import caller_id
+from whoagain.scoring.decision import Answer
 from whoagain.scoring.normalisation import Normaliser
-from whoagain.scoring.search import Answer as Answer
 from whoagain.scoring.search import CallerSearch, Match
 from whoagain.store.encoder import calibration_of
 

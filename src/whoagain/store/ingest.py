@@ -1,6 +1,7 @@
 """Ingest: bring calls into a store, as a list to be linked or one at a time, provisionally."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from time import time
@@ -13,11 +14,11 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from whoagain.embedding.models import BUILTIN
 from whoagain.errors import WhoagainError
 from whoagain.linking.options import LinkOptions
-from whoagain.linking.pipeline import Hearing, hear_calls
+from whoagain.linking.pipeline import FoundCallers, find_callers
 from whoagain.linking.result import LinkedCall, Linking
-from whoagain.linking.roles import CallerVoice
-from whoagain.linking.verdicts import UNSURE_PROBABILITY
+from whoagain.linking.roles import Roles
 from whoagain.records import Call, Progress, Skipped
+from whoagain.scoring.decision import UNSURE_PROBABILITY
 from whoagain.store import encoder
 from whoagain.store.db import audit
 from whoagain.store.db.database import Database
@@ -75,10 +76,10 @@ def import_calls(
     if known := len(incoming) - len(plan.barred) - len(plan.pending):
         _logger.info("calls that the store has already: %s", f"{known:,}")
     for chunk, advance in chunks(plan.pending, progress):
-        hearing = hear_calls([each.call for each in chunk], options, model, advance)
+        found = find_callers([each.call for each in chunk], options, model, advance)
         with database.writing() as db:
             encoder.adopt(db, model.encoder.stamp, voice_model)
-            audit.log(db, actor, "import", calls=len(write_calls(db, chunk, hearing)))
+            audit.log(db, actor, "import", calls=len(write_calls(db, chunk, found)))
     relink_if_due(database)
     with database.reading() as db:
         return Linking(_rows(db, given, incoming), model.name)
@@ -114,10 +115,10 @@ def _rows(
 
 
 def add_provisionally(
-    db: Connection, new_call: IncomingCall, voice: CallerVoice | Skipped, found: Identification
+    db: Connection, new_call: IncomingCall, voice: Roles | Skipped, found: Identification
 ) -> bool:
     """Whether it was stored. It takes the caller that was found, or one of its own."""
-    if not (row_id := write_calls(db, [new_call], Hearing([voice], [[0]])).get(new_call.key)):
+    if not (row_id := write_calls(db, [new_call], FoundCallers([voice], [[0]])).get(new_call.key)):
         return False
     legs = read_calls(db, with_legs(calls.c.id == row_id))
     if isinstance(voice, Skipped):
@@ -132,17 +133,26 @@ def add_provisionally(
 
 
 def _provisional_link(db: Connection, found: Identification) -> dict[str, object]:
-    # A call with a rival shapes no profile, so a weak one would hide every newcomer.
-    best = next((each for each in found.candidates if each.probability >= UNSURE_PROBABILITY), None)
-    link = {"probability": found.probability, "evidence": dict(best.evidence) if best else {}}
     if found.caller:
+        evidence = dict(found.candidates[0].evidence)
+        link = {"probability": found.probability, "evidence": evidence}
         return {**link, "caller": find_caller(db, found.caller)}
     own = (db.scalar(select(func.max(callers.c.id))) or 0) + 1
     db.execute(insert(callers), {"id": own})
-    if found.answer == "unsure":
-        alone = round(max(1 - sum(each.probability for each in found.candidates), 0), 3)
-        link |= {"probability": alone}
-    return {**link, "caller": own, "maybe_caller": best and find_caller(db, best.caller)}
+    # A call with a rival shapes no profile, so a weak one would hide every newcomer.
+    rival = next(
+        (each for each in found.candidates if each.probability >= UNSURE_PROBABILITY), None
+    )
+    alone = found.probability
+    if found.answer == "unsure":  # a stored call's probability is that of where it is put
+        best = found.candidates[0]
+        alone = round(min(best.probability / math.exp(sum(best.evidence.values())), 1), 3)
+    return {
+        "caller": own,
+        "probability": alone,
+        "maybe_caller": rival and find_caller(db, rival.caller),
+        "evidence": dict(rival.evidence) if rival else {},
+    }
 
 
 def chunks(
@@ -161,59 +171,59 @@ def chunks(
         start += size
 
 
-def speaker_columns(outcome: CallerVoice | Skipped) -> dict[str, object]:
+def speaker_columns(outcome: Roles | Skipped) -> dict[str, object]:
     if isinstance(outcome, Skipped):
         nothing = dict.fromkeys(("speech_s", "heard_channel", "agent"))
         return {"note": outcome.note, "failed": outcome.failed, **nothing}
     return {
         "note": "",
         "failed": False,
-        "speech_s": float(outcome.embedding.speech_s),
-        "heard_channel": int(outcome.channel),
+        "speech_s": float(outcome.caller.embedding.speech_s),
+        "heard_channel": int(outcome.caller.channel),
         "agent": outcome.agent,
     }
 
 
 def write_calls(
-    db: Connection, incoming: Sequence[IncomingCall], hearing: Hearing
+    db: Connection, incoming: Sequence[IncomingCall], found: FoundCallers
 ) -> dict[str, int]:
     """The id of each stored row, by key."""
-    # Somebody may have been forgotten, or another import have run, during the listening.
+    # Somebody may have been forgotten, or another import have run, while the audio was read.
     barred = barred_among(db, incoming)
     stored = {row.key: row for row in calls_with(db, "key", (each.key for each in incoming))}
     ids = {}
-    for each, outcome in zip(incoming, hearing.outcomes, strict=True):
+    for each, outcome in zip(incoming, found.outcomes, strict=True):
         if each.key in barred:
             continue
-        heard = {**speaker_columns(outcome), "recording": each.recording}
+        columns = {**speaker_columns(outcome), "recording": each.recording}
         old = stored.get(each.key)
         if old and _is_another_call(db, old, each, outcome):
             update_rows(db, calls, {old.id: {"key": uuid4().hex, "path": None}})
             old = None
         if old:
             ids[each.key] = old.id
-            if old.failed and heard["failed"] and old.note == heard["note"]:
+            if old.failed and columns["failed"] and old.note == columns["note"]:
                 continue
-            update_rows(db, calls, {old.id: heard})
+            update_rows(db, calls, {old.id: columns})
             if delete_embeddings(db, [old.id]) and isinstance(outcome, Skipped):
                 unlinked = dict.fromkeys(("caller", "maybe_caller", "probability"))
                 update_rows(db, calls, {old.id: {**unlinked, "evidence": {}}})
         else:
             row = {"key": each.key, "whole": uuid4().hex, "date_s": each.date_s, "added_s": time()}
-            row |= {**columns_of(each.call), **heard, "evidence": {}, "provisional": False}
+            row |= {**columns_of(each.call), **columns, "evidence": {}, "provisional": False}
             ids[each.key] = db.execute(insert(calls).returning(calls.c.id), row).scalar_one()
-        if isinstance(outcome, CallerVoice):
-            write_embedding(db, ids[each.key], outcome.embedding)
-    _join_legs(db, incoming, hearing)
+        if isinstance(outcome, Roles):
+            write_embedding(db, ids[each.key], outcome.caller.embedding)
+    _join_legs(db, incoming, found)
     if any(key not in stored or not stored[key].failed for key in ids) or any(
-        isinstance(outcome, CallerVoice) for outcome in hearing.outcomes
+        isinstance(outcome, Roles) for outcome in found.outcomes
     ):
         mark_changed(db, link_due=True)
     return ids
 
 
 def _is_another_call(
-    db: Connection, old: CallRow, new_call: IncomingCall, outcome: CallerVoice | Skipped
+    db: Connection, old: CallRow, new_call: IncomingCall, outcome: Roles | Skipped
 ) -> bool:
     """A file that has changed may have grown, or a new call may have taken its name."""
     if new_call.call.time or new_call.recording == old.recording:
@@ -222,17 +232,20 @@ def _is_another_call(
     before = read_embeddings(db, settings.encoder, voiceprints.c.call == old.id).get(old.id)
     if before is None or isinstance(outcome, Skipped):
         return old.caller is not None
-    return float(before.vector @ outcome.embedding.vector) < calibration_of(settings).near_cosine
+    return (
+        float(before.vector @ outcome.caller.embedding.vector)
+        < calibration_of(settings).near_cosine
+    )
 
 
-def _join_legs(db: Connection, incoming: Sequence[IncomingCall], hearing: Hearing) -> None:
+def _join_legs(db: Connection, incoming: Sequence[IncomingCall], found: FoundCallers) -> None:
     """Give one `whole` to the legs of a call, whichever import each came in."""
     rows = {
         row.key: row for row in calls_with(db, "key", (k for a in incoming for k in a.leg_keys))
     }
     families = [
         *([rows[key] for key in each.leg_keys if key in rows] for each in incoming),
-        *([rows[incoming[n].key] for n in own if incoming[n].key in rows] for own in hearing.legs),
+        *([rows[incoming[n].key] for n in own if incoming[n].key in rows] for own in found.legs),
     ]
     own = [rows[each.key] for each in incoming if each.key in rows]
     copies = calls_with(db, "recording", (row.recording for row in own if row.speech_s))
@@ -279,12 +292,12 @@ def reembed(
     waiting = [row for row in waiting if content_hash(secret, row.call.path) == row.recording]
     for rows, advance in chunks(waiting, progress):
         own_sides = [replace(row.call, channel=row.heard_channel or None) for row in rows]
-        hearing = hear_calls(own_sides, options, model, advance)
+        found = find_callers(own_sides, options, model, advance)
         with database.writing() as db:
             present = {row.id for row in calls_with(db, "id", (row.id for row in rows))}
-            for row, outcome in zip(rows, hearing.outcomes, strict=True):
-                if isinstance(outcome, CallerVoice) and row.id in present:
-                    write_embedding(db, row.id, outcome.embedding)
+            for row, outcome in zip(rows, found.outcomes, strict=True):
+                if isinstance(outcome, Roles) and row.id in present:
+                    write_embedding(db, row.id, outcome.caller.embedding)
     with database.writing() as db:
         lost, is_held = _without(db, stamp), read_settings(db).legal_hold
         if (is_held or not drop_missing) and (news := [row for row in lost if not row.note]):

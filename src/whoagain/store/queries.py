@@ -12,9 +12,9 @@ from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from whoagain.errors import WhoagainError
 from whoagain.linking.calls import start_s
-from whoagain.linking.result import LinkedCall, Voiced, caller_id, rows_of
+from whoagain.linking.result import LinkedCall, caller_id, rows_of
 from whoagain.linking.verdicts import Verdict
-from whoagain.records import MIX, Skipped
+from whoagain.records import MIX
 from whoagain.store.db.hashes import content_hash
 from whoagain.store.db.rows import CallRow, batches, read_calls, read_settings
 from whoagain.store.db.schema import callers, calls
@@ -133,14 +133,16 @@ def stored_calls(rows: Sequence[CallRow], by_ref: bool = False) -> list[StoredCa
         for place, row in enumerate(rows)
         if row.caller
     }
+
+    def unlinked(row: CallRow) -> LinkedCall:
+        call = replace(row.call, id=call_ref(row.id)) if by_ref else row.call
+        if not (row.speech_s and row.caller):
+            return LinkedCall(call, note=row.note or "not linked yet", failed=row.failed)
+        channel = row.heard_channel or None
+        return LinkedCall(call, speech_s=row.speech_s, channel=channel, agent=row.agent)
+
     linked = rows_of(
-        [replace(row.call, id=call_ref(row.id)) if by_ref else row.call for row in rows],
-        [
-            Voiced(row.speech_s, row.heard_channel, row.agent)
-            if row.speech_s and row.caller
-            else Skipped(row.note or "not linked yet", row.failed)
-            for row in rows
-        ],
+        [*map(unlinked, rows)],
         legs_of(rows),
         verdicts,
         {id_: caller_id(id_) for row in rows for id_ in (row.caller, row.maybe_caller) if id_},

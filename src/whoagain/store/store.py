@@ -12,14 +12,14 @@ from typing import Self
 from sqlalchemy import Connection
 
 from whoagain.audio.decoding import read_blocks
+from whoagain.embedding.extractor import MIN_SPEECH_S
 from whoagain.embedding.models import VoiceModel
 from whoagain.errors import InputError, UsageError
 from whoagain.linking.options import LinkOptions
-from whoagain.linking.parties import MIN_SPEECH_S
-from whoagain.linking.pipeline import hear_calls
+from whoagain.linking.pipeline import find_callers
 from whoagain.linking.result import LinkedCall, Linking, caller_id
-from whoagain.linking.roles import CallerVoice
-from whoagain.records import MIX, Call, Embedding, Progress, Skipped
+from whoagain.linking.roles import Roles
+from whoagain.records import MIX, Call, Embedding, Progress, Skipped, Speaker
 from whoagain.store import decisions, encoder, privacy
 from whoagain.store.db import audit, schema
 from whoagain.store.db.database import WAIT_S, Database
@@ -229,12 +229,12 @@ class Store:
     ) -> Identification:
         """Listen to a recording and identify it. Only the audit log keeps a trace."""
         model = self.voice_model(options.voice_model)
-        voice = hear_calls([call], options, model).outcomes[0]
+        voice = find_callers([call], options, model).outcomes[0]
         if isinstance(voice, Skipped):
             if voice.failed:
                 raise InputError(call.path or call.id, voice.note)
             return Identification("unsure", note=voice.note)
-        found = self.identify(voice.embedding, false_link_rate)
+        found = self.identify(voice.caller.embedding, false_link_rate)
         with self.database.writing() as db:
             audit.log(db, self.actor, "identify", answer=found.answer, caller=found.caller)
         return found
@@ -253,13 +253,15 @@ class Store:
             plan = deduplicate(db, [new_call], self.actor)
         if plan.pending:
             model, voice_model = self._model(options.voice_model)
-            heard = _given(call, voice) if voice else hear_calls([call], options, model).outcomes[0]
+            outcome = (
+                _given(call, voice) if voice else find_callers([call], options, model).outcomes[0]
+            )
             with self.database.writing() as db:
                 encoder.adopt(db, model.encoder.stamp, voice_model)
                 found = Identification("unsure")
-                if isinstance(heard, CallerVoice):
-                    found = self._identify(db, heard.embedding, None)
-                if add_provisionally(db, new_call, heard, found):
+                if isinstance(outcome, Roles):
+                    found = self._identify(db, outcome.caller.embedding, None)
+                if add_provisionally(db, new_call, outcome, found):
                     audit.log(db, self.actor, "import", calls=1)
         with self._reading() as db:
             rows = calls_with(db, "key", [new_call.key])
@@ -377,7 +379,7 @@ class Store:
             yield db
 
 
-def _given(call: Call, voice: Embedding) -> CallerVoice | Skipped:
+def _given(call: Call, voice: Embedding) -> Roles | Skipped:
     if voice.speech_s < MIN_SPEECH_S:
         return Skipped(f"less than {MIN_SPEECH_S:g} s of speech")
-    return CallerVoice(call.channel or MIX, voice)
+    return Roles(Speaker(voice, call.channel or MIX))

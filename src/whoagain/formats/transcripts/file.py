@@ -10,7 +10,7 @@ from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document, Format, MalformedError, Output, all_rows
 from whoagain.formats.transcripts.registry import format_of, recognise
 from whoagain.formats.transcripts.whisper import WHISPER
-from whoagain.records import Transcript
+from whoagain.records import Transcript, Utterance
 from whoagain.runtime.files import TextFile, refuse_to_overwrite, write_bytes, write_text
 
 
@@ -60,6 +60,19 @@ class TranscriptFile:
         """Text that is handed back keeps the user's encoding, and a conversion is UTF-8."""
         is_own_text = isinstance(output, str) and to in (None, self.format)
         return self.source.decoded.encoding if is_own_text else "utf-8"
+
+
+def turns_by_recording(path: Path) -> dict[str, list[Utterance]]:
+    """From RTTM, or any file that has times and speakers. Names are in lower case."""
+    recordings = {
+        each.id.casefold(): [
+            row for row in each.utterances if None not in (row.speaker, row.start_s, row.end_s)
+        ]
+        for each in TranscriptFile.parse(Source.read(path)).document.transcripts
+    }
+    if not any(recordings.values()):
+        raise InputError(path, "a diarization needs speakers and times, as RTTM has")
+    return recordings
 
 
 def convert(transcripts: Sequence[Transcript], to: Format, source: str) -> Output:

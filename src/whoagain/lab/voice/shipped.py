@@ -11,9 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from whoagain.audio.decoding import SAMPLE_RATE_HZ
-from whoagain.audio.frontend import tracks_of
-from whoagain.audio.vad import FRAME_S, Vad
+import numpy as np
+
+from whoagain.audio.decoding import SAMPLE_RATE_HZ, TELEPHONE_RATE_HZ
+from whoagain.audio.frontend import Segment, scan
+from whoagain.audio.vad import FRAME_S
+from whoagain.embedding.extractor import MIN_SPEECH_S
 from whoagain.embedding.features import telephone_mfcc
 from whoagain.embedding.ivector import IvectorEncoder
 from whoagain.embedding.models import BUILTIN, SHIPPED_FOLDER
@@ -21,7 +24,6 @@ from whoagain.embedding.neural import NeuralEncoder
 from whoagain.lab.voice.calibration import KnownCall, fit_calibration
 from whoagain.lab.voice.evaluation import known_calls
 from whoagain.lab.voice.ivector import fit_encoder
-from whoagain.linking.parties import MIN_SPEECH_S
 from whoagain.records import MIX, Embedding
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ NEURAL_NEAR_COSINE = 0.75
 BUILTIN_NEAR_COSINE = 0.6
 
 _SHORTENED_S = (1.2, 2, 3, 5)
+_MAX_SPEECH_S = 60
 _FRAMES_PER_S = 100
 _HELD_OUT_EVERY = 3
 
@@ -76,16 +79,16 @@ def _known(
     return [[known(*call) for call in calls] for calls in corpora]
 
 
-def _speech(table: Path, vad: Vad) -> Iterator[tuple[str, Floats]]:
+def _speech(table: Path) -> Iterator[tuple[str, Floats]]:
     for call, speaker in known_calls(table, "train"):
-        track = call.path and tracks_of(call.path, MIX, vad)[0]
-        if track and track.speech_s >= MIN_SPEECH_S:
-            yield speaker, track.samples()
+        recording = call.path and scan(call.path, MIX, most_s=_MAX_SPEECH_S)
+        if recording and recording.tracks[0].speech_s >= MIN_SPEECH_S:
+            frames = np.flatnonzero(recording.tracks[0].first(_MAX_SPEECH_S).speech)
+            yield speaker, next(recording.read([Segment(0, frames)], TELEPHONE_RATE_HZ))[1]
 
 
 def main(model: str, *tables: str) -> None:
-    vad = Vad()
-    speech = (_speech(Path(table), vad) for table in tables)
+    speech = (_speech(Path(table)) for table in tables)
     if model == BUILTIN:
         cepstra = [[(name, telephone_mfcc(each)) for name, each in calls] for calls in speech]
         fit_builtin(cepstra, SHIPPED_FOLDER)

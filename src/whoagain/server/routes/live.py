@@ -36,7 +36,7 @@ async def live_pcm(socket: WebSocket) -> None:
         given = socket.query_params
         call = described_call(given.get("call_id"), given.get("number"), given.get("consent"))
         rate_hz = _rate_hz(given.get("rate_hz", str(TELEPHONE_RATE_HZ)))
-        await tell(await live_calls.take(call, rate_hz, _sound(socket), tell))
+        await tell(await live_calls.take(call, rate_hz, _audio(socket), tell))
 
 
 @asynccontextmanager
@@ -68,7 +68,7 @@ def _rate_hz(text: str) -> int:
     return int(text)
 
 
-async def _sound(socket: WebSocket) -> AsyncIterator[bytes]:
+async def _audio(socket: WebSocket) -> AsyncIterator[bytes]:
     while (message := await socket.receive())["type"] == "websocket.receive":
         if (pcm := message.get("bytes")) is not None:
             yield pcm

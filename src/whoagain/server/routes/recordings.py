@@ -40,7 +40,7 @@ async def identify(
 ) -> Identified:
     """Nothing is stored but a line in the audit log."""
     options = _options(service, channel)
-    found = await _heard(request, audio, lambda at: store.identify_call(Call("", at), options))
+    found = await _with_file(request, audio, lambda at: store.identify_call(Call("", at), options))
     return Identified(**plain_identification(found))
 
 
@@ -65,7 +65,9 @@ async def add_call(
         replace(call, time=time or call.time, success=success),
         _options(service, channel),
     )
-    row = await _heard(request, audio, lambda at: store.add_upload(replace(call, path=at), options))
+    row = await _with_file(
+        request, audio, lambda at: store.add_upload(replace(call, path=at), options)
+    )
     stored = plain_call(row) if isinstance(row, StoredCall) else None
     return Added(stored=stored is not None, note=row.note, call=stored)
 
@@ -80,8 +82,8 @@ def _name(audio: UploadFile) -> PureWindowsPath:
     return PureWindowsPath(audio.filename or "")  # which splits at either kind of slash
 
 
-async def _heard(request: Request, audio: UploadFile, hear: Callable[[Path], T]) -> T:
-    def save_and_hear() -> T:
+async def _with_file(request: Request, audio: UploadFile, use: Callable[[Path], T]) -> T:
+    def save_and_use() -> T:
         # Only the suffix says what a headerless file holds.
         suffix = _name(audio).suffix.lower()
         with TemporaryDirectory(prefix="whoagain-") as folder:
@@ -89,11 +91,11 @@ async def _heard(request: Request, audio: UploadFile, hear: Callable[[Path], T])
             try:
                 with naming_failures(path), path.open("wb") as file:
                     shutil.copyfileobj(audio.file, file)
-                return hear(path)
+                return use(path)
             except InputError as error:
                 if error.source != str(path):
                     raise
                 raise InputError(_name(audio).name or "audio", error.cause) from None
 
     cores: Executor = request.state.upload_cores
-    return await asyncio.wrap_future(cores.submit(save_and_hear))
+    return await asyncio.wrap_future(cores.submit(save_and_use))

@@ -60,7 +60,7 @@ async def twilio(socket: WebSocket) -> None:
         given = start.custom_parameters or {}
         call = described_call(start.call_sid, given.get("number"), given.get("consent"))
         track = "outbound" if start.tracks == ["outbound"] else "inbound"
-        await live_calls.take(call, TELEPHONE_RATE_HZ, _sound(events, track))
+        await live_calls.take(call, TELEPHONE_RATE_HZ, _audio(events, track))
 
 
 def from_mu_law(payload: bytes) -> bytes:
@@ -92,7 +92,7 @@ async def _start(events: AsyncIterator[_Event]) -> _Start:
     raise UsageError("the stream sent no `start` event")
 
 
-async def _sound(events: AsyncIterator[_Event], track: str) -> AsyncIterator[bytes]:
+async def _audio(events: AsyncIterator[_Event], track: str) -> AsyncIterator[bytes]:
     async for event in events:
         if event.media and event.media.track == track:
             yield from_mu_law(event.media.payload)

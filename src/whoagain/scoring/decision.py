@@ -1,0 +1,63 @@
+"""The one rule that turns log odds into known, new or unsure, in `link`, `identify` and live.
+
+Every `probability` that users see is one of its posteriors. A call's is that of where it was put:
+with its caller's other calls, or alone as a new caller. A `Candidate`'s is that of the candidate.
+An `Identification`'s is that of its answer, or of its first candidate if it is unsure.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from scipy.special import softmax
+
+if TYPE_CHECKING:
+    from whoagain.records import Flags, Floats, Integers
+
+Answer = Literal["known", "new", "unsure"]
+
+NEW = -1
+"""In place of a candidate's index: a caller who is none of them."""
+
+UNSURE_PROBABILITY = 1 / 3  # of an alternative to the answer
+_ENOUGH_S = 8  # with less speech, many small chances together leave a new caller in doubt
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """One row a voice. `posteriors` has a column for each candidate, and a last one for NEW.
+
+    `rivals` is the likeliest candidate other than the `proposed` one.
+    """
+
+    proposed: Integers
+    posteriors: Floats
+    rivals: Integers
+    is_unsure: Flags
+
+    def answer(self, row: int) -> Answer:
+        return "unsure" if self.is_unsure[row] else "new" if self.proposed[row] == NEW else "known"
+
+    def probabilities(self, of: Integers) -> Floats:
+        return self.posteriors[np.arange(len(of)), of]
+
+
+def decide(
+    log_odds: Floats, unlisted: Floats, proposed: Integers, speech_s: float = np.inf
+) -> Verdicts:
+    """Accept each proposal, or call it unsure if an alternative is likely too.
+
+    log_odds: (voices, candidates), prior plus log likelihood ratios, each against a new caller
+    unlisted: (voices,), the log odds of all the callers who are not among the candidates
+    proposed: (voices,), the candidate who passed the false-link threshold, or NEW
+    """
+    rows = np.arange(len(proposed))
+    every = softmax(np.column_stack([unlisted, log_odds, np.zeros(len(rows))]), axis=1)
+    posteriors, others = every[:, 1:], every[:, 1:].copy()
+    own, others[rows, proposed] = posteriors[rows, proposed], 0
+    is_unsure = others.max(axis=1) >= np.minimum(UNSURE_PROBABILITY, own)
+    if speech_s < _ENOUGH_S:
+        is_unsure |= 1 - own > UNSURE_PROBABILITY
+    return Verdicts(proposed, posteriors, others[:, :-1].argmax(axis=1), is_unsure)
