@@ -1,8 +1,9 @@
 """How much the server takes. Each limit is in docs/service.md."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
 from time import monotonic
+
+from cachetools import LRUCache
 
 MAX_BODY_BYTES = 256 * 2**20
 MAX_OPEN_BODY_BYTES = 4096  # on the routes that need no token
@@ -30,13 +31,11 @@ class Allowances:
 
     def __init__(self, rate: Rate) -> None:
         self._rate = rate
-        self._buckets = OrderedDict[str, tuple[float, float]]()
+        self._buckets = LRUCache[str, tuple[float, float]](_MAX_CLIENTS)
 
     def take(self, client: str) -> bool:
         now = monotonic()
-        left, then = self._buckets.pop(client, (self._rate.burst, now))
+        left, then = self._buckets.get(client, (self._rate.burst, now))
         left = min(left + (now - then) * self._rate.per_s, self._rate.burst)
         self._buckets[client] = (left - 1 if left >= 1 else left, now)
-        if len(self._buckets) > _MAX_CLIENTS:
-            self._buckets.popitem(last=False)
         return left >= 1

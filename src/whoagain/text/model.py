@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
@@ -14,6 +13,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from cachetools import LRUCache, cachedmethod
 from scipy.special import expit, log_softmax, softmax
 from tokenizers import Tokenizer
 
@@ -175,7 +175,7 @@ class _CachedModel(TextModel):
 
     def __init__(self, model: TextModel) -> None:
         vars(self).update(vars(model))
-        self._answers: OrderedDict[bytes, Any] = OrderedDict()
+        self._answers = LRUCache[bytes, Any](_MOST_ANSWERS)
         self._lock = Lock()
 
     def score(self, texts: Sequence[str]) -> WindowScores:
@@ -184,16 +184,13 @@ class _CachedModel(TextModel):
     def boundaries(self, words: Sequence[str]) -> Floats:
         return self._answer(super().boundaries, words)
 
+    @cachedmethod(
+        lambda self: self._answers,
+        key=lambda _, ask, texts: sha256(ascii([ask.__name__, *texts]).encode()).digest(),
+        lock=lambda self: self._lock,
+    )
     def _answer(self, ask: Callable[[Sequence[str]], _T], texts: Sequence[str]) -> _T:
-        key = sha256(ascii([ask.__name__, *texts]).encode()).digest()
-        with self._lock:
-            known = self._answers.pop(key, None)
-        answer: _T = ask(texts) if known is None else known
-        with self._lock:
-            self._answers[key] = answer
-            if len(self._answers) > _MOST_ANSWERS:
-                self._answers.popitem(last=False)
-        return answer
+        return ask(texts)
 
 
 def cached(model: TextModel) -> TextModel:
