@@ -103,6 +103,38 @@ def test_spellings_of_one_number(read, cells):
     assert number.isdecimal()
 
 
+@pytest.mark.parametrize(
+    ("cell", "stored"),
+    [
+        ("+1 412 555 0100", "4125550100"),
+        ("(412) 555-0100, extension 12", "4125550100"),
+        ("011 44 20 7946 0018 ext: 7", "442079460018"),
+        ("020 7946 0018 #7", "2079460018"),
+        ("+39 02 1234 5678", "390212345678"),
+        ("+52 1 55 1234 5678", "5215512345678"),
+        ("8 (495) 123-45-67", "84951234567"),
+        ("\u0660\u0665\u0660" + "\u0661" * 7, "501111111"),
+        ("0042", "0042"),
+        ("+299 22 12 34 x12", "299221234"),
+        ("123,45", "123,45"),
+        ("4125550100-B7", "4125550100-b7"),
+        ("sip:Ann@example.org", "ann@example.org"),
+    ],
+)
+def test_a_number_is_spelt_as_stores_have_it(read, cell, stored):
+    assert [call.number for call in read(column("phone", cell))] == [stored]
+
+
+def test_a_national_number_takes_only_a_real_country_code(read):
+    calls = read(column("phone", "+353 85 012 3456", "085 012 3456", "0385 012 3456"))
+    assert [call.number for call in calls] == ["353850123456", "353850123456", "3850123456"]
+
+
+def test_a_short_national_number_is_spelt_as_stores_have_it(read):
+    calls = read(column("phone", "+960 771-2345", "771-2345", "+354 611 1234", "611 1234"))
+    assert [call.number for call in calls[1::2]] == ["9607712345", "6111234"]
+
+
 def test_numbers_of_two_countries_stay_apart(read):
     calls = read(column("phone", "+442079460018", "+492079460018", "02079460018"))
     assert len({call.number for call in calls}) == 3

@@ -1,4 +1,8 @@
-"""Telephone numbers, spelt so that two ways of writing one number compare equal."""
+"""Telephone numbers, spelt so that two ways of writing one number compare equal.
+
+Stores keep the spelling, so it must outlast updates of the numbering plans. libphonenumber
+therefore finds country codes and extensions, but never rewrites a number's digits.
+"""
 
 import logging
 import re
@@ -6,15 +10,18 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
+import phonenumbers
+
 from whoagain.cells import whole
 
 # ANONYMOUS, RESTRICTED, BLOCKED, UNKNOWN and UNAVAILABLE on a keypad, as Twilio sends them.
 _WITHHELD_DIGITS = {"266696687", "7378742833", "2562533", "8656696", "86282452253"}
 _WITHHELD = re.compile(r"anonymous|unknown|restricted|withheld|private|unavailable|[x*#]{3}")
-_DIALLED = re.compile(r"(\(?\+)?([\d\s()./\u2010-\u2015-]+)(?:(?:x|ext\.?|#) ?\d+)?")
+_DIALLED = re.compile(r"(\(?\+)?([\d\s()./\u2010-\u2015-]+)(?:(?:x|ext\.?|#) ?\d+|(\D+\d+#?))?")
 _SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?e\+(\d\d?)")
 _NORTH_AMERICAN = re.compile(r"1[2-9]\d{9}")
 _MIN_NATIONAL_DIGITS = 8
+_MIN_LOCAL_DIGITS = 7
 
 _logger = logging.getLogger(__name__)
 
@@ -42,10 +49,17 @@ def parse_numbers(cells: Mapping[int, str], source: Path) -> dict[int, str]:
     for number in set(numbers.values()):
         digits = number.removeprefix("+")
         if digits.isdecimal() and (digits != number or len(digits) > 10):
-            for code_length in (1,) if digits[0] in "17" else (2, 3):
-                if len(national := digits[code_length:]) >= _MIN_NATIONAL_DIGITS:
-                    abroad[national.lstrip("0")].add(digits)
+            national = _without_country_code(digits)
+            # Stores also hold seven-digit numbers that took a code ending in 0, such as +960.
+            if len(national) >= _MIN_NATIONAL_DIGITS or (len(national), digits[2:3]) == (7, "0"):
+                abroad[national.lstrip("0")].add(digits)
     return {row: _shortest(number, abroad.get(number, set())) for row, number in numbers.items()}
+
+
+def _without_country_code(digits: str) -> str:
+    """Empty if they begin with none. No code is the start of another."""
+    codes = phonenumbers.COUNTRY_CODE_TO_REGION_CODE
+    return next((digits[n:] for n in (1, 2, 3) if int(digits[:n]) in codes), "")
 
 
 def _shortest(number: str, with_codes: set[str]) -> str:
@@ -68,9 +82,9 @@ def _number(cell: str) -> str | None:
     if re.fullmatch(r"\d{1,3}(,\d{3})+", text):
         text = text.replace(",", "")
     dialled = _DIALLED.fullmatch(re.sub(r"(?<=\d{7})@.*", "", text))
-    if dialled is None:
+    if dialled is None or (dialled[3] and not _has_extension(dialled[0])):
         return text if re.search(r"[\d@:]", text) else None
-    digits = re.sub(r"\D", "", dialled[2].replace("(0)", ""))
+    digits = phonenumbers.normalize_digits_only(dialled[2].replace("(0)", ""))
     if not digits.strip("0") or digits in _WITHHELD_DIGITS:
         return None
     if exit_code := re.match(r"00(?=\d{9})|011(?=\d{10})", digits):
@@ -78,3 +92,12 @@ def _number(cell: str) -> str | None:
     if dialled[1]:
         return "+" + digits
     return digits.lstrip("0") if len(digits) >= _MIN_NATIONAL_DIGITS else digits
+
+
+def _has_extension(text: str) -> bool:
+    """In a rarer spelling. Only after a whole number, or the id 123,45 would lose its end."""
+    try:
+        number = phonenumbers.parse(text, "US")  # any region would do
+    except phonenumbers.NumberParseException:
+        return False
+    return bool(number.extension) and len(str(number.national_number)) >= _MIN_LOCAL_DIGITS
