@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import pickle
 from dataclasses import replace
 from functools import partial
@@ -21,7 +22,7 @@ from whoagain.errors import InputError, UsageError
 from whoagain.linking.options import LinkOptions
 from whoagain.records import Call
 from whoagain.runtime.files import read_bytes
-from whoagain.runtime.paths import Url, located
+from whoagain.runtime.paths import Url, located, real_name
 from whoagain.store import encoder
 from whoagain.store.db.rows import read_calls
 from whoagain.store.deduplication import incoming_calls
@@ -52,6 +53,24 @@ def site():
 @pytest.mark.parametrize("url", ["s3://bucket/a b/c.wav", "file:///calls/c.wav"])
 def test_a_url_survives_being_a_path(url):
     assert str(pickle.loads(pickle.dumps(located(Path("tables") / url)))) == url
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [
+        ("memory://b/a b#1.wav", "memory://b/a b#1.wav"),
+        ("memory:///b//./a.wav/", "memory://b/a.wav"),
+        ("memory://b/x/../a::b.wav", "memory://b/x/../a::b.wav"),
+        ("file://calls/a.wav", "file:///calls/a.wav"),
+        ("http://127.0.0.1:9/", "http://127.0.0.1:9"),
+        ("http://127.0.0.1:9/a%20b.wav?k=c//d", "http://127.0.0.1:9/a%20b.wav?k=c/d"),
+        ("odd://a/b.wav", "odd://a/b.wav"),
+    ],
+)
+def test_a_url_keeps_the_name_that_stores_have_hashed(given, name):
+    """Under another name, an erased call could be imported again."""
+    for url in map(located, (given, Path(given), name)):
+        assert real_name(url) == os.fspath(url) == name
 
 
 def test_only_what_was_given_as_a_url_is_fetched(bucket, tmp_path):
