@@ -91,6 +91,13 @@ def test_page_is_self_contained_and_repeatable(report, tmp_path):
     assert len(ids) == len(set(ids))
 
 
+def test_names_stay_text(report):
+    page = report(CALLS.replace("no speech", "<u>{{ 7 * 7 }}"), name="<q>&.csv").out
+    assert not re.search("<[uq]>", page)
+    assert page.count("&lt;q&gt;&amp;.csv") == 2
+    assert "&lt;u&gt;{{ 7 * 7 }}" in page
+
+
 def test_a_resaved_table_gives_the_same_page(report):
     resaved = CALLS.replace(",", ";").replace("'", "").replace("call_id", "Call ID")
     resaved = re.sub(r"2025-(..)-(..)T(.{5}):00", r"\2/\1/2025 \3", resaved)

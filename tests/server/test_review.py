@@ -150,7 +150,7 @@ def test_callers_are_found_named_merged_and_split(visit, server):
     expect(page.locator("#caller details")).to_have_count(first.call_count + second.call_count)
 
     leaving = first.calls[0].call.id
-    page.get_by_label(f"Pick {leaving} to split off").check()
+    page.get_by_label(f"Select {leaving} to split off").check()
     button(page, "Split off").click()
     told(page, "Split 1 call")
     assert server.store.call(leaving).caller != first.id
@@ -171,14 +171,14 @@ def test_forgetting_asks_first_obeys_a_hold_and_gives_a_receipt(visit, server):
     page.keyboard.press("Enter")  # on Cancel
     server.store.set_policy(Policy(legal_hold=True))
     button(page, "Forget…").click()
-    button(page, "Forget for good").click()
+    button(page, "Forget permanently").click()
     expect(page.get_by_role("alert")).to_contain_text("hold")
     expect(page.locator("[aria-busy=true]")).to_have_count(0)
     assert server.store.caller(person.id) == person
 
     server.store.set_policy(Policy())
     button(page, "Forget…").click()
-    button(page, "Forget for good").click()
+    button(page, "Forget permanently").click()
     told(page, "is forgotten")
 
     assert json.loads(downloaded(page, "Save as JSON")[1])["calls"] == person.call_count
@@ -194,7 +194,7 @@ def test_a_signed_in_page_plays_and_says_when_a_recording_is_gone(visit, serve, 
     page = visit(server)
     page.get_by_label("token").fill(token)
     button(page, "Sign in").click()
-    expect(page.get_by_text("No link is waiting")).to_be_visible()
+    expect(page.get_by_text("No matches need review")).to_be_visible()
 
     page.goto(f"{server.url}/?caller={kept.caller}")
     page.locator("audio").press("Space")

@@ -13,7 +13,7 @@ from whoagain.cli.listing import open_store
 from whoagain.errors import UsageError, WhoagainError
 from whoagain.linking.options import LinkOptions, channel_number
 
-_MODULES = ("fastapi", "jinja2", "prometheus_client", "python_multipart", "uvicorn", "websockets")
+_MODULES = ("fastapi", "prometheus_client", "python_multipart", "uvicorn", "websockets")
 _MAX_PORT = 65_535
 
 

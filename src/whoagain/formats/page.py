@@ -1,25 +1,21 @@
-"""The shell of an HTML page that runs no script and fetches nothing."""
+"""The Jinja environment of every HTML page."""
 
-from html import escape
-from importlib.resources import files
+from functools import cache
+from typing import TYPE_CHECKING
 
-_PAGE = """\
-<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>
-{style}</style>
-<main>
-{body}
-</main>
-</html>
-"""
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 
-def render_page(title: str, body: str, styled_by: str) -> str:
-    """`title` is text and `body` is HTML. `styled_by` names the package that holds page.css."""
-    style = files(styled_by).joinpath("page.css").read_text("utf-8")
-    return _PAGE.format(title=escape(title), style=style, body=body)
+@cache
+def templates(package: str) -> "Environment":
+    """The package's `templates` folder, then this one's. Every value is escaped."""
+    import jinja2  # here, since most runs write no page
+
+    return jinja2.Environment(
+        loader=jinja2.ChoiceLoader([*map(jinja2.PackageLoader, (package, "whoagain.formats"))]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

@@ -3,9 +3,10 @@
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
-from html import escape
+from dataclasses import dataclass
 from math import ceil
 
+from markupsafe import Markup, escape
 from matplotlib import rc_context, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,7 +21,13 @@ _MAIN, _SECOND, _FAINT, _TRACK = "#000001", "#000002", "#000003", "#000004"
 _VARIABLES = {_MAIN: "main", _SECOND: "second", _FAINT: "faint", _TRACK: "track"}
 
 
-def bars(title: str, names: Sequence[str], series: Mapping[str, Sequence[int]], unit: str) -> str:
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    svg: Markup
+
+
+def bars(title: str, names: Sequence[str], series: Mapping[str, Sequence[int]], unit: str) -> Chart:
     """One or two series, stacked."""
 
     def draw(axes: Axes) -> None:
@@ -36,10 +43,10 @@ def bars(title: str, names: Sequence[str], series: Mapping[str, Sequence[int]], 
                 loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, labelcolor=_FAINT
             )
 
-    return _figure(title, names, unit, draw)
+    return Chart(title, _figure(title, names, unit, draw))
 
 
-def shares(title: str, names: Sequence[str], rates: Sequence[Rate], unit: str) -> str:
+def shares(title: str, names: Sequence[str], rates: Sequence[Rate], unit: str) -> Chart:
     """A dot for each rate: on a line that spans its interval, or hollow if it has none."""
 
     def draw(axes: Axes) -> None:
@@ -52,10 +59,10 @@ def shares(title: str, names: Sequence[str], rates: Sequence[Rate], unit: str) -
         axes.set_ylim(0, 1)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
-    return _figure(title, names, unit, draw)
+    return Chart(title, _figure(title, names, unit, draw))
 
 
-def _figure(title: str, names: Sequence[str], unit: str, draw: Callable[[Axes], None]) -> str:
+def _figure(title: str, names: Sequence[str], unit: str, draw: Callable[[Axes], None]) -> Markup:
     # The default style undoes a user's matplotlibrc. The salt keeps each chart's ids its own.
     with style.context("default"), rc_context({"svg.fonttype": "none", "svg.hashsalt": title}):
         figure = Figure(_SIZE_INCHES, layout="constrained")
@@ -70,7 +77,7 @@ def _figure(title: str, names: Sequence[str], unit: str, draw: Callable[[Axes], 
     svg = re.sub(r'(?<=<g) id="[^"]*"| xmlns(:\w+)?="[^"]*"', "", svg)
     for colour, variable in _VARIABLES.items():
         svg = svg.replace(colour, f"var(--{variable})")
-    return f"<figure><figcaption>{escape(title)}</figcaption>\n{svg}</figure>"
+    return Markup(svg)  # Matplotlib has escaped its text
 
 
 def _label(axes: Axes, names: Sequence[str], unit: str) -> None:

@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from whoagain.errors import UsageError
 from whoagain.server.limits import MAX_OPEN_BODY_BYTES
+from whoagain.server.pages import render
 
 TOKEN_VARIABLE = "WHOAGAIN_TOKEN"
 TWILIO_VARIABLE = "WHOAGAIN_TWILIO_AUTH_TOKEN"
@@ -24,21 +25,6 @@ SIGN_IN_PATH = "/sign-in"
 STYLE_PATH = "/sign-in.css"
 SESSION_COOKIE = "whoagain_session"
 
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Sign in · whoagain</title>
-<link rel="stylesheet" href="/sign-in.css">
-<form method="post" action="/sign-in">
-  <h1>whoagain</h1>
-  <label for="token">The server's token</label>
-  <input id="token" name="token" type="password" autocomplete="current-password" required autofocus>
-  <button>Sign in</button>
-  <p role="alert">{fault}</p>
-</form>
-</html>
-"""
 _STYLE = """
 :root { color-scheme: light dark; font: 1rem/1.5 system-ui, sans-serif }
 form { display: grid; gap: .6rem; max-width: 22rem; margin: 18vh auto; padding: 0 1rem }
@@ -118,7 +104,7 @@ def _is_loopback(host: str) -> bool:
 
 @sign_in.get(SIGN_IN_PATH)
 async def sign_in_page() -> HTMLResponse:
-    return HTMLResponse(_PAGE.format(fault=""))
+    return render("sign_in.html", refused=False)
 
 
 @sign_in.get(STYLE_PATH)
@@ -130,7 +116,7 @@ async def sign_in_style() -> Response:
 async def check_token(request: Request, token: Annotated[str, Form()] = "") -> Response:
     access: Access = request.app.state.access
     if not access.is_token(token.strip()):
-        return HTMLResponse(_PAGE.format(fault="That is not the token."), 401)
+        return render("sign_in.html", 401, refused=True)
     response = RedirectResponse("/", 303)
     response.set_cookie(
         SESSION_COOKIE,

@@ -1,4 +1,4 @@
-"""Where the marks of a timeline and of a waterfall go, in percent of their width."""
+"""Positions on a timeline and on a waterfall chart, in percent of their width."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, HTTPException
 from fastapi.responses import FileResponse, HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from whoagain.formats.page import templates
 from whoagain.formats.transcripts.syntax import short_clock
 from whoagain.server.charts import Timeline, Waterfall
 from whoagain.server.state import TheService, TheStore
@@ -22,13 +22,7 @@ _PAGE_SIZE = 50
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 
-_templates = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates("whoagain.server")
 _templates.globals.update(Timeline=Timeline, Waterfall=Waterfall, clock=short_clock)
 _templates.globals["link"] = lambda **query: f"/?{urlencode(query)}"
 
@@ -110,23 +104,23 @@ _ThePanel = Annotated[_Panel, Depends()]
 @router.get("/")
 def review(service: TheService, listed: _TheRoster, panel: _ThePanel) -> HTMLResponse:
     if service.store is None:
-        return _render("no_store.html")
-    return _render("review.html", **listed.values(service.store), **panel.values(service.store))
+        return render("no_store.html")
+    return render("review.html", **listed.values(service.store), **panel.values(service.store))
 
 
 @router.get("/parts/roster")
 def roster_part(store: TheStore, listed: _TheRoster) -> HTMLResponse:
-    return _render("roster.html", **listed.values(store))
+    return render("roster.html", **listed.values(store))
 
 
 @router.get("/parts/panel")
 def panel_part(store: TheStore, panel: _ThePanel) -> HTMLResponse:
-    return _render("panel.html", **panel.values(store))
+    return render("panel.html", **panel.values(store))
 
 
 @router.get("/transcript")
 def transcript() -> HTMLResponse:
-    return _render("transcript.html")
+    return render("transcript.html")
 
 
 @router.get("/static/{name}")
@@ -138,6 +132,6 @@ def static(name: str) -> FileResponse:
     return FileResponse(path, headers=headers, media_type=_MEDIA_TYPES.get(path.suffix))
 
 
-def _render(template: str, **values: Any) -> HTMLResponse:
+def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     page = _templates.get_template(template).render(values).encode(errors="replace")
-    return HTMLResponse(page, headers={"Cache-Control": "no-store"})
+    return HTMLResponse(page, status, headers={"Cache-Control": "no-store"})

@@ -77,7 +77,7 @@ export function draw(view) {
     Object.assign(button, {
       ariaLabel: `Row ${line.row} is right`,
       ariaPressed: String(isKnown),
-      title: isKnown ? "Take this correction back" : "Say that this speaker is right",
+      title: isKnown ? "Undo this correction" : "Confirm this speaker",
       hidden: !isKnown && (line.stated || !line.speaker || isPart),
     });
   });

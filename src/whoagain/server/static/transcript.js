@@ -66,7 +66,7 @@ function changedRows(before, after) {
 }
 
 async function open(chosen) {
-  if (!chosen || (hasUnsavedWork && !confirm("Drop the corrections that you have not downloaded?"))) return;
+  if (!chosen || (hasUnsavedWork && !confirm("Discard the corrections that you have not downloaded?"))) return;
   try {
     // A copy, since a browser will not read a file again once it has been saved anew.
     const file = new File([await chosen.arrayBuffer()], chosen.name);
