@@ -16,6 +16,7 @@ from whoagain.audio.frontend import LIVE_WINDOW, FrontEnd
 from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
 from whoagain.errors import UsageError
 from whoagain.formats.phones import parse_numbers
+from whoagain.parameters import ENROLMENT
 from whoagain.records import Call, Embedding
 from whoagain.store.identification import Candidate, Identification
 from whoagain.store.privacy import NO_CONSENT
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
 
 UPDATES_S = (2, 4, 8, 16, 32, 60)
 """The speech is compared at these lengths. As they double, all cost about twice the last."""
-
-MIN_KEPT_S = 4
 
 
 MAX_DETAIL_CHARACTERS = 200
@@ -104,7 +103,9 @@ class LiveCall:
 
     def keep(self) -> None:
         """Store the voiceprint, if there was speech enough to know the caller by."""
-        if (embedding := self._speaker.embedding) and embedding.speech_s >= MIN_KEPT_S:
+        if (
+            embedding := self._speaker.embedding
+        ) and embedding.speech_s >= ENROLMENT.min_live_speech_s:
             # With `linked_id`, its recording counts as the same call if that is imported later.
             call = replace(self.call, duration_s=round(self.audio_s, 1), linked_id=self.call.id)
             self._store.add(call, embedding)

@@ -8,9 +8,9 @@ from signals import keypad, seconds, silence, sound, write
 from support import CAMPLUSPLUS, SHARED, needs_shared, pattern
 
 import whoagain
-from whoagain.embedding.models import VoiceModel
 from whoagain.linking.parties import PartyFinder
 from whoagain.linking.roles import caller_sides
+from whoagain.parameters import BUILTIN_ENCODER
 
 ANN, ANN_AGAIN, BOB, BOB_AGAIN, CAT = map(
     sound, ("mon-0912", "wed-0847", "mon-1430", "thu-1618", "tue-1005")
@@ -42,7 +42,7 @@ def test_strangers_after_the_same_prompt_and_digits_are_not_linked(tmp_path):
 @pytest.fixture
 def short_openings(monkeypatch):
     """So that the first block of 30 s is all that is scanned at first."""
-    monkeypatch.setattr(VoiceModel, "enough_s", 4)
+    monkeypatch.setattr(BUILTIN_ENCODER, "enough_s", 4)
 
 
 def test_calls_that_open_with_nothing_but_an_announcement_are_scanned_further(

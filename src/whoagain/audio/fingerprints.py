@@ -15,7 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft
 from scipy.ndimage import maximum_filter, maximum_filter1d
 
-from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES
+from whoagain.audio.vad import FRAME_SAMPLES
+from whoagain.parameters import FINGERPRINTS
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers
@@ -25,18 +26,7 @@ _TICKS_PER_FRAME = 2
 _TICK_SAMPLES = FRAME_SAMPLES // 2 // _TICKS_PER_FRAME
 _WINDOW = np.hanning(512).astype(np.float32)
 _TELEPHONE_BINS = slice(18, 218)
-_PEAK_REACH = (9, 13)  # ticks, bins
-_PEAK_FLOOR = 0.06  # of the loudest peak nearby; what is fainter drowns in a line's noise
-_NEARBY_TICKS = 15
-_PAIRS_PER_PEAK = 4
 _MAX_PAIR_TICKS = 63
-# A prompt is in many calls. Comparing each with the next few that share a landmark is enough.
-_PARTNERS = 6
-_MIN_EXACT_VOTES = 7
-_MIN_RUN_VOTES = 12
-_MIN_RUN_FRAMES = round(0.6 / FRAME_S)
-_MAX_GAP_FRAMES = round(2 / FRAME_S)
-_MARGIN_FRAMES = round(0.3 / FRAME_S)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +44,15 @@ class Fingerprint:
         padded = np.pad(frames.ravel()[::2], len(_WINDOW) // 2)
         windows = sliding_window_view(padded, len(_WINDOW))[:-1:_TICK_SAMPLES]
         levels = np.abs(rfft(windows * _WINDOW))[:, _TELEPHONE_BINS]
-        floor = _PEAK_FLOOR * maximum_filter1d(levels.max(axis=1), _NEARBY_TICKS)
-        peaks = (levels == maximum_filter(levels, _PEAK_REACH)) & (levels > floor[:, None])
+        floor = FINGERPRINTS.peak_floor * maximum_filter1d(
+            levels.max(axis=1), FINGERPRINTS.nearby_ticks
+        )
+        peaks = (levels == maximum_filter(levels, FINGERPRINTS.peak_reach)) & (
+            levels > floor[:, None]
+        )
         ticks, bins = np.nonzero(peaks & np.repeat(wanted, _TICKS_PER_FRAME)[:, None])
         # Peaks of one moment are harmonics, which a speaker does repeat. So pair across time.
-        later = np.searchsorted(ticks, ticks + 3)[:, None] + np.arange(_PAIRS_PER_PEAK)
+        later = np.searchsorted(ticks, ticks + 3)[:, None] + np.arange(FINGERPRINTS.pairs_per_peak)
         first, which = np.nonzero(later < len(ticks))
         second = later[first, which]
         lengths = ticks[second] - ticks[first]
@@ -118,7 +112,9 @@ def find_matches(tracks: Sequence[Fingerprint], references: int = 0) -> Iterator
     keys = np.concatenate([key for key, _ in votes()])
     keys.sort()
     strong = np.unique(
-        keys[_MIN_EXACT_VOTES - 1 :][keys[_MIN_EXACT_VOTES - 1 :] == keys[: 1 - _MIN_EXACT_VOTES]]
+        keys[FINGERPRINTS.min_exact_votes - 1 :][
+            keys[FINGERPRINTS.min_exact_votes - 1 :] == keys[: 1 - FINGERPRINTS.min_exact_votes]
+        ]
     )
     if not len(strong):
         return
@@ -138,12 +134,12 @@ def find_matches(tracks: Sequence[Fingerprint], references: int = 0) -> Iterator
 
 def _equal_pairs(codes: Integers, is_reference: Flags) -> Iterator[tuple[Integers, Integers]]:
     """Positions in the sorted `codes`. Within one code, references come first."""
-    for step in range(1, _PARTNERS + 1):
+    for step in range(1, FINGERPRINTS.partners + 1):
         first = np.flatnonzero((codes[:-step] == codes[step:]) & ~is_reference[:-step])
         yield first, first + step
     if is_reference.any():
         heads, others = np.searchsorted(codes, codes), np.flatnonzero(~is_reference)
-        for step in range(_PARTNERS):
+        for step in range(FINGERPRINTS.partners):
             others = others[is_reference[heads[others] + step]]
             yield heads[others] + step, others
 
@@ -151,8 +147,16 @@ def _equal_pairs(codes: Integers, is_reference: Flags) -> Iterator[tuple[Integer
 def _runs(keys: Integers, frames: Integers) -> Iterator[tuple[int, int, int]]:
     order = np.lexsort((frames, keys))
     keys, frames = keys[order], frames[order]
-    breaks = np.flatnonzero((np.diff(keys) != 0) | (np.diff(frames) > _MAX_GAP_FRAMES)) + 1
+    breaks = (
+        np.flatnonzero((np.diff(keys) != 0) | (np.diff(frames) > FINGERPRINTS.max_gap_frames)) + 1
+    )
     for first, last in zip(np.r_[0, breaks], np.r_[breaks, len(keys)] - 1, strict=True):
-        if last - first + 1 >= _MIN_RUN_VOTES and frames[last] - frames[first] >= _MIN_RUN_FRAMES:
-            start, stop = frames[first] - _MARGIN_FRAMES, frames[last] + 2 * _MARGIN_FRAMES
+        if (
+            last - first + 1 >= FINGERPRINTS.min_run_votes
+            and frames[last] - frames[first] >= FINGERPRINTS.min_run_frames
+        ):
+            start, stop = (
+                frames[first] - FINGERPRINTS.margin_frames,
+                frames[last] + 2 * FINGERPRINTS.margin_frames,
+            )
             yield int(keys[first]), int(start), int(stop)

@@ -20,17 +20,13 @@ from whoagain.audio.decoding import BLOCK_SAMPLES, channel_of, read_blocks
 from whoagain.audio.fingerprints import Fingerprint
 from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES, framed, load_vad
 from whoagain.errors import InputError
+from whoagain.parameters import CHANNELS
 from whoagain.records import MIX
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers
 
-_CROSSTALK_POWER = 0.03  # of the loudest channel's; what is fainter is that channel's echo
-_MIN_OWN_SHARE = 0.5  # of the speech, which must be on one channel alone for channels to be parties
-_SAME_SOUND_CORRELATION = 0.5  # of two channels' changes in level
-_MIN_JUDGED_S = 1.0  # less speech says nothing about the channels
 
-_CANCELLED_POWER = 0.05
 _MAX_EXAMPLE_BLOCKS = 20  # ten minutes
 
 
@@ -249,17 +245,21 @@ class _ChannelTest:
 
     def are_apart(self, block: Floats, speech: Flags) -> bool:
         powers = _powers(block)
-        if _powers(block.mean(axis=0)).sum() < _CANCELLED_POWER * powers.mean(axis=0).sum():
+        if _powers(block.mean(axis=0)).sum() < CHANNELS.cancelled_power * powers.mean(axis=0).sum():
             return True  # in opposite phase, so the mix would lose the speech
         self._speech_s += speech.sum() * FRAME_S
         self._own_s += (speech & (_is_audible(powers).sum(axis=0) == 1)).sum() * FRAME_S
-        if self._speech_s >= _MIN_JUDGED_S and self._own_s >= _MIN_OWN_SHARE * self._speech_s:
+        if (
+            self._speech_s >= CHANNELS.min_judged_s
+            and self._own_s >= CHANNELS.min_own_share * self._speech_s
+        ):
             return True
-        if len(block) > 2 or speech.sum() * FRAME_S < _MIN_JUDGED_S:
+        if len(block) > 2 or speech.sum() * FRAME_S < CHANNELS.min_judged_s:
             return False
         left, right = np.diff(np.log(powers + 1e-10))[:, speech[1:]]
         return bool(
-            left @ right < _SAME_SOUND_CORRELATION * np.sqrt((left @ left) * (right @ right))
+            left @ right
+            < CHANNELS.same_sound_correlation * np.sqrt((left @ left) * (right @ right))
         )
 
 
@@ -270,5 +270,5 @@ def _powers(block: Floats) -> Floats:
 
 def _is_audible(powers: Floats) -> Flags:
     """(channels, frames): whether a channel holds more than crosstalk."""
-    audible: Flags = powers >= _CROSSTALK_POWER * powers.max(axis=0)
+    audible: Flags = powers >= CHANNELS.crosstalk_power * powers.max(axis=0)
     return audible

@@ -12,6 +12,7 @@ from scipy.ndimage import label, maximum_filter1d
 
 from whoagain.audio.decoding import SAMPLE_RATE_HZ
 from whoagain.audio.dtmf import is_dtmf
+from whoagain.parameters import VAD
 from whoagain.runtime.onnx import open_session
 
 if TYPE_CHECKING:
@@ -22,14 +23,6 @@ FRAME_SAMPLES = 512
 FRAME_S = FRAME_SAMPLES / SAMPLE_RATE_HZ
 
 _CONTEXT_SAMPLES = 64
-# Speech on a noisy line hovers around one half, and music only ever spikes above it.
-_POSSIBLE = 0.25
-_LIKELY = 0.5
-_MIN_LIKELY_FRAMES = 5
-_MARGIN_FRAMES = 2  # keeps the quiet edges of words
-_KEYPAD_MARGIN_FRAMES = 4  # covers the gap between two digits
-_QUIET_PEAK = 0.1
-_MAX_GAIN = 30.0
 
 
 def framed(samples: Floats) -> Floats:
@@ -53,15 +46,17 @@ class Vad:
         if not len(frames):
             return np.zeros(0, bool)
         probabilities = self._probabilities(frames)
-        probabilities[maximum_filter1d(is_dtmf(frames), 2 * _KEYPAD_MARGIN_FRAMES + 1)] = 0
-        runs = label(probabilities > _POSSIBLE)[0]
-        convincing = np.bincount(runs, probabilities > _LIKELY) >= _MIN_LIKELY_FRAMES
-        speech: Flags = maximum_filter1d(convincing[runs], 2 * _MARGIN_FRAMES + 1)
+        probabilities[maximum_filter1d(is_dtmf(frames), 2 * VAD.dtmf_margin_frames + 1)] = 0
+        runs = label(probabilities > VAD.offset)[0]
+        convincing = np.bincount(runs, probabilities > VAD.onset) >= VAD.min_onset_frames
+        speech: Flags = maximum_filter1d(convincing[runs], 2 * VAD.margin_frames + 1)
         return speech
 
     def _probabilities(self, frames: Floats) -> Floats:
         # The detector misses speech that was recorded very quietly.
-        gain = max(1.0, _QUIET_PEAK / max(float(np.abs(frames).max()), _QUIET_PEAK / _MAX_GAIN))
+        gain = max(
+            1.0, VAD.quiet_peak / max(float(np.abs(frames).max()), VAD.quiet_peak / VAD.max_gain)
+        )
         context = np.roll(frames[:, -_CONTEXT_SAMPLES:], 1, axis=0)
         context[0] = 0
         state = np.zeros((1, 1, 128), np.float32)

@@ -13,19 +13,11 @@ from scipy.special import softmax
 from whoagain.clustering.hmm import viterbi
 from whoagain.clustering.partition import Constraints
 from whoagain.diarization.speaker_clustering import as_shares
+from whoagain.parameters import FUSION
 from whoagain.records import UNKNOWN, Transcript
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers, Utterance
-
-
-_CHANGE_COST = 1.5  # within an utterance, beside the odds against a break there
-_MAX_LOG_RATIO = 25.0
-
-
-_WEIGHT_A_SECOND = 4.0
-_WEIGHT_A_TURN = 2.0
-_MIN_WORD_S = 0.1
 
 
 class EvidenceSource(Protocol):
@@ -61,7 +53,7 @@ class AcousticEvidence:
     def changes(self, break_odds: Floats) -> Flags:
         """For each segment, whether the speaker plainly changes with it."""
         ratios = self._by_segment(as_shares(self.guessed, self.count))
-        costs = np.where(self.opens, 0, _CHANGE_COST - break_odds.clip(max=0))
+        costs = np.where(self.opens, 0, FUSION.change_cost - break_odds.clip(max=0))
         labels = viterbi(ratios, -costs)
         changes: Flags = labels != np.roll(labels, 1)
         return changes
@@ -69,7 +61,7 @@ class AcousticEvidence:
     def log_ratios(self, shares: Floats) -> Floats:
         """(utterances, speakers), given each speaker's share in each utterance."""
         ratios = self._by_utterance(self._by_segment(shares[self.opens.cumsum() - 1]))
-        bounded: Floats = (ratios - ratios.max(axis=1, keepdims=True)).clip(-_MAX_LOG_RATIO)
+        bounded: Floats = (ratios - ratios.max(axis=1, keepdims=True)).clip(-FUSION.max_log_ratio)
         return bounded
 
     def first_shares(self, constraints: Constraints) -> Floats:
@@ -117,7 +109,7 @@ class RttmEvidence:
     def __init__(self, turns: Sequence[Utterance], spans: Floats, segment_starts: Integers) -> None:
         self.names = Transcript(tuple(turns)).speakers
         starts, ends = np.nan_to_num(spans, nan=-1).T
-        ends = np.maximum(ends, starts + _MIN_WORD_S)
+        ends = np.maximum(ends, starts + FUSION.min_word_s)
         by_word = np.zeros((len(spans), len(self.names)))
         for column, name in enumerate(self.names):
             times, totals = _running_weight([turn for turn in turns if turn.speaker == name])
@@ -143,7 +135,9 @@ class RttmEvidence:
 def _running_weight(turns: Sequence[Utterance]) -> tuple[Floats, Floats]:
     """The times at which one speaker's turns start and end, and their weight up to each."""
     starts, ends = np.array([(turn.start_s, turn.end_s) for turn in turns], float).T
-    rates = _WEIGHT_A_SECOND + _WEIGHT_A_TURN / np.maximum(ends - starts, _MIN_WORD_S)
+    rates = FUSION.rttm_weight_a_second + FUSION.rttm_weight_a_turn / np.maximum(
+        ends - starts, FUSION.min_word_s
+    )
     times, steps = np.concatenate([starts, ends]), np.concatenate([rates, -rates])
     order = np.argsort(times, kind="stable")
     return times[order], np.cumsum([0, *(np.cumsum(steps[order])[:-1] * np.diff(times[order]))])

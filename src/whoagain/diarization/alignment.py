@@ -11,15 +11,10 @@ import numpy as np
 from scipy.ndimage import find_objects, label
 
 from whoagain.audio.vad import FRAME_S
+from whoagain.parameters import ALIGNMENT
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Utterance
-
-
-_LETTERS_PER_S = 14
-_PAUSE_PACE = 0.05  # of that during speech, so that a row in which none is found still has a clock
-_ROLLING_SHARE = 0.8
-_MAX_MOVE_S = 0.5
 
 
 def word_counts(rows: Sequence[Utterance]) -> list[int]:
@@ -39,11 +34,11 @@ def _with_ends(rows: Sequence[Utterance]) -> list[Utterance]:
     """A row that has no end, or that stays on the screen beside the next, ends as that begins."""
     pairs = list(pairwise(rows))
     overlaps = sum((a.end_s or 0) - (b.start_s or np.inf) > 0.5 for a, b in pairs)
-    rolls = overlaps > max(_ROLLING_SHARE * len(pairs), 3)
+    rolls = overlaps > max(ALIGNMENT.rolling_share * len(pairs), 3)
     ended = []
     for row, following_s in zip(rows, [*(row.start_s for row in rows[1:]), None], strict=True):
         if row.start_s is not None and (row.end_s is None or rolls):
-            end_s = row.end_s or row.start_s + 1 + 2 * len(row.text) / _LETTERS_PER_S
+            end_s = row.end_s or row.start_s + 1 + 2 * len(row.text) / ALIGNMENT.letters_per_s
             row = replace(row, end_s=min(end_s, following_s or end_s))
         ended.append(row)
     return ended
@@ -58,7 +53,7 @@ def _spans(row: Utterance, speech: Flags | None) -> Floats:
     shares = np.cumsum([0, *lengths]) / sum(lengths)
     start_s, end_s = row.start_s, max(row.end_s, row.start_s)
     heard = () if speech is None else speech[int(start_s / FRAME_S) : int(end_s / FRAME_S)]
-    clock = np.cumsum([0, *(np.maximum(heard, _PAUSE_PACE) if len(heard) else [1])])
+    clock = np.cumsum([0, *(np.maximum(heard, ALIGNMENT.pause_pace) if len(heard) else [1])])
     times_s = np.linspace(start_s, end_s, len(clock))
     spoken = shares * clock[-1]
     if len(heard):
@@ -80,7 +75,7 @@ def _with_marks_in_pauses(edges: Floats, words: list[str], heard: Flags, clock: 
     distances = np.abs(edges[marks, None] - pauses)
     nearest = distances.argmin(axis=1)
     is_mutual = distances.argmin(axis=0)[nearest] == np.arange(len(marks))
-    moved = is_mutual & (distances.min(axis=1) * FRAME_S < _MAX_MOVE_S)
+    moved = is_mutual & (distances.min(axis=1) * FRAME_S < ALIGNMENT.max_move_s)
     before, after = edges[marks[moved]], pauses[nearest[moved]]
     shifted: Floats = np.interp(edges, [0, *before, edges[-1]], [0, *after, edges[-1]])
     return shifted

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from whoagain.errors import InputError
+from whoagain.parameters import REVIEW
 from whoagain.text.model import SETTINGS_FILE
 
 if TYPE_CHECKING:
@@ -20,10 +21,6 @@ if TYPE_CHECKING:
 CERTAIN = "certain"
 WITH_AUDIO = "sound"
 """Its one clue is the log odds of the label, as no model folder has weights for it."""
-
-
-_REACH = 30
-_MIN_LINK = 0.6  # a doubtful line seldom cuts the tie between those on either side of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +79,13 @@ def worth_checking(rows: Sequence[Utterance], open_rows: Sequence[int], most: in
     """
     doubts = np.array([1 - row.confidence if row.confidence else 0.0 for row in rows])
     changes = np.array([row.change_probability for row in rows], float)
-    links = _MIN_LINK + (1 - _MIN_LINK) * np.abs(2 * changes - 1)
+    links = REVIEW.min_link + (1 - REVIEW.min_link) * np.abs(2 * changes - 1)
     links[np.isnan(changes)] = 1e-6  # the first row of a conversation
     positions = -np.log(links).cumsum()
     settled = np.zeros(len(rows))
 
     def ties(index: int) -> tuple[slice, Floats]:
-        near = slice(max(index - _REACH, 0), index + _REACH + 1)
+        near = slice(max(index - REVIEW.reach, 0), index + REVIEW.reach + 1)
         return near, np.exp(-np.abs(positions[near] - positions[index]))
 
     def gain(index: int) -> float:

@@ -11,9 +11,8 @@ from itertools import count
 
 from whoagain.diarization.labels import with_rows
 from whoagain.formats.transcripts.document import Document, Parts
+from whoagain.parameters import REVIEW
 from whoagain.records import Transcript, Utterance
-
-_OPENING_ROWS = 5
 
 
 def choose_anchors(
@@ -37,7 +36,7 @@ def choose_anchors(
     joined = {talk for talk, _ in affected - present}
     affected |= {(talk, speaker) for talk, speaker in present if talk in joined}
     return dict(
-        max(open_rows[speaker][:_OPENING_ROWS], key=lambda pair: pair[1].confidence or 0)
+        max(open_rows[speaker][: REVIEW.opening_rows], key=lambda pair: pair[1].confidence or 0)
         for speaker in affected & open_rows.keys()
     )
 

@@ -32,6 +32,7 @@ from whoagain.diarization.evidence import (
     one_voice_probability,
     sounds_like_dialogue,
 )
+from whoagain.parameters import DECODER, FUSION
 from whoagain.records import UNKNOWN
 from whoagain.text.profiles import Vocabulary
 
@@ -43,29 +44,9 @@ if TYPE_CHECKING:
 # The whole-file decoder holds every pair of speakers for every utterance.
 _MAX_PROFILES = 32
 _MAX_STATES = 10_000_000
-# Within one window, only two speakers say enough for a profile each.
-_SHORT_UTTERANCES = 12
 
 
-_WORD_WEIGHT = 0.4
-_AUDIO_ROUNDS = 2
-_TRUST = 0.8
-_MAX_SHARE = 0.999
-
-
-_PROFILE_WEIGHT = 0.7
-_VOCABULARY_WEIGHT = 0.45
-_PAIR_WEIGHT = 0.4
-_SHARE_WEIGHT = 0.15
-_GUESSES = 3
-_TRIAL_ROUNDS = 2
-_ROUNDS = 5
-_NEARBY_UTTERANCES = 61
-_NEARBY_SHARE = 0.5
-_CHANGE_WEIGHT = 3.0
-_CHANGE_THRESHOLD = 0.45
 _MARK_RATIO = 1e6
-_MAX_LOG_RATIO = 20.0
 
 
 def decode(evidence: Evidence, constraints: Constraints) -> Decoded:
@@ -88,7 +69,7 @@ def decode(evidence: Evidence, constraints: Constraints) -> Decoded:
     if count < constraints.most:
         count = min(max(estimate_count(evidence), _fewest(constraints)), constraints.most)
     settled = replace(constraints, fewest=count, most=count)
-    is_long = len(evidence.scores.windows) > 1 or (count == 2 and length > _SHORT_UTTERANCES)
+    is_long = len(evidence.scores.windows) > 1 or (count == 2 and length > DECODER.short_utterances)
     if is_long and count > 1 and _has_few_states(length, count):
         return decode_hmm(evidence, settled)
     return decode_pairs(evidence, settled)
@@ -143,23 +124,27 @@ def decode_with_audio(
     """`constraints` give an exact count. Too large a cast cannot `follow_moves`."""
     shares = acoustic.first_shares(constraints)
     if follow_moves:
-        posterior = HmmSearch(evidence, constraints).refined(shares, _AUDIO_ROUNDS, _WORD_WEIGHT)
+        posterior = HmmSearch(evidence, constraints).refined(
+            shares, FUSION.rounds, FUSION.word_weight
+        )
         shares, changes = posterior.speakers, posterior.changes
     else:
         by_pairs = sums_by_share(evidence.pair_weights(), shares)
-        shares = softmax(acoustic.log_ratios(shares) + _WORD_WEIGHT * by_pairs, axis=1)
+        shares = softmax(acoustic.log_ratios(shares) + FUSION.word_weight * by_pairs, axis=1)
         changes = 1 - (shares * np.roll(shares, 1, axis=0)).sum(axis=1)
     labels = best_labels(shares, changes, constraints)
-    own = shares[np.arange(len(labels)), labels].clip(1 - _MAX_SHARE, _MAX_SHARE)
-    return Decoded(WITH_AUDIO, labels, changes, _TRUST * logit(own)[:, None])
+    own = shares[np.arange(len(labels)), labels].clip(
+        1 - FUSION.max_confidence, FUSION.max_confidence
+    )
+    return Decoded(WITH_AUDIO, labels, changes, FUSION.confidence_scale * logit(own)[:, None])
 
 
 def decode_hmm(evidence: Evidence, constraints: Constraints) -> Decoded:
     """`constraints` must give an exact count of two or more."""
     search = HmmSearch(evidence, constraints)
-    trials = (search.refined(shares, _TRIAL_ROUNDS) for shares in search.first_guesses())
+    trials = (search.refined(shares, DECODER.trial_rounds) for shares in search.first_guesses())
     best = max(trials, key=lambda posterior: posterior.log_likelihood)
-    speakers = search.refined(best.speakers, _ROUNDS).speakers
+    speakers = search.refined(best.speakers, DECODER.rounds).speakers
     # Profiles also sort utterances by their kind, which would show changes where there are none.
     changes = search.by_moves.changes
     labels = best_labels(speakers, changes, constraints)
@@ -186,19 +171,19 @@ class HmmSearch:
         if (self.known != UNKNOWN).any():
             yield self.by_moves.speakers
         random = np.random.default_rng(0)
-        for _ in range(_GUESSES):
+        for _ in range(DECODER.guesses):
             yield np.eye(self.count)[self.profiles.clusters(self.count, random)]
 
     def refined(self, shares: Floats, rounds: int, word_weight: float = 1.0) -> TurnPosterior:
         taught = shares
         for _ in range(rounds):
             ratios, overall = word_weight * self.log_ratios(taught), shares.mean(axis=0) + 0.01
-            others = word_weight * _PAIR_WEIGHT * sums_by_share(self.pairs, shares)
+            others = word_weight * DECODER.pair_weight * sums_by_share(self.pairs, shares)
             if self.acoustic:
                 others += self.acoustic.log_ratios(shares)
-            fits = softmax(ratios + others + _SHARE_WEIGHT * np.log(overall), axis=1) + 1e-12
-            nearby = uniform_filter1d(shares, _NEARBY_UTTERANCES, axis=0).clip(0)
-            presence = _NEARBY_SHARE * nearby + (1 - _NEARBY_SHARE) * overall
+            fits = softmax(ratios + others + DECODER.share_weight * np.log(overall), axis=1) + 1e-12
+            nearby = uniform_filter1d(shares, DECODER.nearby_utterances, axis=0).clip(0)
+            presence = DECODER.nearby_share * nearby + (1 - DECODER.nearby_share) * overall
             posterior = forward_backward(self.moves, fits * self.allowed, presence)
             shares = posterior.speakers
             # An utterance teaches the profiles only what its neighbours say of it. Otherwise a
@@ -208,8 +193,9 @@ class HmmSearch:
 
     def log_ratios(self, shares: Floats) -> Floats:
         by_profile, by_words = self.profiles.log_ratios(shares), self.vocabulary.log_ratios(shares)
-        ratios = _PROFILE_WEIGHT * by_profile + _VOCABULARY_WEIGHT * by_words
-        return ratios.clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
+        ratios = DECODER.profile_weight * by_profile + DECODER.vocabulary_weight * by_words
+        values: Floats = ratios.clip(-DECODER.max_log_ratio, DECODER.max_log_ratio)
+        return values
 
     def features(self, shares: Floats, labels: Integers) -> Floats:
         own = logit(shares[np.arange(len(labels)), labels].clip(0.02, 0.999))
@@ -239,7 +225,7 @@ def best_labels(shares: Floats, changes: Floats, constraints: Constraints) -> In
     give everything to one of them and lose changes that are plain to see.
     """
     gains = shares - 10 * OVERRIDING_WEIGHT * (1 - _allowed(constraints))
-    change_gains = _CHANGE_WEIGHT * (changes - _CHANGE_THRESHOLD)
+    change_gains = DECODER.change_weight * (changes - DECODER.change_threshold)
     labels = viterbi(gains, change_gains + OVERRIDING_WEIGHT * constraints.changes)
     tied = (constraints.changes < 0) | (np.roll(constraints.changes, -1) < 0)
     for unused in np.setdiff1d(np.arange(constraints.most), labels):

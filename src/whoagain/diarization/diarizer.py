@@ -28,21 +28,11 @@ from whoagain.diarization.speaker_clustering import (
     compensate_duration,
 )
 from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
+from whoagain.parameters import DIARIZER, SPEAKER_CLUSTERING
 from whoagain.records import UNKNOWN, Speaker
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers, Progress, Utterance
-
-_CHANGE_COST = 1.0  # in log odds, between two segments that no words tie together
-_CLEAN_MARGIN = 3.0  # by which a segment must fit its speaker best to go into their embedding
-_CLEAN_CONFIDENCE = 0.8  # the same for a labelled row
-_MIN_CLEAN_S = 0.6  # a lone "yes" is the likeliest to be somebody else's
-_TURN_EDGE_FRAMES = 4  # the edges of a turn are the likeliest to hold the other party
-_SHORT_SEGMENT_S = 0.5
-_MIN_SHORT_SEGMENTS = 4  # fewer could not pass for a speaker, and need no duration compensation
-_CROPS = 48
-_CROP_FRAMES = 8
-_CROPPED_FRAMES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +66,7 @@ class Diarization:
         segments = word_segments(recording, starts, spans)
         numbers: dict[str | None, int] = {}
         labels = np.array([numbers.setdefault(row.speaker, len(numbers)) for row in rows])
-        is_sure = np.array([(row.confidence or 1) >= _CLEAN_CONFIDENCE for row in rows])
+        is_sure = np.array([(row.confidence or 1) >= DIARIZER.clean_confidence for row in rows])
         found = cls(recording, segments, labels[row_of[starts]], is_sure[row_of[starts]])
         return replace(found, is_clean=found.is_clean & found.is_long, is_transcribed=True)
 
@@ -86,7 +76,8 @@ class Diarization:
 
     @property
     def is_long(self) -> Flags:
-        return self.seconds >= _MIN_CLEAN_S
+        flags: Flags = self.seconds >= DIARIZER.min_clean_s
+        return flags
 
     def turns(self, label: int) -> tuple[tuple[float, float], ...]:
         return turns_in(self.speech_of(self.labels == label).max(axis=0))
@@ -112,7 +103,7 @@ class Diarization:
         speech = self.speech_of(own)
         track = int(speech.sum(axis=1).argmax())
         others = self.speech_of(~own & (self.labels != UNKNOWN))[track]
-        apart = minimum_filter1d(~others, 2 * _TURN_EDGE_FRAMES + 1)
+        apart = minimum_filter1d(~others, 2 * DIARIZER.turn_edge_frames + 1)
         clean = self.speech_of(own & self.is_clean)[track] & apart
         is_enough = 2 * clean.sum() > speech[track].sum()
         return Segment(track, np.flatnonzero(clean if is_enough else speech[track]))
@@ -127,11 +118,13 @@ class Diarizer:
         segments = pause_segments(recording)
         embeddings = self.embed(recording, segments)
         ratios = embeddings.log_ratios(as_shares(embeddings.cluster(fewest, most)))
-        labels = viterbi(ratios, np.full(len(ratios), -_CHANGE_COST))
+        labels = viterbi(ratios, np.full(len(ratios), -DIARIZER.change_cost))
         own = as_shares(labels, ratios.shape[1]) > 0
         margins = ratios[own] - np.where(own, -np.inf, ratios).max(axis=1)
         labels = np.unique(labels, return_inverse=True)[1]
-        return Diarization(recording, segments, labels, margins >= _CLEAN_MARGIN, embeddings)
+        return Diarization(
+            recording, segments, labels, margins >= DIARIZER.clean_margin, embeddings
+        )
 
     def embed(
         self, recording: Recording, segments: Sequence[Segment], progress: Progress | None = None
@@ -139,7 +132,9 @@ class Diarizer:
         """An empty segment gets a vector of zeros."""
         seconds = np.array([each.seconds for each in segments])
         filled = np.flatnonzero(seconds)
-        needs_crops = (seconds[filled] < _SHORT_SEGMENT_S).sum() >= _MIN_SHORT_SEGMENTS
+        needs_crops = (
+            seconds[filled] < DIARIZER.short_segment_s
+        ).sum() >= DIARIZER.min_short_segments
         crops = _crops(segments) if needs_crops else []
         wanted = [*(segments[index] for index in filled.tolist()), *(crop for _, crop in crops)]
         found = np.array([e.vector for e in self.extractor.segments(recording, wanted, progress)])
@@ -161,8 +156,12 @@ class Diarizer:
     def are_distinct(self, diarization: Diarization, first: int, second: int) -> bool:
         """The one test of whether two speakers of a recording are two people."""
         # Clustering picks the least alike halves of one voice, and a transcript's labels do not.
-        below = 1.0 if diarization.is_transcribed else self.extractor.model.distinct_similarity
-        return diarization.similarity(first, second) < below
+        below = (
+            SPEAKER_CLUSTERING.surely_one_voice
+            if diarization.is_transcribed
+            else self.extractor.model.parameters.distinct_similarity
+        )
+        return bool(diarization.similarity(first, second) < below)
 
     def speakers(self, diarization: Diarization) -> dict[int, Speaker]:
         """By label, those with enough clean speech for an embedding."""
@@ -179,9 +178,13 @@ class Diarizer:
 def _crops(segments: Sequence[Segment]) -> list[tuple[int, Segment]]:
     """Short pieces of long segments, from all over the recording, with the index of each."""
     every = [
-        (index, Segment(track, frames[first : first + _CROP_FRAMES]))
+        (index, Segment(track, frames[first : first + DIARIZER.crop_frames]))
         for index, (track, frames) in enumerate(segments)
-        if len(frames) >= _CROPPED_FRAMES
-        for first in range(0, len(frames) - _CROP_FRAMES, _CROP_FRAMES)
+        if len(frames) >= DIARIZER.cropped_frames
+        for first in range(0, len(frames) - DIARIZER.crop_frames, DIARIZER.crop_frames)
     ]
-    return every[:: len(every) // _CROPS][:_CROPS] if len(every) >= _CROPS else []
+    return (
+        every[:: len(every) // DIARIZER.crops][: DIARIZER.crops]
+        if len(every) >= DIARIZER.crops
+        else []
+    )

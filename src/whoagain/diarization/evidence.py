@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from whoagain.clustering.hmm import STAY
+from whoagain.parameters import COUNTING, TIMING
 from whoagain.scoring.calibration import self_calibrated_log_ratios
 from whoagain.text.windows import ConversationScores
 
@@ -19,25 +20,8 @@ if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Utterance
 
 
-_GAP_EDGES_S = (-1.1, -0.45, -0.005, 0.005, 0.25, 0.6, 1.5)
-# Only a long overlap means the same in every file: nobody talks over themselves.
-_EXPECTED_LOG_RATIOS = (2.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 # Two sentences of one cue have no times between them, and most often one speaker.
-_SAME_CUE = len(_EXPECTED_LOG_RATIOS)
-_SAME_CUE_LOG_RATIO = -2.0
-_SPREAD = 0.8
-
-
-_ONE_VOICE_LOG_RATIO = 2.2  # allows for one pair of voices in ten to pass for one
-_MIN_COUNT_CHANCE = 0.1
-_CLEAR_CHANGE = 0.8
-_MONOLOGUE_CHANGE_RATE = 0.03
-_MONOLOGUE_CHANCE = 0.05
-_CROWDED_WINDOW = 0.9  # a quantile: the most crowded of all may be a fluke
-# Two people who say "yeah" a lot sound like a meeting, and a third speaker who is not there spoils
-# a long file. So the more utterances, the surer the network must be of one.
-_LENGTHS = (10, 40)
-_THIRD_SPEAKER_CHANCES = (0.5, 0.95)
+_SAME_CUE = len(TIMING.expected_log_ratios)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +68,11 @@ def timing_log_ratios(rows: Sequence[Utterance], changes: Floats) -> Floats:
     if np.isnan(gaps).all():
         return ratios
     same_cue = _continues_cue(rows)
-    kinds = np.where(same_cue, _SAME_CUE, np.digitize(gaps, _GAP_EDGES_S))
+    kinds = np.where(same_cue, _SAME_CUE, np.digitize(gaps, TIMING.gap_edges_s))
     told = same_cue | np.isfinite(gaps)
-    expected = (*_EXPECTED_LOG_RATIOS, _SAME_CUE_LOG_RATIO)
+    expected = (*TIMING.expected_log_ratios, TIMING.same_cue_log_ratio)
     chances = changes[told].clip(0.01, 0.99)
-    ratios[told] = self_calibrated_log_ratios(chances, kinds[told], expected, _SPREAD)
+    ratios[told] = self_calibrated_log_ratios(chances, kinds[told], expected, TIMING.spread)
     return ratios
 
 
@@ -125,19 +109,21 @@ def one_voice_probability(evidence: Evidence) -> float:
     counts = [
         each.counts[0] for each in evidence.scores.windows.values() if each.counts is not None
     ]
-    by_words = np.clip(np.mean(counts or 0.5), _MIN_COUNT_CHANCE, 1 - _MIN_COUNT_CHANCE)
-    return float(expit(logit(by_words) + _ONE_VOICE_LOG_RATIO))
+    by_words = np.clip(
+        np.mean(counts or 0.5), COUNTING.min_count_chance, 1 - COUNTING.min_count_chance
+    )
+    return float(expit(logit(by_words) + COUNTING.one_voice_log_ratio))
 
 
 def estimate_count(evidence: Evidence) -> int:
     """Only speakers who meet in a window are counted, so a large cast comes out too small."""
     counts = np.array([each.counts for each in evidence.scores.windows.values()])
-    is_clear_change = expit(-evidence.log_odds[1:, 0]) > _CLEAR_CHANGE
-    has_few_changes = is_clear_change.sum() <= _MONOLOGUE_CHANGE_RATE * len(is_clear_change)
-    if has_few_changes and counts[:, 0].mean() > _MONOLOGUE_CHANCE:
+    is_clear_change = expit(-evidence.log_odds[1:, 0]) > COUNTING.clear_change
+    has_few_changes = is_clear_change.sum() <= COUNTING.monologue_change_rate * len(is_clear_change)
+    if has_few_changes and counts[:, 0].mean() > COUNTING.monologue_chance:
         return 1
     # The chances of three speakers or more, of four or more, and so on.
-    three, *more = np.quantile(1 - counts.cumsum(axis=1)[:, 1:], _CROWDED_WINDOW, axis=0)
-    if three < np.interp(evidence.scores.length, _LENGTHS, _THIRD_SPEAKER_CHANCES):
+    three, *more = np.quantile(1 - counts.cumsum(axis=1)[:, 1:], COUNTING.crowded_window, axis=0)
+    if three < np.interp(evidence.scores.length, COUNTING.lengths, COUNTING.third_speaker_chances):
         return 2
     return 3 + sum(int(chance > 0.5) for chance in more)

@@ -15,6 +15,7 @@ from whoagain.diarization.confidence import Decoded
 from whoagain.diarization.evidence import gap_s
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.document import Document, all_rows
+from whoagain.parameters import SCENES
 from whoagain.records import UNKNOWN, Transcript, Utterance
 
 if TYPE_CHECKING:
@@ -27,11 +28,6 @@ _RANGE = re.compile(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|\.\.|to)\s*(\d{1,9})\s*)?")
 
 
 _MARKS = {True: 1, False: -1, None: 0}
-
-
-_SCENE_GAP_S = 8.0
-_MIN_SCENE_UTTERANCES = 6
-_MAX_SCENE_UTTERANCES = 14
 
 
 @dataclass(frozen=True)
@@ -180,12 +176,12 @@ def as_turns(stated: Sequence[Utterance], labelled: Sequence[Utterance]) -> Iter
 def scenes(labelled: Sequence[Utterance]) -> Iterator[slice]:
     """Cut at long silences, and then at the surest changes of speaker until all are short."""
     silences = [
-        index for index, pair in enumerate(pairwise(labelled), 1) if gap_s(*pair) >= _SCENE_GAP_S
+        index for index, pair in enumerate(pairwise(labelled), 1) if gap_s(*pair) >= SCENES.gap_s
     ]
     for start, end in pairwise([0, *silences, len(labelled)]):
-        while end - start > _MAX_SCENE_UTTERANCES:
-            last = min(start + _MAX_SCENE_UTTERANCES, end - _MIN_SCENE_UTTERANCES)
-            cuts = range(start + _MIN_SCENE_UTTERANCES, last + 1)
+        while end - start > SCENES.max_utterances:
+            last = min(start + SCENES.max_utterances, end - SCENES.min_utterances)
+            cuts = range(start + SCENES.min_utterances, last + 1)
             cut = max(cuts, key=lambda index: labelled[index].change_probability or 0.0)
             yield slice(start, cut)
             start = cut

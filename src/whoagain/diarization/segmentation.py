@@ -17,50 +17,43 @@ from whoagain.audio.decoding import TELEPHONE_RATE_HZ
 from whoagain.audio.frontend import Recording, Segment
 from whoagain.audio.vad import FRAME_S, framed
 from whoagain.diarization.alignment import word_counts
+from whoagain.parameters import SEGMENTATION
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers, Utterance
     from whoagain.text.model import TextModel
 
-_USUAL_BREAK = -3.0
-_PAUSE_WEIGHT = 5.0  # a second
-_MAX_PAUSE_S = 0.8
-_ROW_WEIGHT = 1.5
-_MARK_WEIGHT = 1.0
-_CLEAR_BREAK = -0.5
-_MAX_SEGMENT_S = 3.0
-_MIN_SEGMENT_S = 0.7
-_MAX_FRAMES = 250
-_MIN_FRAMES = 5
-_EDGE_FRAMES = 12
-_LONGEST_CUT_FRAMES = 64  # without words
-_SHORTEST_CUT_FRAMES = 20
-
 
 def break_odds(rows: Sequence[Utterance], spans: Floats, model: TextModel | None) -> Floats:
     """For each word, rough log odds that somebody else could start with it."""
     words = [word for row in rows for word in row.text.split() or [""]]
-    odds = np.full(len(words), _USUAL_BREAK)
+    odds = np.full(len(words), SEGMENTATION.usual_break)
     if model and model.finds_boundaries:
         odds = logit(model.boundaries(words).clip(0.003, 0.9))
-    pauses_s = np.nan_to_num(np.abs(spans[1:, 0] - spans[:-1, 1])).clip(max=_MAX_PAUSE_S)
-    odds[1:] += _PAUSE_WEIGHT * pauses_s
-    odds[1:] += _MARK_WEIGHT * np.array([not word[-1:].isalnum() for word in words[:-1]])
-    odds[np.cumsum(word_counts(rows), dtype=int)[:-1]] += _ROW_WEIGHT
+    pauses_s = np.nan_to_num(np.abs(spans[1:, 0] - spans[:-1, 1])).clip(
+        max=SEGMENTATION.max_pause_s
+    )
+    odds[1:] += SEGMENTATION.pause_weight * pauses_s
+    odds[1:] += SEGMENTATION.punctuation_weight * np.array(
+        [not word[-1:].isalnum() for word in words[:-1]]
+    )
+    odds[np.cumsum(word_counts(rows), dtype=int)[:-1]] += SEGMENTATION.row_weight
     return odds
 
 
 def segment_starts(utterance_starts: Flags, spans: Floats, odds: Floats) -> Integers:
     """The first word of each segment."""
     clock = np.cumsum([0, *np.nan_to_num(spans[:, 1] - spans[:, 0]).clip(0)])
-    starts = utterance_starts | (odds > _CLEAR_BREAK)
+    starts = utterance_starts | (odds > SEGMENTATION.clear_break)
     pending = list(pairwise([*np.flatnonzero(starts).tolist(), len(starts)]))
     while pending:
         first, after = pending.pop()
-        if after - first > 1 and clock[after] - clock[first] > _MAX_SEGMENT_S:
+        if after - first > 1 and clock[after] - clock[first] > SEGMENTATION.max_segment_s:
             inner = clock[first + 1 : after]
             shorter_s = np.minimum(inner - clock[first], clock[after] - inner)
-            fits = odds[first + 1 : after] + 3 * np.log(shorter_s.clip(0.01, _MIN_SEGMENT_S))
+            fits = odds[first + 1 : after] + 3 * np.log(
+                shorter_s.clip(0.01, SEGMENTATION.min_segment_s)
+            )
             cut = first + 1 + int((fits + 0.1 * shorter_s).argmax())
             starts[cut] = True
             pending += [(first, cut), (cut, after)]
@@ -86,9 +79,14 @@ def word_segments(recording: Recording, starts: Integers, spans: Floats) -> list
     for track, frames in whole:
         alone = frames[talking[track, frames] == 1]
         # VAD misses some short and quiet words that the transcript vouches for.
-        if speech[track, alone].sum() >= _MIN_FRAMES:
+        if speech[track, alone].sum() >= SEGMENTATION.min_frames:
             alone = alone[speech[track, alone]]
-        segments.append(Segment(track, alone[: _MAX_FRAMES if len(alone) >= _MIN_FRAMES else 0]))
+        segments.append(
+            Segment(
+                track,
+                alone[: SEGMENTATION.max_frames if len(alone) >= SEGMENTATION.min_frames else 0],
+            )
+        )
     return segments
 
 
@@ -110,9 +108,11 @@ def pause_segments(recording: Recording) -> list[Segment]:
 
 def _cuts(levels: Floats, first: int, after: int) -> Iterator[int]:
     yield first
-    while after - first > _LONGEST_CUT_FRAMES:
-        earliest = first + _SHORTEST_CUT_FRAMES
-        latest = min(first + _LONGEST_CUT_FRAMES, after - _SHORTEST_CUT_FRAMES)
+    while after - first > SEGMENTATION.longest_cut_frames:
+        earliest = first + SEGMENTATION.shortest_cut_frames
+        latest = min(
+            first + SEGMENTATION.longest_cut_frames, after - SEGMENTATION.shortest_cut_frames
+        )
         first = earliest + int(levels[earliest:latest].argmin())
         yield first
 
@@ -121,5 +121,7 @@ def _track_of(frames: Integers, speech: Flags) -> int:
     """Where two tracks have speech at once, it is the one that starts and stops with the words."""
     if not len(frames):
         return 0
-    around = speech[:, max(frames[0] - _EDGE_FRAMES, 0) : frames[-1] + 1 + _EDGE_FRAMES]
+    around = speech[
+        :, max(frames[0] - SEGMENTATION.edge_frames, 0) : frames[-1] + 1 + SEGMENTATION.edge_frames
+    ]
     return int((speech[:, frames].mean(axis=1) - 0.3 * around.mean(axis=1)).argmax())

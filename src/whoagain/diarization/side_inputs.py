@@ -21,6 +21,7 @@ from whoagain.embedding.extractor import Extractor
 from whoagain.errors import InputError
 from whoagain.formats.transcripts.file import turns_by_recording
 from whoagain.formats.transcripts.syntax import short_clock
+from whoagain.parameters import ALIGNMENT
 from whoagain.text.sentences import Segmentation
 
 if TYPE_CHECKING:
@@ -28,12 +29,6 @@ if TYPE_CHECKING:
     from whoagain.records import Floats, Integers, Progress, Transcript, Utterance
     from whoagain.text.model import TextModel
 
-_MIN_COVERED_SHARE = 0.5
-# Whisper's last segment may run to the end of its 30 s window, whatever the audio does.
-_MAX_LATE_S = 30
-_MAX_LATE_SHARE = 0.25
-_MIN_SPEECH_SHARE = 0.2
-_MIN_TRANSCRIBED_SHARE = 0.5
 
 _logger = logging.getLogger(__name__)
 
@@ -81,7 +76,7 @@ class SideInputs:
         """One conversation's utterances, cut again where the voice changes, and their evidence."""
         rows = [row for row in by_text.rows if row.spoken]
         spans = word_spans(rows)
-        if np.isnan(spans).mean() > 1 - _MIN_COVERED_SHARE:
+        if np.isnan(spans).mean() > 1 - ALIGNMENT.min_covered_share:
             raise InputError(
                 source,
                 "it has no times, so it cannot be lined up with the audio; use a timed format "
@@ -117,12 +112,12 @@ def _matching_recording(path: Path, spans: Floats, source: str) -> Recording:
     middles_s = spans.mean(axis=1)[~np.isnan(spans).any(axis=1)]
     late_s, end_s = middles_s - recording.duration_s, float(np.nanmax(spans))
     times = f"it runs to {short_clock(end_s)}, but {path} lasts {short_clock(recording.duration_s)}"
-    if late_s.max() > _MAX_LATE_S or (late_s > 0).mean() > _MAX_LATE_SHARE:
+    if late_s.max() > ALIGNMENT.max_late_s or (late_s > 0).mean() > ALIGNMENT.max_late_share:
         raise InputError(source, f"{times}; is that its recording?")
     speech = recording.any_speech
-    if speech[(middles_s[late_s < 0] / FRAME_S).astype(int)].mean() < _MIN_SPEECH_SHARE:
+    if speech[(middles_s[late_s < 0] / FRAME_S).astype(int)].mean() < ALIGNMENT.min_speech_share:
         raise InputError(source, f"{path} has hardly any speech where it has words")
-    if speech[: round(end_s / FRAME_S)].sum() < _MIN_TRANSCRIBED_SHARE * speech.sum():
+    if speech[: round(end_s / FRAME_S)].sum() < ALIGNMENT.min_transcribed_share * speech.sum():
         _logger.warning("%s: %s; is that its recording?", source, times)
     if sum(track.speech_s > 0 for track in recording.tracks) > 1:
         _logger.info("%s: the parties have their own channels, which are used", path)
@@ -135,7 +130,7 @@ def _matching_rttm(
     turns: Sequence[Utterance], spans: Floats, starts: Integers, source: str
 ) -> RttmEvidence:
     rttm = RttmEvidence(turns, spans, starts)
-    if rttm.weights.any(axis=1).mean() < _MIN_COVERED_SHARE:
+    if rttm.weights.any(axis=1).mean() < ALIGNMENT.min_covered_share:
         last_s = max(turn.end_s or 0 for turn in turns)
         raise InputError(
             source,

@@ -14,28 +14,13 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
 
+from whoagain.parameters import SPEAKER_CLUSTERING
 from whoagain.records import UNKNOWN
 
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers
 
-_HALF_RELIABLE_S = 0.7  # a segment of this length has a cosine of one half with its speaker
-_MAX_RELIABILITY = 0.85
-_DIMENSIONS = 50.0  # in effect; a vector has more, but they are far from independent
-_OTHER_TRACK = -8.0
-_SAME_VOICE = 0.83  # the cosine of two voices once the noise is allowed for
-_SURELY_ONE_VOICE = 1.0
-_DOUBT = 0.25
-_MIN_SPEAKER_S = 1.5
-# In hours of sound, a little of some voice is always odd, and bits of overlap are alike.
-_MINOR_SHARE = 0.02
-_SAME_MINOR_VOICE = 0.75
-_MIN_MEAN_SEGMENT_S = 0.5
-_PRIOR_PAIRS = 1.0
-_FIRST_GROUPS = 40
-_SEGMENTS_A_GROUP = 4
 _MAX_SEEDS = 2000
-_ROUNDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +51,9 @@ class SegmentEmbeddings:
         scales = reliability / precisions
         distances = 1 - 2 * scales * (products - pulls) + scales**2 * lengths
         variances = noise + reliability * scales
-        ratios: Floats = -_DIMENSIONS / 2 * (distances / variances + np.log(variances) - 1)
+        ratios: Floats = (
+            -SPEAKER_CLUSTERING.dimensions / 2 * (distances / variances + np.log(variances) - 1)
+        )
         return ratios + self._track_ratios(shares)
 
     def cluster(self, fewest: int, most: int) -> Integers:
@@ -80,9 +67,13 @@ class SegmentEmbeddings:
             if labels.max() < fewest:
                 return labels
             cosines = self.similarity(labels)
-            usual = _SURELY_ONE_VOICE if labels.max() == 1 else _SAME_VOICE
+            usual = (
+                SPEAKER_CLUSTERING.surely_one_voice
+                if labels.max() == 1
+                else SPEAKER_CLUSTERING.same_voice
+            )
             is_minor = self._is_minor(self.seconds @ as_shares(labels))
-            passes = cosines >= np.where(is_minor, _SAME_MINOR_VOICE, usual)
+            passes = cosines >= np.where(is_minor, SPEAKER_CLUSTERING.same_minor_voice, usual)
             if passes.any():
                 cosines[~passes] = -np.inf
             elif labels.max() < most:
@@ -91,22 +82,28 @@ class SegmentEmbeddings:
             labels = _renumbered(np.where(labels == second, first, labels))
 
     def may_be_one(self, labels: Integers) -> bool:
-        return bool(labels.max() == 1 and self.similarity(labels).max() >= _SAME_VOICE)
+        return bool(
+            labels.max() == 1 and self.similarity(labels).max() >= SPEAKER_CLUSTERING.same_voice
+        )
 
     @cached_property
     def _reliability(self) -> Floats:
         reliability: Floats = np.minimum(
-            self.seconds / (self.seconds + _HALF_RELIABLE_S), _MAX_RELIABILITY
+            self.seconds / (self.seconds + SPEAKER_CLUSTERING.half_reliable_s),
+            SPEAKER_CLUSTERING.max_reliability,
         )
         return reliability
 
     def _is_minor(self, spoken_s: Floats) -> Flags:
-        is_minor: Flags = spoken_s < _MINOR_SHARE * self.seconds.sum()
+        is_minor: Flags = spoken_s < SPEAKER_CLUSTERING.minor_share * self.seconds.sum()
         return is_minor
 
     def _track_ratios(self, shares: Floats) -> Floats:
         by_track = np.eye(self.tracks.max() + 1)[self.tracks].T * self.seconds @ shares
-        ratios: Floats = _OTHER_TRACK * (1 - by_track / (by_track.sum(axis=0) + 1e-9))[self.tracks]
+        ratios: Floats = (
+            SPEAKER_CLUSTERING.other_track_log_ratio
+            * (1 - by_track / (by_track.sum(axis=0) + 1e-9))[self.tracks]
+        )
         return ratios * (self.seconds > 0)[:, None]
 
     def _first_groups(self, fewest: int) -> Integers:
@@ -114,7 +111,13 @@ class SegmentEmbeddings:
         for track in np.unique(self.tracks[self.seconds > 0]):
             own = np.flatnonzero((self.tracks == track) & (self.seconds > 0))
             seeds = own[np.argsort(-self.seconds[own], kind="stable")[:_MAX_SEEDS]]
-            wanted = max(min(-(-len(seeds) // _SEGMENTS_A_GROUP), _FIRST_GROUPS), fewest)
+            wanted = max(
+                min(
+                    -(-len(seeds) // SPEAKER_CLUSTERING.segments_a_group),
+                    SPEAKER_CLUSTERING.first_groups,
+                ),
+                fewest,
+            )
             groups = np.ones(1, int)
             if len(seeds) > 1:
                 groups = fcluster(linkage(pdist(self.vectors[seeds]), "ward"), wanted, "maxclust")
@@ -123,13 +126,14 @@ class SegmentEmbeddings:
 
     def _reassigned(self, labels: Integers, fewest: int) -> Integers:
         """Move each segment to the voice that fits it best, and dissolve the smallest voices."""
-        for _ in range(_ROUNDS if labels.max() >= 0 else 0):
+        for _ in range(SPEAKER_CLUSTERING.rounds if labels.max() >= 0 else 0):
             shares = as_shares(labels)
             spoken_s = self.seconds @ shares
             spoken_s[
-                self._is_minor(spoken_s) & (spoken_s < _MIN_MEAN_SEGMENT_S * shares.sum(axis=0))
+                self._is_minor(spoken_s)
+                & (spoken_s < SPEAKER_CLUSTERING.min_mean_segment_s * shares.sum(axis=0))
             ] = 0
-            kept = spoken_s >= min(_MIN_SPEAKER_S, np.sort(spoken_s)[-fewest:][0])
+            kept = spoken_s >= min(SPEAKER_CLUSTERING.min_speaker_s, np.sort(spoken_s)[-fewest:][0])
             best = np.where(kept, self.log_ratios(shares), -np.inf).argmax(axis=1)
             moved = _renumbered(np.where(self.seconds > 0, best, UNKNOWN))
             if moved.max() + 1 < fewest:
@@ -147,10 +151,15 @@ class SegmentEmbeddings:
         products, pairs = sums @ sums.T, np.outer(weights, weights)
         own_products = products.diagonal() - weights
         own_pairs = pairs.diagonal() - self._reliability**3 @ pulls
-        usual = (own_products.sum() + _PRIOR_PAIRS) / (own_pairs.sum() + _PRIOR_PAIRS)
-        own = ((own_products + _PRIOR_PAIRS * usual) / (own_pairs + _PRIOR_PAIRS)).clip(0.1)
+        usual = (own_products.sum() + SPEAKER_CLUSTERING.prior_pairs) / (
+            own_pairs.sum() + SPEAKER_CLUSTERING.prior_pairs
+        )
+        own = (
+            (own_products + SPEAKER_CLUSTERING.prior_pairs * usual)
+            / (own_pairs + SPEAKER_CLUSTERING.prior_pairs)
+        ).clip(0.1)
         cosines: Floats = products / pairs / np.sqrt(np.outer(own, own))
-        cosines += _DOUBT * (1 / weights[:, None] + 1 / weights)
+        cosines += SPEAKER_CLUSTERING.doubt * (1 / weights[:, None] + 1 / weights)
         cosines += self._track_ratios(as_shares(labels)).T @ pulls / pulls.sum(axis=0) / 4
         np.fill_diagonal(cosines, -np.inf)
         return cosines

@@ -37,7 +37,7 @@ class Extractor:
 
     def voiceprints(self, recording: Recording, speech: Sequence[Segment]) -> list[Embedding]:
         """To compare across recordings: of the start of the speech, in the telephone band."""
-        most = round(self.model.enough_s / FRAME_S)
+        most = round(self.model.parameters.enough_s / FRAME_S)
         openings = [Segment(track, frames[:most]) for track, frames in speech]
         return self._embed_all(recording, openings, TELEPHONE_RATE_HZ, None)
 

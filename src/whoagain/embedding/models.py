@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 from whoagain.embedding.ivector import IvectorEncoder
 from whoagain.embedding.neural import NeuralEncoder
 from whoagain.errors import WhoagainError
+from whoagain.parameters import BUILTIN_ENCODER, NEURAL_ENCODER, Section
 from whoagain.runtime.onnx import Device, require_cuda
 from whoagain.scoring.calibration import Calibration
 
@@ -49,14 +50,8 @@ class VoiceModel:
         return Path(self.source).name
 
     @property
-    def enough_s(self) -> float:
-        """The speech that makes a call's voiceprint. I-vectors need more, and cost little."""
-        return 60 if self.source == BUILTIN else 30
-
-    @property
-    def distinct_similarity(self) -> float:
-        """Two speakers of one recording whose voices are less alike than this are two people."""
-        return 0.81 if self.source == BUILTIN else 0.94
+    def parameters(self) -> Section:
+        return BUILTIN_ENCODER if self.source == BUILTIN else NEURAL_ENCODER
 
     def on(self, device: Device) -> VoiceModel:
         return (

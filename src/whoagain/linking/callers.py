@@ -12,6 +12,7 @@ import numpy as np
 
 from whoagain.clustering.linkage import average_linkage, linkage_along, runs
 from whoagain.clustering.neighbours import NeighbourIndex
+from whoagain.parameters import LINKAGE
 from whoagain.scoring.calibration import Calibration, estimate_log_prior
 from whoagain.scoring.context import context_signals
 from whoagain.scoring.normalisation import NormalisedEmbeddings, Normaliser, fair_sample, stacked
@@ -25,20 +26,7 @@ if TYPE_CHECKING:
 ALL_PAIRS_CALLS = 3000  # in a larger archive, a call is compared only with its neighbours
 
 _RUN_PAIRS = 2048
-_ROUNDS = 3
-# A caller split in two skews the centre, and two people joined teach that their voices are one.
-# So the guess for the first purpose is loose, and that for the second is strict.
-# Each is the likelihood ratio that a link needs, for every caller that there is.
-_GUESS_RATIO = 0.5
-_SURE_RATIO = 10
-# Divided by the callers. Joining two of very few moves the centre so far that it confirms itself.
-_FEW_CALLERS_RATIO = 8
 _SAMPLE_CALLS = 1000
-_STRANGER_QUANTILE = 0.25
-_WAY_TO_IDENTICAL = 0.6
-
-
-_NEIGHBOURS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,22 +105,26 @@ def adapted_evidence(
     constraints: LinkConstraints | None = None,
 ) -> tuple[PairEvidence, Integers]:
     """Adapt the voices to the collection and guess its callers, each in the light of the other."""
+    # A caller split in two skews the centre, and two people joined teach that their voices are one.
+    # So the guess for centring is loose, and that for whitening is strict.
     sample = fair_sample(np.array([each.vector[0] for each in embeddings]), _SAMPLE_CALLS)
     # Raw cosines join too many strangers in a large archive, so its first look is at a sample.
     is_large = len(embeddings) > ALL_PAIRS_CALLS
     seen = [embeddings[each] for each in sample] if is_large else embeddings
     groups, sure, pairs = near_groups(seen, calibration.near_cosine), None, None
-    for rounds_left in reversed(range(_ROUNDS)):
+    for rounds_left in reversed(range(LINKAGE.rounds)):
         voices = Normaliser.fitted(seen, groups, sure).applied(embeddings)
         if is_large and pairs is None:
             pairs = near_pairs(voices)
         evidence = PairEvidence(voices, calibration, sample, constraints=constraints, pairs=pairs)
         callers, seen = (groups.max() + 1) * len(embeddings) / len(seen), embeddings
         groups = evidence.link(
-            math.log(max(callers * _GUESS_RATIO, _FEW_CALLERS_RATIO / max(callers, 2)))
+            math.log(
+                max(callers * LINKAGE.guess_ratio, LINKAGE.few_callers_ratio / max(callers, 2))
+            )
         )
         if rounds_left:
-            sure = evidence.link(math.log(callers * _SURE_RATIO))
+            sure = evidence.link(math.log(callers * LINKAGE.sure_ratio))
     return evidence, groups
 
 
@@ -150,10 +142,10 @@ def near_groups(embeddings: Sequence[Embedding], cosine: float) -> Integers:
     """A first guess at the callers, from raw cosines."""
     raw = stacked(embeddings)
     sample = raw[fair_sample(raw[:, 0], _SAMPLE_CALLS)]
-    strangers = float(np.quantile(sample @ sample.T, _STRANGER_QUANTILE))
+    strangers = float(np.quantile(sample @ sample.T, LINKAGE.stranger_quantile))
     # On some lines everybody sounds alike. But if even the low scores are near, it is one caller.
     if strangers < cosine:
-        cosine = max(cosine, strangers + _WAY_TO_IDENTICAL * (1 - strangers))
+        cosine = max(cosine, strangers + LINKAGE.way_to_identical * (1 - strangers))
     return average_linkage(len(raw), lambda rows, columns: raw[rows] @ raw[columns].T - cosine)
 
 
@@ -164,7 +156,9 @@ def _weigh(signal: Agreement, groups: Integers, sample: Integers) -> PairScores:
 
 def near_pairs(voices: NormalisedEmbeddings) -> Integers:
     """(2, n): each call with its nearest."""
-    found = NeighbourIndex(voices.vectors, cells=True).nearest(voices.vectors, _NEIGHBOURS + 1)
+    found = NeighbourIndex(voices.vectors, cells=True).nearest(
+        voices.vectors, LINKAGE.neighbours + 1
+    )
     return _distinct(np.arange(len(found))[:, None], found, len(found))
 
 
@@ -173,7 +167,7 @@ def with_group_pairs(pairs: Integers, profiles: NormalisedEmbeddings, groups: In
     leaders = np.unique(groups, return_index=True)[1]
     repeats = np.flatnonzero(np.bincount(groups) > 1)
     index = NeighbourIndex(profiles.vectors, cells=True)
-    found = leaders[index.nearest(profiles.vectors[repeats], _NEIGHBOURS + 1)]
+    found = leaders[index.nearest(profiles.vectors[repeats], LINKAGE.neighbours + 1)]
     first = [pairs[0], np.arange(len(groups)), np.repeat(leaders[repeats], found.shape[1])]
     second = [pairs[1], leaders[groups], found.ravel()]
     return _distinct(np.concatenate(first), np.concatenate(second), len(groups))

@@ -12,6 +12,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from whoagain.audio.decoding import AUDIO_SUFFIXES, turns_of
 from whoagain.errors import InputError
 from whoagain.formats.calls import TableOptions, calls_in_folder, calls_in_table, calls_of_files
+from whoagain.parameters import LEGS
 from whoagain.records import Call, Skipped
 from whoagain.runtime.paths import located, real_name
 
@@ -20,11 +21,6 @@ CallSource = str | PathLike[str] | Iterable[str | PathLike[str] | Call]
 
 SPEAKER_ID = re.compile(r"#(?P<digest>[0-9a-f]{12})@(?P<moment>\d+\.\d)s$")
 """Ends the id of a call that stands for one speaker of a transcript."""
-
-
-CALLBACK_WITHIN_S = 3600
-_TRANSFER_WITHIN_S = 2  # nobody redials faster
-_ENOUGH_SPEECH_S = 10
 
 
 @dataclass(frozen=True)
@@ -126,7 +122,7 @@ def speaking_legs(legs: Iterable[list[int]], speech_s: Mapping[int, float]) -> d
     """The rows of each call that has a voice, by the row whose voice stands for it."""
     # The first leg is surely the caller's. A later one may be two agents conferring.
     return {
-        max(rows, key=lambda row: min(speech_s[row], _ENOUGH_SPEECH_S)): own
+        max(rows, key=lambda row: min(speech_s[row], LEGS.enough_speech_s)): own
         for own in legs
         if (rows := [row for row in own if row in speech_s])
     }
@@ -148,11 +144,11 @@ def joined(legs: Sequence[Call]) -> Call:
 
 def is_transfer(earlier: Call, later: Call) -> bool:
     """Of two calls by one caller: the second began as the first ended, or before."""
-    return earlier.duration_s is not None and _pause_s(earlier, later) <= _TRANSFER_WITHIN_S
+    return earlier.duration_s is not None and _pause_s(earlier, later) <= LEGS.transfer_within_s
 
 
 def is_callback(earlier: Call, later: Call) -> bool:
-    return _pause_s(earlier, later) <= CALLBACK_WITHIN_S
+    return bool(_pause_s(earlier, later) <= LEGS.callback_within_s)
 
 
 def start_s(call: Call) -> float:

@@ -23,6 +23,7 @@ from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
 from whoagain.errors import InputError
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.parameters import PARTIES, PROMPTS
 from whoagain.records import MIX, Skipped, Speaker
 from whoagain.runtime.executors import KILLED, in_order
 from whoagain.text.model import load_model
@@ -34,13 +35,6 @@ if TYPE_CHECKING:
     from whoagain.records import Utterance
     from whoagain.runtime.onnx import Device
 
-_MAX_PARTIES = 3  # a transfer brings a second agent
-_MIN_AFTER_PROMPT_S = 1.5  # after a prompt, VAD takes bits of the music for speech
-_PROBES = 12  # mono calls that are diarized to learn whether their batch is mixed
-_MIN_PROBED_S = 5  # less speech could not show two voices
-_PROBE_S = 30
-_MIN_PARTY_S = 2.5
-_MIXED_SHARE = 0.3
 
 _TRANSCRIPT_SUFFIXES = (".json", ".vtt", ".srt", ".stm", ".ctm", ".tsv")
 _AGENT_NAME = re.compile(r"agent|operator|advis[eo]r|rep(resentative)?\b", re.IGNORECASE)
@@ -53,9 +47,6 @@ _CALLER_WORDS = re.compile(
     r"i('m| am| was) (just )?(calling|ringing|phoning)|(can|could) you help me"
     r"|\bmy (account|order|bill|card|booking|appointment)"
 )
-_PHRASE_LOG_RATIO = 1.5
-_MAX_PHRASES = 2
-_NAME_LOG_RATIO = 10.0
 
 _logger = logging.getLogger(__name__)
 
@@ -90,15 +81,15 @@ class PartyFinder:
     def are_mixed(self, batch: ScannedBatch, pool: Executor) -> bool:
         """Diarization doubles the work, so a few calls decide for their batch."""
         mono = [
-            replace(each, tracks=(each.tracks[0].first(_PROBE_S),))
+            replace(each, tracks=(each.tracks[0].first(PARTIES.probe_s),))
             for each in batch.without_prompts.values()
-            if each.is_mono and each.tracks[0].speech_s >= _MIN_PROBED_S
+            if each.is_mono and each.tracks[0].speech_s >= PARTIES.min_probed_s
         ]
-        probed = mono[:: -(-len(mono) // _PROBES) or 1]
+        probed = mono[:: -(-len(mono) // PARTIES.probes) or 1]
         found = in_order(pool, self._has_two_voices, probed[::2])
         if any(found):
             found += in_order(pool, self._has_two_voices, probed[1::2])
-        return found.count(True) > _MIXED_SHARE * (len(probed) + 1)
+        return bool(found.count(True) > PARTIES.mixed_share * (len(probed) + 1))
 
     def of_batch(
         self, batch: ScannedBatch, mixed: bool, pool: Executor, step: Callable[[], None]
@@ -114,7 +105,7 @@ class PartyFinder:
 
     def sole_speaker(self, path: Path) -> Speaker:
         """Of a recording that is known to hold only one."""
-        recording = scan(path, MIX, most_s=self.model.enough_s)
+        recording = scan(path, MIX, most_s=self.model.parameters.enough_s)
         found = self._by_track(recording, recording)
         if isinstance(found, Skipped):
             raise InputError(path, found.note)
@@ -126,7 +117,7 @@ class PartyFinder:
         except InputError:
             return False  # reported when its embedding is made
         spoken_s = np.bincount(found.labels, found.seconds, minlength=2)
-        return spoken_s.min() >= _MIN_PARTY_S and self._diarizer.are_distinct(found, 0, 1)
+        return spoken_s.min() >= PARTIES.min_party_s and self._diarizer.are_distinct(found, 0, 1)
 
     def _of_call(self, pair: tuple[Recording, Recording], mixed: bool) -> Parties | Skipped:
         """The recording comes whole, and less its prompts."""
@@ -139,7 +130,7 @@ class PartyFinder:
 
     def _by_track(self, whole: Recording, own: Recording) -> Parties | Skipped:
         only_prompts = [
-            track.speech_s < min(before.speech_s, _MIN_AFTER_PROMPT_S)
+            track.speech_s < min(before.speech_s, PROMPTS.min_after_prompt_s)
             for before, track in zip(whole.tracks, own.tracks, strict=True)
         ]
         tracks = (
@@ -165,7 +156,7 @@ class PartyFinder:
             diarization = Diarization.of_transcript(recording, rows)
             diarization = diarizer.with_embeddings(diarization, diarization.is_long)
         else:
-            diarization = diarizer.apply(recording, 2, _MAX_PARTIES)
+            diarization = diarizer.apply(recording, 2, PARTIES.most)
         if not (speakers := diarizer.speakers(diarization)):
             return None
         # Side 1 is the caller's if nothing says otherwise, and most often the agent opens a call.
@@ -192,7 +183,7 @@ class PartyFinder:
         path = next((each for each in map(audio.with_name, names) if each.is_file()), None)
         if path is None:
             return []
-        labeller = Labeller(load_model(), SpeakerRange(2, _MAX_PARTIES), threads=1)
+        labeller = Labeller(load_model(), SpeakerRange(2, PARTIES.most), threads=1)
         side_inputs = SideInputs(audio, voice_model=self.model.on(self.device))
         try:
             file = TranscriptFile.parse(Source.read(path))
@@ -205,7 +196,9 @@ class PartyFinder:
 
 def _agent_log_ratio(rows: Sequence[Utterance]) -> float:
     if _AGENT_NAME.match(rows[0].speaker or ""):
-        return _NAME_LOG_RATIO
+        return float(PARTIES.name_log_ratio)
     said = " ".join(row.text for row in rows).casefold().replace("\u2019", "'")
     lead = len(_AGENT_WORDS.findall(said)) - len(_CALLER_WORDS.findall(said))
-    return _PHRASE_LOG_RATIO * max(-_MAX_PHRASES, min(lead, _MAX_PHRASES))
+    return float(
+        PARTIES.phrase_log_ratio * max(-PARTIES.max_phrases, min(lead, PARTIES.max_phrases))
+    )

@@ -20,6 +20,7 @@ from whoagain.linking.prompts import ScannedBatch
 from whoagain.linking.result import Linking, rows_of, unlinked_row
 from whoagain.linking.roles import Roles, assign_roles
 from whoagain.linking.verdicts import verdicts
+from whoagain.parameters import PROMPTS
 from whoagain.records import Skipped
 from whoagain.runtime.executors import dask_workers, threads
 
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
     from whoagain.linking.options import LinkOptions
     from whoagain.records import Call, Embedding, Progress
 
-_BATCH_FILES = 300  # prompts are sought among this many at a time, which bounds time and memory
-_OPENING_SHARE = 1.5  # of the speech that a voiceprint takes, which leaves room for a prompt
 
 _logger = logging.getLogger(__name__)
 
@@ -85,9 +84,11 @@ def find_callers(
     with threads(options.jobs) if is_local else dask_workers(str(options.scheduler)) as pool:
         for some in _batches(files):
             # Most voiceprints need only a call's opening. The rest is scanned where it is needed.
-            opening_s = inf if mono == "mixed" else _OPENING_SHARE * model.enough_s
+            opening_s = (
+                inf if mono == "mixed" else PROMPTS.opening_share * model.parameters.enough_s
+            )
             batch = ScannedBatch.of(some, ignored, pool, opening_s, step)
-            batch = batch.completed(batch.with_less_own_speech(model.enough_s), pool)
+            batch = batch.completed(batch.with_less_own_speech(model.parameters.enough_s), pool)
             mixed = mono == "mixed" or (mono == "auto" and finder.are_mixed(batch, pool))
             if mixed:
                 batch = batch.completed(
@@ -115,7 +116,7 @@ def _agent_samples(paths: Sequence[Path], finder: PartyFinder) -> Mapping[Embedd
 
 
 def _batches(files: Sequence[CallFile]) -> list[Sequence[CallFile]]:
-    total, count = len(files), -(-len(files) // _BATCH_FILES)
+    total, count = len(files), -(-len(files) // PROMPTS.batch_files)
     return [files[n * total // count : (n + 1) * total // count] for n in range(count)]
 
 

@@ -20,16 +20,12 @@ from whoagain.audio.frontend import Recording, Track, scan
 from whoagain.audio.vad import FRAME_S
 from whoagain.errors import InputError
 from whoagain.linking.calls import CallFile
+from whoagain.parameters import PROMPTS
 from whoagain.records import Skipped
 from whoagain.runtime.executors import KILLED, in_order
 
 if TYPE_CHECKING:
     from whoagain.records import Flags
-
-_MAX_SCANNED_S = 180  # of speech, which leaves room for prompts and announcements
-_OTHER_SPEECH_S = 1.0
-_MISSED_SHARE = 0.03  # of a long replay, whose faint parts leave no fingerprint
-_SPREAD_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -89,7 +85,7 @@ class ScannedBatch:
         spoken = Counter(
             file
             for file, own in zip(owners, tracks, strict=True)
-            if own.speech_s >= _OTHER_SPEECH_S
+            if own.speech_s >= PROMPTS.other_speech_s
         )
         alike = Counter((owners[first], owners[second]) for first, second in self._repeats.copies)
         return [(a, b) for (a, b), sides in alike.items() if sides >= max(spoken[a], spoken[b])]
@@ -107,7 +103,11 @@ class ScannedBatch:
 def _scan(file: CallFile, opening_s: float) -> Recording | Skipped:
     try:
         return scan(
-            file.path, file.channel, most_s=_MAX_SCANNED_S, opening_s=opening_s, fingerprints=True
+            file.path,
+            file.channel,
+            most_s=PROMPTS.max_scanned_s,
+            opening_s=opening_s,
+            fingerprints=True,
         )
     except InputError as error:
         return Skipped(error.cause, failed=True)
@@ -144,14 +144,14 @@ def find_repeats(
             for match in found:
                 prompts[track][match.frames] = True
     # A call that holds nothing but a prompt learns so from the calls that it matches.
-    for _ in range(_SPREAD_ROUNDS):
+    for _ in range(PROMPTS.spread_rounds):
         for (track, other), found in shared.items():
             if not has_more[track, other]:
                 for match in found:
                     _copy_flags(prompts[other], prompts[track], match)
     kept = [track.without(flags) for track, flags in zip(tracks, prompts, strict=True)]
     alike = [(a, b) for a, b in shared if a < b and not has_more[a, b] and not has_more[b, a]]
-    copies = [pair for pair in alike if kept[pair[0]].speech_s >= _OTHER_SPEECH_S]
+    copies = [pair for pair in alike if kept[pair[0]].speech_s >= PROMPTS.other_speech_s]
     unshared = [track.speech.copy() for track in kept]
     for (track, _), found in shared.items():
         for match in found:
@@ -166,7 +166,9 @@ def _has_other_speech(track: Track, found: Sequence[FingerprintMatch]) -> bool:
     for match in found:
         if abs(match.shift - longest.shift) <= 1:
             rest[match.frames] = False
-    return bool(rest.sum() * FRAME_S >= max(_OTHER_SPEECH_S, _MISSED_SHARE * track.speech_s))
+    return bool(
+        rest.sum() * FRAME_S >= max(PROMPTS.other_speech_s, PROMPTS.missed_share * track.speech_s)
+    )
 
 
 def _copy_flags(source: Flags, target: Flags, match: FingerprintMatch) -> None:

@@ -19,6 +19,7 @@ import numpy as np
 from whoagain.clustering.linkage import LinkConstraints, Statement
 from whoagain.linking.callers import PairEvidence, adapted_evidence
 from whoagain.linking.parties import Parties
+from whoagain.parameters import ROLES
 from whoagain.records import Embedding, Skipped, Speaker, Utterance
 
 if TYPE_CHECKING:
@@ -26,12 +27,6 @@ if TYPE_CHECKING:
     from whoagain.records import Integers
     from whoagain.scoring.calibration import Calibration
 
-_TURN_PAUSE_S = 1.0  # a shorter one does not end a turn
-_USUAL_SIDE_WEIGHT = 3.0  # against the log ratio of two voices' numbers of partners
-_AGENT_PARTNERS = 3
-_KNOWN_LOG_RATIO = 20.0
-_MAX_COMPANY_LOG_RATIO = 3.0
-_ROUNDS = 3
 
 _GUESSED = {
     False: "No voice recurs enough to show which channel is the agent's, so the left is taken "
@@ -176,7 +171,7 @@ def _turns(caller: Speaker, agents: Iterable[Speaker]) -> tuple[Utterance, ...]:
     spans += [(*turn, "agent") for each in agents for turn in each.turns]
     turns: list[tuple[float, float, str]] = []
     for start_s, end_s, role in sorted(spans):
-        if turns and turns[-1][2] == role and start_s - turns[-1][1] < _TURN_PAUSE_S:
+        if turns and turns[-1][2] == role and start_s - turns[-1][1] < ROLES.turn_pause_s:
             start_s = turns.pop()[0]
         turns.append((start_s, end_s, role))
     return tuple(Utterance("", role, start_s, end_s) for start_s, end_s, role in turns)
@@ -229,7 +224,7 @@ def caller_sides(
         if call.keys() >= {1, 2} and call[1] != call[2]
     }
     votes = [math.copysign(1, lead) for lead in leads.values() if lead]
-    usual = _USUAL_SIDE_WEIGHT * (sum(votes) / (len(votes) + 1)) ** 3
+    usual = ROLES.usual_side_weight * (sum(votes) / (len(votes) + 1)) ** 3
     chosen = [
         min(own, key=lambda side: (own[side] - usual * (side == 1), side)) for own in agentness
     ]
@@ -238,7 +233,7 @@ def caller_sides(
         voice
         for call, side in zip(calls, chosen, strict=True)
         for voice in call.values()
-        if voice != call[side] and len(partners[voice]) >= _AGENT_PARTNERS
+        if voice != call[side] and len(partners[voice]) >= ROLES.agent_partners
     }
     sides = [
         None
@@ -252,16 +247,19 @@ def caller_sides(
 def _agentness(partners: Mapping[int, set[int]], known: Collection[int]) -> dict[int, float]:
     """A frequent caller meets many agents too. But each of them outranks their other partners."""
     alone = {
-        voice: math.log(len(own) or 1) + _KNOWN_LOG_RATIO * (voice in known)
+        voice: math.log(len(own) or 1) + ROLES.known_log_ratio * (voice in known)
         for voice, own in partners.items()
     }
     leads = {(voice, other): 0.0 for voice, own in partners.items() for other in own}
 
     def standing(voice: int, total: float) -> float:
-        return alone[voice] + max(-_MAX_COMPANY_LOG_RATIO, min(total, _MAX_COMPANY_LOG_RATIO))
+        return float(
+            alone[voice]
+            + max(-ROLES.max_company_log_ratio, min(total, ROLES.max_company_log_ratio))
+        )
 
     totals = dict.fromkeys(partners, 0.0)
-    for _ in range(_ROUNDS):
+    for _ in range(ROLES.rounds):
         # A pair is judged by the other partners of each, or it would confirm itself.
         apart = {pair: standing(pair[0], totals[pair[0]] - lead) for pair, lead in leads.items()}
         leads = {pair: math.tanh((own - apart[pair[::-1]]) / 2) for pair, own in apart.items()}

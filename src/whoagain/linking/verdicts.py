@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import log_ndtr, ndtri
 
 from whoagain.clustering.linkage import blocks, runs
+from whoagain.parameters import LINKAGE
 from whoagain.scoring.decision import NEW, decide
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 _STATED_LOG_ODDS = 100.0  # what a person has stated is certain
 _RUN_CALLS = 128
-_RIVAL_LOG_ODDS = -5  # a neighbour less likely than this is left to the crowd
 _STRANGER_STEP = 50  # through the sample, to see what context says of a usual stranger
 
 
@@ -100,7 +100,9 @@ def _contests(
         for rows in blocks(items):
             yield rows, np.arange(groups.max() + 1), np.array(True), np.full(len(rows), -np.inf)
         return
-    first, second = evidence.pairs[:, evidence.pair_totals + evidence.log_prior > _RIVAL_LOG_ODDS]
+    first, second = evidence.pairs[
+        :, evidence.pair_totals + evidence.log_prior > LINKAGE.rival_log_odds
+    ]
     calls, near = np.concatenate([items, first, second]), np.concatenate([items, second, first])
     rivals_of = csr_array((np.ones(len(calls), bool), (calls, groups[near])))
     crowd = _crowd_log_odds(groups, evidence, profiles, np.diff(rivals_of.indptr))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from whoagain.parameters import LINKAGE
 from whoagain.runtime.files import write_bytes
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ _LOG_RATIOS = np.linspace(-6, 6, 49)
 
 
 _ROUNDS = 50
-
-_MIN_THRESHOLD = 1.0  # however few the callers, a link needs some evidence
 
 
 def self_calibrated_log_ratios(
@@ -81,7 +80,7 @@ class Calibration:
 
     def threshold(self, callers: int, false_link_rate: float) -> float:
         """The log ratio that this share of new callers reach against any of the others."""
-        return max(math.log(self.tail * callers / false_link_rate), _MIN_THRESHOLD)
+        return max(math.log(self.tail * callers / false_link_rate), LINKAGE.min_threshold)
 
     def save(self, path: Path) -> None:
         write_bytes(path, f"{json.dumps(asdict(self))}\n".encode())

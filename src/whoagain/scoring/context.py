@@ -13,24 +13,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.parameters import CONTEXT
+
 if TYPE_CHECKING:
     from whoagain.records import Call, Floats, Integers
 
 
 MISSING = 0
 
-_EXPECTATION_ITEMS = 30  # the expected ratios count as much as this many matched items
 _MAX_GROUPS = 2000
 _MAX_MEMBERS = 200
 
 
 _HOUR_S = 3600
 _DAY_S = 24 * _HOUR_S
-_VOICES_ON_A_NUMBER = (4, 10)  # a person or a home; an office; a switchboard
-_GAPS_S = (600, _HOUR_S, _DAY_S, 7 * _DAY_S)
-_CLOCK_GAPS_S = (_HOUR_S / 2, 2 * _HOUR_S)
-_WORD_COSINES = (0.05, 0.15, 0.3, 0.5)
-_REQUEST_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ class Agreement:
     """
 
     levels: Callable[[Integers, Integers], Integers]
-    expected: tuple[float, ...]
+    expected: Sequence[float]
     cap: float
 
     def log_ratios(self, groups: Integers, sample: Integers) -> Floats:
@@ -54,8 +50,8 @@ class Agreement:
         for members in _repeats(groups):
             pairs = self.levels(members, members)[~np.eye(len(members), dtype=bool)]
             matched += self._counts(pairs) / (len(members) - 1)  # each item counts once
-        believed = _EXPECTATION_ITEMS * by_chance * np.exp(self.expected)
-        among_matches = (matched + believed) / (matched.sum() + _EXPECTATION_ITEMS)
+        believed = CONTEXT.expectation_items * by_chance * np.exp(self.expected)
+        among_matches = (matched + believed) / (matched.sum() + CONTEXT.expectation_items)
         return np.concatenate([[0], np.log(among_matches / by_chance).clip(-self.cap, self.cap)])
 
     def _counts(self, levels: Integers) -> Integers:
@@ -94,13 +90,13 @@ def _number(calls: Sequence[Call], groups: Integers) -> Agreement | None:
         return None
     numbers = np.unique([call.number or "" for call in calls], return_inverse=True)[1]
     voices = np.bincount(np.unique([numbers, groups], axis=1)[0])
-    if_equal = 2 + np.digitize(voices, _VOICES_ON_A_NUMBER)[numbers]
+    if_equal = 2 + np.digitize(voices, CONTEXT.voices_on_a_number)[numbers]
 
     def levels(rows: Integers, columns: Integers) -> Integers:
         found = np.where(numbers[rows, None] == numbers[columns], if_equal[columns], 1)
         return np.where(known[rows, None] & known[columns], found, MISSING)
 
-    return Agreement(levels, expected=(-0.5, 3, 1, 0), cap=4)
+    return Agreement(levels, CONTEXT.number_expected, CONTEXT.number_cap)
 
 
 def _recency(calls: Sequence[Call]) -> Agreement | None:
@@ -117,10 +113,10 @@ def _recency(calls: Sequence[Call]) -> Agreement | None:
         # Equal times are a table that has only dates, so they say "the same day".
         gaps[starts[rows, None] == starts[columns]] = _DAY_S / 2
         after_failure = np.where(row_first, failed[rows, None], failed[columns])
-        found = 1 + np.digitize(gaps, _GAPS_S) + after_failure * (len(_GAPS_S) + 1)
+        found = 1 + np.digitize(gaps, CONTEXT.gaps_s) + after_failure * (len(CONTEXT.gaps_s) + 1)
         return np.where(np.isnan(gaps), MISSING, found)
 
-    return Agreement(levels, expected=(1, 0.5, 0, 0, 0, 1.5, 1, 0, 0, 0), cap=3)
+    return Agreement(levels, CONTEXT.recency_expected, CONTEXT.recency_cap)
 
 
 def _time_of_day(calls: Sequence[Call]) -> Agreement | None:
@@ -133,15 +129,15 @@ def _time_of_day(calls: Sequence[Call]) -> Agreement | None:
 
     def levels(rows: Integers, columns: Integers) -> Integers:
         gaps = np.abs(clock[rows, None] - clock[columns])
-        found = 1 + np.digitize(np.minimum(gaps, _DAY_S - gaps), _CLOCK_GAPS_S)
+        found = 1 + np.digitize(np.minimum(gaps, _DAY_S - gaps), CONTEXT.clock_gaps_s)
         return np.where(np.abs(starts[rows, None] - starts[columns]) > _DAY_S / 2, found, MISSING)
 
-    return Agreement(levels, expected=(0, 0, 0), cap=1)
+    return Agreement(levels, [0] * (len(CONTEXT.clock_gaps_s) + 1), CONTEXT.time_of_day_cap)
 
 
 def _words(calls: Sequence[Call]) -> Agreement | None:
     """Levels of the cosine between two requests, in which common words count least."""
-    requests = [(call.transcript or "")[:_REQUEST_CHARACTERS] for call in calls]
+    requests = [(call.transcript or "")[: CONTEXT.request_characters] for call in calls]
     known = np.array([any(map(str.isalnum, request)) for request in requests])
     if known.sum() < 2:
         return None
@@ -154,7 +150,7 @@ def _words(calls: Sequence[Call]) -> Agreement | None:
             cosines = (vectors[rows] @ vectors[columns].T).toarray()
         else:
             cosines = np.asarray(vectors[rows].multiply(vectors[columns[:, 0]]).sum(axis=1))
-        found = 1 + np.digitize(cosines, _WORD_COSINES)
+        found = 1 + np.digitize(cosines, CONTEXT.word_cosines)
         return np.where(known[rows, None] & known[columns], found, MISSING)
 
-    return Agreement(levels, expected=(0,) * (len(_WORD_COSINES) + 1), cap=1.5)
+    return Agreement(levels, [0] * (len(CONTEXT.word_cosines) + 1), CONTEXT.words_cap)

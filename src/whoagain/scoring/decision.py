@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from scipy.special import softmax
 
+from whoagain.parameters import DECISION
+
 if TYPE_CHECKING:
     from whoagain.records import Flags, Floats, Integers
 
@@ -20,9 +22,6 @@ Answer = Literal["known", "new", "unsure"]
 
 NEW = -1
 """In place of a candidate's index: a caller who is none of them."""
-
-UNSURE_PROBABILITY = 1 / 3  # of an alternative to the answer
-_ENOUGH_S = 8  # with less speech, many small chances together leave a new caller in doubt
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +56,7 @@ def decide(
     every = softmax(np.column_stack([unlisted, log_odds, np.zeros(len(rows))]), axis=1)
     posteriors, others = every[:, 1:], every[:, 1:].copy()
     own, others[rows, proposed] = posteriors[rows, proposed], 0
-    is_unsure = others.max(axis=1) >= np.minimum(UNSURE_PROBABILITY, own)
-    if speech_s < _ENOUGH_S:
-        is_unsure |= 1 - own > UNSURE_PROBABILITY
+    is_unsure = others.max(axis=1) >= np.minimum(DECISION.unsure_probability, own)
+    if speech_s < DECISION.enough_s:
+        is_unsure |= 1 - own > DECISION.unsure_probability
     return Verdicts(proposed, posteriors, others[:, :-1].argmax(axis=1), is_unsure)

@@ -15,24 +15,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from whoagain.errors import UsageError
+from whoagain.parameters import NORMALISATION
 from whoagain.scoring.calibration import Calibration
 
 if TYPE_CHECKING:
     from whoagain.records import Embedding, Floats, Integers
 
 
-# A few voices say little about the rest, so estimates are shrunk as if by this many more.
-_MEAN_PRIOR_VOICES = 4
-_BETWEEN_PRIOR_VOICES = 300
-_WITHIN_PRIOR_CALLS = 600
-_WITHIN_WEIGHT = 2.0
-_USUAL_SPREAD = 1.6  # of strangers' cosines, relative to that of random directions
-_SPREAD_PRIOR_VOICES = 12
 _SPREAD_SAMPLE_CALLS = 1000
 _FITTED_CALLS = 20_000
 _RUN_CALLS = 4096  # at a time, where a copy of all would double the memory
 _MEDIAN_DEVIATION_TO_STANDARD = 1.4826
-_MAX_PROFILE_S = 60  # beyond it, what limits a comparison is the line and the day
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +91,7 @@ class NormalisedEmbeddings:
     def _pooled(self, sums: Floats, speech_s: Floats) -> NormalisedEmbeddings:
         """At the length of a single call's vector, so that strangers score as widely."""
         sums *= np.linalg.norm(self.vectors[0]) / np.einsum("ij,ij->i", sums, sums)[:, None] ** 0.5
-        duration_term = np.minimum(speech_s, _MAX_PROFILE_S) ** -0.5
+        duration_term = np.minimum(speech_s, NORMALISATION.max_profile_s) ** -0.5
         return NormalisedEmbeddings(sums, duration_term.astype(np.float32), self.size_term)
 
 
@@ -126,14 +119,18 @@ class Normaliser:
             sure = None if sure is None else _renumbered(sure[kept])
         raw = stacked(embeddings)
         voices = _group_means(raw, groups)
-        mean = voices.sum(axis=0) / (len(voices) + _MEAN_PRIOR_VOICES)
-        nuisance = np.eye(len(mean)) + _scatter(voices - mean, len(voices), _BETWEEN_PRIOR_VOICES)
+        mean = voices.sum(axis=0) / (len(voices) + NORMALISATION.mean_prior_voices)
+        nuisance = np.eye(len(mean)) + _scatter(
+            voices - mean, len(voices), NORMALISATION.between_prior_voices
+        )
         if sure is not None:
             strays = raw - _group_means(raw, sure)[sure]
             # At one length, so that a call with two people in it cannot teach that they are one.
             strays /= np.maximum(np.linalg.norm(strays, axis=1, keepdims=True), 1e-3)
             repeats = len(raw) - 1 - sure.max()
-            nuisance += _WITHIN_WEIGHT * _scatter(strays, repeats, _WITHIN_PRIOR_CALLS)
+            nuisance += NORMALISATION.within_weight * _scatter(
+                strays, repeats, NORMALISATION.within_prior_calls
+            )
         variances, directions = np.linalg.eigh(nuisance)
         unscaled = cls(mean, directions / np.sqrt(variances), 1.0, len(voices) ** -0.5)
         sample = fair_sample(raw[:, 0], _SPREAD_SAMPLE_CALLS)
@@ -185,15 +182,15 @@ def _scatter(offsets: Floats, seen: int, prior: int) -> Floats:
 
 
 def _stranger_spread(vectors: Floats, groups: Integers) -> float:
-    usual = _USUAL_SPREAD / float(np.sqrt(vectors.shape[1]))
+    usual = NORMALISATION.usual_spread / float(np.sqrt(vectors.shape[1]))
     cosines = (vectors @ vectors.T)[groups[:, None] < groups]
     if not len(cosines):
-        return usual
+        return float(usual)
     # The median ignores the few pairs that are one voice in two groups.
     seen = _MEDIAN_DEVIATION_TO_STANDARD * float(np.median(np.abs(cosines - np.median(cosines))))
     voices = len(np.unique(groups))
-    trust = voices**2 / (voices**2 + _SPREAD_PRIOR_VOICES**2)
-    return trust * seen + (1 - trust) * usual
+    trust = voices**2 / (voices**2 + NORMALISATION.spread_prior_voices**2)
+    return float(trust * seen + (1 - trust) * usual)
 
 
 def fair_sample(keys: Floats, most: int) -> Integers:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from whoagain.clustering.neighbours import NeighbourIndex
+from whoagain.parameters import DECISION
 from whoagain.scoring.decision import NEW, Answer, decide
 from whoagain.scoring.normalisation import Normaliser
 
@@ -24,7 +25,6 @@ EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist
 _REFITTED_CALLS = 300  # among more, a fit for each voice costs more, and changes less
 _SHORTLIST_CALLERS = 400
 _CROWD_CALLERS = 1000
-_REPEAT_SHARE = (0.2, 0.8)  # a young store says little about how many callers ring again
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,9 @@ class CallerSearch:
         self.normaliser, self._calibration = normaliser, calibration
         self.profiles = normaliser.applied(embeddings).profiles(groups)
         calls = np.bincount(groups)
-        repeats = float(np.clip(1 - (len(calls) + 1) / (len(embeddings) + 2), *_REPEAT_SHARE))
+        repeats = float(
+            np.clip(1 - (len(calls) + 1) / (len(embeddings) + 2), *DECISION.repeat_share)
+        )
         self.log_priors: Floats = np.log(repeats / (1 - repeats) * calls / len(embeddings))
         self._few = (embeddings, groups) if len(embeddings) <= _REFITTED_CALLS else None
         self._shortlist = None

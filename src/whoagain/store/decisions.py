@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from whoagain.errors import UsageError
 from whoagain.linking.result import caller_id
+from whoagain.parameters import REVIEW
 from whoagain.store.db import audit
 from whoagain.store.db.rows import CallRow, mark_changed, read_calls
 from whoagain.store.db.schema import callers, decided_calls, decisions
@@ -24,9 +25,6 @@ from whoagain.store.queries import (
 from whoagain.store.relinking import relink
 
 _MAX_NAME_CHARACTERS = 200
-
-
-_BEYOND_DOUBT = 0.99
 
 
 @dataclass(frozen=True)
@@ -193,7 +191,7 @@ def doubts(db: Connection, limit: int) -> list[Doubt]:
     wholes = {row.id: row.whole for row in rows}
     found: dict[frozenset[str], Doubt] = {}
     for row in sorted(rows, key=lambda row: row.probability or 0):
-        if len(found) >= limit or (row.probability or 0) >= _BEYOND_DOUBT:
+        if len(found) >= limit or (row.probability or 0) >= REVIEW.beyond_doubt:
             break
         if row.probability is None or not row.evidence or row.note:
             continue

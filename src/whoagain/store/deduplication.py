@@ -10,6 +10,7 @@ from time import time
 from sqlalchemy import Connection
 
 from whoagain.linking.calls import files_of, whole_calls
+from whoagain.parameters import LEGS
 from whoagain.records import Call
 from whoagain.runtime.paths import is_other_file, real_name
 from whoagain.store.db import audit, hashes
@@ -24,9 +25,6 @@ from whoagain.store.db.rows import (
 )
 from whoagain.store.db.schema import calls
 from whoagain.store.privacy import EXPIRED, FORGOTTEN, NO_CONSENT, erase
-
-_SAME_CALL_WITHIN_S = 600  # of the clocks of a live stream and of the call's record
-
 
 _logger = logging.getLogger(__name__)
 
@@ -164,7 +162,7 @@ def _awaited(
         for row in calls_with(db, "call_id", recorded)
         if (new_call := recorded.get(row.call.id))
         and (row.call.path, row.recording, row.key in known) == (None, None, False)
-        and abs(row.date_s - new_call.date_s) <= _SAME_CALL_WITHIN_S
+        and abs(row.date_s - new_call.date_s) <= LEGS.same_call_within_s
     }
 
 

@@ -17,16 +17,13 @@ from whoagain.audio.frontend import scan
 from whoagain.diarization.diarizer import Diarization, Diarizer
 from whoagain.embedding.extractor import Extractor
 from whoagain.errors import InputError
+from whoagain.parameters import ENROLMENT
 from whoagain.records import UNKNOWN, Skipped, Speaker, Transcript, Utterance
 from whoagain.runtime.files import naming_failures
 
 if TYPE_CHECKING:
     from whoagain.embedding.models import VoiceModel
     from whoagain.records import Flags, Floats
-
-_MIN_ENROLLED_S = 3.0
-_CHECKED_S = 60  # of each label's cleanest speech
-_MAX_STRAY_SHARE = 0.3  # of that, which may seem to be another voice
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,7 @@ def _cleanest(whole: Diarization) -> Flags:
     chosen = np.zeros(len(order), bool)
     for label in np.unique(whole.labels):
         own = order[(whole.labels[order] == label) & whole.is_long[order]]
-        chosen[own[seconds[own].cumsum() <= _CHECKED_S]] = True
+        chosen[own[seconds[own].cumsum() <= ENROLMENT.checked_s]] = True
     return chosen
 
 
@@ -84,15 +81,15 @@ def _main_voice(checked: Diarization, label: int) -> Flags | Skipped:
     """The segments of the voice that has most of a label's speech."""
     assert checked.embeddings
     seconds = checked.embeddings.seconds * (checked.labels == label)
-    if seconds.sum() < _MIN_ENROLLED_S:
+    if seconds.sum() < ENROLMENT.min_speech_s:
         return _too_little()
     own: Flags = seconds > 0
     voices = checked.embeddings[own].cluster(1, 2)
     own[own] = voices == np.bincount(voices, seconds[own]).argmax()
-    if seconds[own].sum() < (1 - _MAX_STRAY_SHARE) * seconds.sum():
+    if seconds[own].sum() < (1 - ENROLMENT.max_stray_share) * seconds.sum():
         return Skipped("its lines hold more than one voice")
-    return own if seconds[own].sum() >= _MIN_ENROLLED_S else _too_little()
+    return own if seconds[own].sum() >= ENROLMENT.min_speech_s else _too_little()
 
 
 def _too_little() -> Skipped:
-    return Skipped(f"less than {_MIN_ENROLLED_S:g} s of clear speech")
+    return Skipped(f"less than {ENROLMENT.min_speech_s:g} s of clear speech")

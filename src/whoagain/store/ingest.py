@@ -17,8 +17,8 @@ from whoagain.linking.options import LinkOptions
 from whoagain.linking.pipeline import FoundCallers, find_callers
 from whoagain.linking.result import LinkedCall, Linking
 from whoagain.linking.roles import Roles
+from whoagain.parameters import DECISION
 from whoagain.records import Call, Progress, Skipped
-from whoagain.scoring.decision import UNSURE_PROBABILITY
 from whoagain.store import encoder
 from whoagain.store.db import audit
 from whoagain.store.db.database import Database
@@ -141,7 +141,7 @@ def _provisional_link(db: Connection, found: Identification) -> dict[str, object
     db.execute(insert(callers), {"id": own})
     # A call with a rival shapes no profile, so a weak one would hide every newcomer.
     rival = next(
-        (each for each in found.candidates if each.probability >= UNSURE_PROBABILITY), None
+        (each for each in found.candidates if each.probability >= DECISION.unsure_probability), None
     )
     alone = found.probability
     if found.answer == "unsure":  # a stored call's probability is that of where it is put

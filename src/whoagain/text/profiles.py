@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.sparse import csr_array
 
+from whoagain.parameters import PROFILES
+
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
@@ -26,9 +28,6 @@ _CLUSTER_ROUNDS = 10
 _WORD = re.compile(r"[\w'-]+")
 # "Thanks, Andy." and "Andy, what do you think?"
 _ADDRESS = re.compile(r", ([A-Z][a-z]+)\s*(?:[.,?!]|$)|^([A-Z][a-z]+)[,?]")
-_NEAR_UTTERANCES = 10  # a reply echoes its question, so uses this near do not count
-_PRIOR_USES = 6.0
-_LENGTH_DISCOUNT = 0.25
 
 
 class Profiles:
@@ -83,7 +82,7 @@ class Vocabulary:
 
     def __init__(self, texts: Sequence[str]) -> None:
         numbers: dict[str, int] = {}
-        stride = len(texts) + 2 * _NEAR_UTTERANCES
+        stride = len(texts) + 2 * PROFILES.near_utterances
         uses = np.unique(
             np.array(
                 [
@@ -96,10 +95,15 @@ class Vocabulary:
         )
         self._positions = uses % stride
         first = uses - self._positions
-        edges = (first, uses - _NEAR_UTTERANCES, uses + _NEAR_UTTERANCES + 1, first + len(texts))
+        edges = (
+            first,
+            uses - PROFILES.near_utterances,
+            uses + PROFILES.near_utterances + 1,
+            first + len(texts),
+        )
         self._edges = np.searchsorted(uses, edges)
         self._sizes = np.bincount(self._positions, minlength=len(texts))
-        weights = self._sizes[self._positions] ** -_LENGTH_DISCOUNT
+        weights = self._sizes[self._positions] ** -PROFILES.length_discount
         self._by_utterance = csr_array(
             (weights, (self._positions, np.arange(len(uses)))), (len(texts), len(uses))
         )
@@ -113,7 +117,7 @@ class Vocabulary:
         for speaker, share in zip(shares.T, usual, strict=True):
             running = np.concatenate([[0], speaker[self._positions].cumsum(dtype=float)])
             own = running[near] - running[first] + running[end] - running[after_near]
-            ratios = (own / share + _PRIOR_USES) / (far_uses + _PRIOR_USES)
+            ratios = (own / share + PROFILES.prior_uses) / (far_uses + PROFILES.prior_uses)
             columns.append(self._by_utterance @ np.log(ratios))
         return np.column_stack(columns)
 

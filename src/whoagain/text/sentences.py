@@ -14,6 +14,7 @@ import sentencex
 from scipy.special import expit, logit
 
 from whoagain.formats.transcripts.words import part_of
+from whoagain.parameters import SENTENCES
 from whoagain.records import Utterance
 from whoagain.scoring.calibration import self_calibrated_log_ratios
 from whoagain.text.model import TextModel
@@ -28,13 +29,6 @@ _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]]*$
 _TRAILS_OFF = ("...", "\u2026")
 _CAPITALISED = re.compile(r"(?!I\b)[A-Z][a-z']")
 _FIRST_PERSON = re.compile(r"I\b")
-_PUNCTUATED_WORDS_PER_SENTENCE = 50
-_BREAKING_PAUSE_S = 1.2
-_PAUSE_EDGES_S = (0.2, 0.6)
-# By kind of cue: none, a short pause, a long pause, the start of a row, a capital.
-_EXPECTED_LOG_RATIOS = (0.0, 1.0, 2.5, 1.0, 1.5)
-_SPREAD = 1.5
-_BREAK_PROBABILITY = 0.35
 
 
 # Frequent in any English talk, and rare in its neighbours' spelling.
@@ -44,9 +38,7 @@ _ENGLISH = frozenset(
     "it's that's i'm don't he she his her at up out".split()
 )
 _WORD = re.compile(r"[a-z\u00c0-\u024f']+|[^\W\d_]")  # other scripts count letter by letter
-_MIN_WORDS = 20
 _MAX_WORDS = 5000
-_MIN_SHARE = 0.11
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,10 +136,10 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel | None) -> NDAr
     capital = np.array([bool(_CAPITALISED.match(word)) for word in words])
     after_stop = np.roll([bool(_SENTENCE_END.search(word)) for word in words], 1)
 
-    starts: NDArray[np.bool_] = _sentence_starts(rows) | (pauses >= _BREAKING_PAUSE_S)
+    starts: NDArray[np.bool_] = _sentence_starts(rows) | (pauses >= SENTENCES.breaking_pause_s)
     if model and (not model.finds_boundaries or looks_foreign(words)):
         model = None
-    if after_stop.sum() * _PUNCTUATED_WORDS_PER_SENTENCE >= len(words):
+    if after_stop.sum() * SENTENCES.punctuated_words_per_sentence >= len(words):
         resumes = np.roll([word.endswith(_TRAILS_OFF) for word in words], 1) & ~capital
         starts |= opens_row & after_stop & ~resumes
         if model:
@@ -155,11 +147,13 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel | None) -> NDAr
         else:
             starts |= opens_row & capital
     elif model:
-        kinds = np.digitize(pauses, _PAUSE_EDGES_S)
+        kinds = np.digitize(pauses, SENTENCES.pause_edges_s)
         kinds = np.select([capital, opens_row & (kinds < 2)], [4, 3], kinds)
         chances = model.boundaries(words).clip(1e-3, 1 - 1e-3)
-        ratios = self_calibrated_log_ratios(chances, kinds, _EXPECTED_LOG_RATIOS, _SPREAD)
-        starts |= expit(logit(chances) + ratios) > _BREAK_PROBABILITY
+        ratios = self_calibrated_log_ratios(
+            chances, kinds, SENTENCES.expected_log_ratios, SENTENCES.spread
+        )
+        starts |= expit(logit(chances) + ratios) > SENTENCES.break_probability
     else:
         starts |= opens_row
     return starts
@@ -171,7 +165,16 @@ def _chances_needed(
     """Typists and recognisers drop some full stops. The more a word looks like a start, the less
     sure the model has to be."""
     first_person = np.array([bool(_FIRST_PERSON.match(word)) for word in words])
-    return np.select([capital & opens_row, capital, first_person], [0.04, 0.15, 0.6], 0.9)
+    values: Floats = np.select(
+        [capital & opens_row, capital, first_person],
+        [
+            SENTENCES.break_at_capital_row,
+            SENTENCES.break_at_capital,
+            SENTENCES.break_at_first_person,
+        ],
+        SENTENCES.break_elsewhere,
+    )
+    return values
 
 
 def _sentence_starts(rows: Sequence[Utterance]) -> NDArray[np.bool_]:
@@ -201,6 +204,7 @@ def _pauses_s(rows: Sequence[Utterance]) -> Floats:
 def looks_foreign(texts: Iterable[str]) -> bool:
     words = (word for text in texts for word in _WORD.findall(text.casefold()))
     sample = list(islice(words, _MAX_WORDS))
-    return len(sample) >= _MIN_WORDS and sum(w in _ENGLISH for w in sample) < _MIN_SHARE * len(
-        sample
+    return bool(
+        len(sample) >= SENTENCES.min_language_words
+        and sum(w in _ENGLISH for w in sample) < SENTENCES.min_english_share * len(sample)
     )

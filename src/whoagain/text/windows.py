@@ -13,6 +13,7 @@ from scipy.special import logit, softmax
 
 from whoagain.clustering.hmm import HISTORIES
 from whoagain.clustering.partition import to_band
+from whoagain.parameters import PROFILES
 from whoagain.records import Progress
 from whoagain.runtime.executors import usable_cores
 from whoagain.text.model import TextModel, WindowScores
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
 
 
 _MIN_PROBABILITY = 1e-5
-_USEFUL_CONTEXT = 4
-_USUAL_MOVES = (0.5, 0.35, 0.15)
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class ConversationScores:
     @classmethod
     def blank(cls, length: int) -> ConversationScores:
         """For words that the network cannot read."""
-        moves = np.tile(np.log(_USUAL_MOVES), (min(length, 2), HISTORIES, 1))
+        moves = np.tile(np.log(PROFILES.usual_transitions), (min(length, 2), HISTORIES, 1))
         window = WindowScores(np.full((len(moves),) * 2, 0.5), None, moves, moves[:, 0] * 0)
         return cls(length, dict.fromkeys(window_starts(length, 2), window))
 
@@ -69,7 +68,10 @@ class ConversationScores:
     def _trust(self) -> Floats:
         """An utterance at the edge of a window was scored with context on one side only."""
         positions = np.arange(len(self.windows[0].same))
-        return 1.0 + np.minimum(np.minimum(positions, positions[::-1]), _USEFUL_CONTEXT)
+        values: Floats = 1.0 + np.minimum(
+            np.minimum(positions, positions[::-1]), PROFILES.useful_context
+        )
+        return values
 
     def _averaged(self, by_window: Sequence[Floats], trust: Floats) -> Floats:
         total = np.zeros((self.length, *by_window[0].shape[1:]))
