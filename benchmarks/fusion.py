@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 from common import show
-from recorded import recorded_in
 
 from whoagain.diarization.labeller import Labeller
 from whoagain.diarization.side_inputs import SideInputs
 from whoagain.embedding.models import load_voice_model
 from whoagain.lab.metrics import calibration_error
+from whoagain.lab.recorded import recorded_in
 from whoagain.text.model import load_model
 
 

@@ -23,10 +23,10 @@ from dialogues import (
     through_a_line,
     timed_words,
 )
-from recorded import Recorded
 from stopwatch import timed_python
 
 import whoagain
+from whoagain.lab.recorded import Recorded
 
 SPEAKERS = 4
 HOUR_S = 3600

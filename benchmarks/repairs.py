@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from common import arguments, conversations, show
-from recorded import Recorded, recorded_in
 
 from whoagain import Transcript, Utterance
 from whoagain.diarization.alignment import word_spans
@@ -18,6 +17,7 @@ from whoagain.diarization.labeller import Labeller
 from whoagain.diarization.side_inputs import SideInputs
 from whoagain.formats.transcripts.nist import render_rttm
 from whoagain.lab.metrics import is_right, numbered
+from whoagain.lab.recorded import Recorded, recorded_in
 from whoagain.text.model import load_model
 
 CONVERSATIONS = 6

@@ -81,14 +81,14 @@ class PartyFinder:
     def are_mixed(self, batch: ScannedBatch, pool: Executor) -> bool:
         """Diarization doubles the work, so a few calls decide for their batch."""
         mono = [
-            replace(each, tracks=(each.tracks[0].first(PARTIES.probe_s),))
+            each
             for each in batch.without_prompts.values()
             if each.is_mono and each.tracks[0].speech_s >= PARTIES.min_probed_s
         ]
         probed = mono[:: -(-len(mono) // PARTIES.probes) or 1]
-        found = in_order(pool, self._has_two_voices, probed[::2])
+        found = in_order(pool, self.has_two_voices, probed[::2])
         if any(found):
-            found += in_order(pool, self._has_two_voices, probed[1::2])
+            found += in_order(pool, self.has_two_voices, probed[1::2])
         return bool(found.count(True) > PARTIES.mixed_share * (len(probed) + 1))
 
     def of_batch(
@@ -111,9 +111,10 @@ class PartyFinder:
             raise InputError(path, found.note)
         return found.speakers[MIX]
 
-    def _has_two_voices(self, recording: Recording) -> bool:
+    def has_two_voices(self, recording: Recording) -> bool:
         try:
-            found = self._diarizer.apply(recording, 2, 2)
+            opening = replace(recording, tracks=(recording.tracks[0].first(PARTIES.probe_s),))
+            found = self._diarizer.apply(opening, 2, 2)
         except InputError:
             return False  # reported when its embedding is made
         spoken_s = np.bincount(found.labels, found.seconds, minlength=2)

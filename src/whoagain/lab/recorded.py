@@ -1,17 +1,23 @@
 """Recordings whose words have true speakers, and transcripts of them as a recogniser would give."""
 
+from __future__ import annotations
+
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.lab.metrics import is_right, numbered
+
+if TYPE_CHECKING:
+    from whoagain.records import Flags, Floats, Integers, Utterance
 
 JITTER_S = 0.05
 SEGMENT_S = 6
@@ -23,11 +29,11 @@ class Recorded:
 
     audio: Path
     words: list[str]
-    spans: np.ndarray
-    speakers: np.ndarray
+    spans: Floats
+    speakers: Integers
     shown: list[str] | None = None
 
-    def is_right(self, rows) -> np.ndarray:
+    def is_right(self, rows: Sequence[Utterance]) -> Flags:
         """Whether each word has its true speaker, under the best mapping of names."""
         found = numbered(row.speaker for row in rows for _ in row.text.split())
         return is_right(self.speakers, found)
@@ -47,10 +53,13 @@ class Recorded:
                 cuts.append(word)
         segments = []
         for first, after in pairwise([*cuts, len(spans)]):
-            own = zip((self.shown or self.words)[first:after], spans[first:after], strict=True)
-            words = [{"word": f" {text}", "start": span[0], "end": span[1]} for text, span in own]
-            segment = {"start": min(spans[first:after])[0], "end": max(w["end"] for w in words)}
-            segment["text"] = "".join(word["word"] for word in words)
+            texts, own = (self.shown or self.words)[first:after], spans[first:after]
+            words = [
+                {"word": f" {text}", "start": start_s, "end": end_s}
+                for text, (start_s, end_s) in zip(texts, own, strict=True)
+            ]
+            segment = {"start": min(own)[0], "end": max(end_s for _, end_s in own)}
+            segment["text"] = "".join(f" {text}" for text in texts)
             segments.append(segment | ({"words": words} if word_times else {}))
         content = json.dumps({"segments": segments}).encode()
         return TranscriptFile.parse(Source(self.audio.with_suffix(".json"), content))
@@ -68,6 +77,6 @@ def recorded_in(folder: Path) -> Iterator[Recorded]:
 
 
 def _words(row: dict[str, str]) -> Iterator[tuple[str, tuple[float, float], str]]:
-    texts = row.get("word", row.get("text")).split()
+    texts = row.get("word", row.get("text", "")).split()
     edges = np.linspace(float(row["start"]), float(row["end"]), len(texts) + 1)
     return ((text, span, row["speaker"]) for text, span in zip(texts, pairwise(edges), strict=True))

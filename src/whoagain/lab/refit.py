@@ -1,0 +1,227 @@
+"""Refit the numbers that change answers, and write them into the package.
+
+    python -m whoagain.lab.refit --voice-model FILE --dialogues CORPUS... --recordings FOLDER... \\
+        --calls TABLE... --builtin TABLE...
+
+Each kind of data refits its own stages, and may be left out. Only `valid` dialogues and `train`
+calls are read, and the recordings must be made from those.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import tomlkit
+
+from whoagain import parameters
+from whoagain.audio.frontend import scan
+from whoagain.audio.vad import FRAME_S
+from whoagain.diarization.diarizer import Diarizer
+from whoagain.diarization.labeller import Labeller
+from whoagain.diarization.side_inputs import SideInputs
+from whoagain.embedding.extractor import Extractor
+from whoagain.embedding.models import BUILTIN, VoiceEncoder, VoiceModel, load_voice_model
+from whoagain.lab.corpus import read_split
+from whoagain.lab.evaluation import score_all
+from whoagain.lab.metrics import false_links, is_right, numbered, pair_counts
+from whoagain.lab.recorded import Recorded, recorded_in
+from whoagain.lab.voice import shipped
+from whoagain.lab.voice.evaluation import known_calls
+from whoagain.linking.callers import cluster_callers
+from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions
+from whoagain.linking.parties import PartyFinder
+from whoagain.linking.pipeline import find_callers
+from whoagain.linking.roles import Roles
+from whoagain.runtime.files import write_bytes
+from whoagain.text.model import cached, load_model
+
+if TYPE_CHECKING:
+    from whoagain.records import Floats
+
+Objective = Callable[[], Sequence[float]]
+"""A score from 0 to 1 for each item, such as a conversation, under the present parameters."""
+
+_STEPS_IN_RANGE = 4
+# A value must win by this much and by two standard errors, or the search would fit noise.
+_MIN_GAIN = 0.003
+_TALKS_A_CORPUS, _UTTERANCES_A_TALK = 10, 300
+_DRAWS_A_TABLE = 8
+_SINGLE_VOICES_A_TABLE = 20
+_FALSE_LINK_COST = 2.0
+
+
+def search(file: Path, sections: Sequence[str], objective: Objective) -> None:
+    """Coordinate ascent over the parameters of `sections` that have a range. Saves each gain."""
+    document = tomlkit.parse(file.read_text("utf-8"))
+    best = np.array(objective())
+    print(f"{', '.join(sections)}: {best.mean():.4f} on {len(best)} items", flush=True)
+    for name, key, (low, high) in _ranges(document, sections):
+        section, step = parameters.SECTIONS[name], (high - low) / _STEPS_IN_RANGE
+        start = kept = getattr(section, key)
+        for direction in (1, -1):
+            while kept != (
+                tried := type(start)(round(min(max(kept + direction * step, low), high), 3))
+            ):
+                setattr(section, key, tried)
+                gains = (scores := np.array(objective())) - best
+                if gains.mean() < max(_MIN_GAIN, 2 * gains.std() / np.sqrt(len(gains))):
+                    break
+                kept, best = tried, scores
+            if kept != start:
+                break
+        setattr(section, key, kept)
+        if kept != start:
+            print(f"{name}.{key}: {start} -> {kept}, {best.mean():.4f}", flush=True)
+            document[name][key]["value"] = kept
+            write_bytes(file, tomlkit.dumps(document).encode())
+
+
+def _ranges(
+    document: tomlkit.TOMLDocument, sections: Sequence[str]
+) -> Iterator[tuple[str, str, list[float]]]:
+    tables = document.unwrap()
+    for name in sections:
+        ranged = ((key, entry) for key, entry in tables[name].items() if isinstance(entry, dict))
+        yield from ((name, key, entry["range"]) for key, entry in ranged)
+
+
+def text_objective(corpora: Sequence[Path]) -> Objective:
+    """The mean of accuracy and of the F1 of speaker changes, with the count given."""
+    talks = [
+        replace(talk, utterances=talk.utterances[:_UTTERANCES_A_TALK])
+        for corpus in corpora
+        for talk in read_split(corpus, "valid")[:_TALKS_A_CORPUS]
+    ]
+    scored = score_all(talks, load_model())
+
+    def objective() -> list[float]:
+        scores = (each.judge(each.decoded(True, timing=True).labels) for each in scored)
+        return [(each.accuracy + each.change_f1) / 2 for each in scores]
+
+    return objective
+
+
+def audio_objective(recordings: Sequence[Recorded], model: VoiceModel) -> Objective:
+    """The share of words with the right speaker: with the transcript, and by the audio alone."""
+    labeller, diarizer = Labeller(cached(load_model())), Diarizer(Extractor(model))
+    scans = [scan(each.audio) for each in recordings]
+
+    def objective() -> list[float]:
+        scores = []
+        for each, recording in zip(recordings, scans, strict=True):
+            side_inputs = SideInputs(each.audio, voice_model=model)
+            rows = labeller.label_file(each.transcript(), side_inputs=side_inputs).utterances
+            found = diarizer.apply(recording, 1, int(each.speakers.max()) + 1)
+            starts_s = np.array([segment.frames[0] for segment in found.segments]) * FRAME_S
+            by_word = found.labels[(np.searchsorted(starts_s, each.spans.mean(axis=1)) - 1).clip(0)]
+            scores.append(
+                (each.is_right(rows).mean() + is_right(each.speakers, by_word).mean()) / 2
+            )
+        return scores
+
+    return objective
+
+
+def parties_objective(
+    several: Sequence[Path], single: Sequence[Path], model: VoiceModel
+) -> Objective:
+    """Whether each recording is rightly taken for one voice, or for more."""
+    finder = PartyFinder(model, "cpu")
+    known = [(scan(path), path in several) for path in (*several, *single)]
+    return lambda: [finder.has_two_voices(recording) == is_two for recording, is_two in known]
+
+
+def linking_objective(tables: Sequence[Path], model: VoiceModel) -> Objective:
+    """Pairwise F1 less a cost for false links, on random halves of each table's speakers."""
+    random, draws = np.random.default_rng(0), []
+    for table in tables:
+        calls, speakers = zip(*known_calls(table, "train"), strict=True)
+        outcomes = find_callers(calls, LinkOptions(mono="caller"), model).outcomes
+        pairs = zip(speakers, outcomes, strict=True)
+        known = [(who, each.caller.embedding) for who, each in pairs if isinstance(each, Roles)]
+        for _ in range(_DRAWS_A_TABLE):
+            chosen = {who for who in sorted(set(speakers)) if random.random() < 0.5}
+            own = [each for each in known if each[0] in chosen] or known
+            draws.append((numbered(who for who, _ in own), [embedding for _, embedding in own]))
+
+    def objective() -> list[float]:
+        scores = []
+        for true, embeddings in draws:
+            found = cluster_callers(embeddings, model.calibration, DEFAULT_FALSE_LINK_RATE)[0]
+            cost = _FALSE_LINK_COST * false_links(true, found) / (true.max() + 1)
+            scores.append(pair_counts(true, found).f1 - cost)
+        return scores
+
+    return objective
+
+
+class _CachedEncoder:
+    """Most trials leave most segments as they were."""
+
+    def __init__(self, encoder: VoiceEncoder) -> None:
+        self.stamp, self._encoder, self._vectors = encoder.stamp, encoder, dict[bytes, "Floats"]()
+
+    def embed(self, speech: Floats) -> Floats:
+        if (key := hashlib.sha256(speech.tobytes()).digest()) not in self._vectors:
+            self._vectors[key] = self._encoder.embed(speech)
+        return self._vectors[key]
+
+
+def _cached_model(choice: str) -> VoiceModel:
+    model = load_voice_model(choice)
+    return replace(model, encoder=_CachedEncoder(model.encoder))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--voice-model", metavar="FILE", help="CAM++, as ONNX.")
+    for name, metavar, refits in (
+        ("--dialogues", "CORPUS", "the text decoder"),
+        ("--recordings", "FOLDER", "diarization; from benchmarks/dialogues.py"),
+        ("--calls", "TABLE", "linking, and the calibration of CAM++"),
+        ("--builtin", "TABLE", "the built-in encoder and its calibration"),
+    ):
+        parser.add_argument(
+            name, nargs="+", type=Path, default=[], metavar=metavar, help=f"For {refits}."
+        )
+    given, file = parser.parse_args(), parameters.FILE
+    if not (given.dialogues or given.recordings or given.calls or given.builtin):
+        parser.error("give some data to refit on")
+    if (given.recordings or given.calls) and not given.voice_model:
+        parser.error("--recordings and --calls need --voice-model")
+
+    recordings = [each for folder in given.recordings for each in recorded_in(folder)]
+    if given.dialogues:
+        search(file, ["profiles", "timing", "decoder"], text_objective(given.dialogues))
+    if recordings:
+        sections = ["segmentation", "speaker_clustering", "diarizer", "fusion"]
+        search(file, sections, audio_objective(recordings, _cached_model(given.voice_model)))
+    if given.calls:
+        objective = linking_objective(given.calls, load_voice_model(given.voice_model))
+        search(file, ["normalisation", "linkage"], objective)
+        shipped.main(given.voice_model, *given.calls)
+    if given.builtin:
+        shipped.main(BUILTIN, *given.builtin)
+    if recordings and given.calls:
+        several = [each.audio for each in recordings]
+        single = [
+            call.path
+            for table in given.calls
+            for call, _ in known_calls(table, "train")[:_SINGLE_VOICES_A_TABLE]
+            if call.path
+        ]
+        for section, choice in (
+            ("neural_encoder", given.voice_model),
+            ("builtin_encoder", BUILTIN),
+        ):
+            search(file, [section], parties_objective(several, single, _cached_model(choice)))
+
+
+if __name__ == "__main__":
+    main()
