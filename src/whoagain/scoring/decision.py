@@ -46,7 +46,9 @@ class Verdicts:
 def decide(
     log_odds: Floats, unlisted: Floats, proposed: Integers, speech_s: float = np.inf
 ) -> Verdicts:
-    """Accept each proposal, or call it unsure if an alternative is likely too.
+    """Accept each proposal, unless another caller is likely too or any alternative is likelier.
+
+    With little speech, all the alternatives together must be unlikely.
 
     log_odds: (voices, candidates), prior plus log likelihood ratios, each against a new caller
     unlisted: (voices,), the log odds of all the callers who are not among the candidates
@@ -56,7 +58,8 @@ def decide(
     every = softmax(np.column_stack([unlisted, log_odds, np.zeros(len(rows))]), axis=1)
     posteriors, others = every[:, 1:], every[:, 1:].copy()
     own, others[rows, proposed] = posteriors[rows, proposed], 0
-    is_unsure = others.max(axis=1) >= np.minimum(DECISION.unsure_probability, own)
+    rivals = others[:, :NEW].argmax(axis=1)
+    is_unsure = (others[rows, rivals] >= DECISION.unsure_probability) | (others.max(axis=1) > own)
     if speech_s < DECISION.enough_s:
         is_unsure |= 1 - own > DECISION.unsure_probability
-    return Verdicts(proposed, posteriors, others[:, :-1].argmax(axis=1), is_unsure)
+    return Verdicts(proposed, posteriors, rivals, is_unsure)
