@@ -11,11 +11,13 @@ from whoagain.records import Call, Transcript, Utterance
 
 __all__ = [
     "Call",
+    "Candidate",
     "Identification",
     "InputError",
     "LabelResult",
     "LinkResult",
     "LinkedCall",
+    "StoredCall",
     "Transcript",
     "UsageError",
     "Utterance",
@@ -32,7 +34,8 @@ _LAZY = {
     "LabelResult": "whoagain.diarization.result",
     **dict.fromkeys(("identify", "link"), "whoagain.api"),
     "name_speakers": "whoagain.store.naming",
-    "Identification": "whoagain.store.identification",
+    **dict.fromkeys(("Candidate", "Identification"), "whoagain.store.identification"),
+    "StoredCall": "whoagain.store.queries",
     **dict.fromkeys(("LinkResult", "LinkedCall"), "whoagain.linking.result"),
 }
 
@@ -40,8 +43,9 @@ if TYPE_CHECKING:
     from whoagain.api import identify, label, link
     from whoagain.diarization.result import LabelResult
     from whoagain.linking.result import LinkedCall, LinkResult
-    from whoagain.store.identification import Identification
+    from whoagain.store.identification import Candidate, Identification
     from whoagain.store.naming import name_speakers
+    from whoagain.store.queries import StoredCall
 else:
 
     def __getattr__(name: str) -> object:

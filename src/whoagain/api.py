@@ -55,7 +55,7 @@ def label(
         speakers: An exact count, or the fewest and the most. Estimated if left out.
         audio: The conversation's recording, as audio or video. The source must have times.
         diarization: An RTTM file with another system's answer, which the words then repair.
-        voice_model: What hears the `audio`, as in `link`.
+        voice_model: What embeds the `audio`, as in `link`.
         known: The true speakers of some rows, numbered from 1. Their names spread to the rest.
         relabel: Replace the speakers that the source names. Otherwise they are kept.
         scope: How far a name holds: through the `"file"`, a short `"scene"` or one `"turn"`.
@@ -149,7 +149,7 @@ def link(
         encoding: The table's encoding. Detected if left out.
         jobs: How many calls to work on at once. Left out, one for each core.
         progress: Called with the number of calls done, and their total.
-        scheduler: The address of a Dask scheduler, whose workers then listen to the calls.
+        scheduler: The address of a Dask scheduler, whose workers then embed the calls.
         device: `"cuda"` runs the voice model on an NVIDIA GPU.
 
     Raises:

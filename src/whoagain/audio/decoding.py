@@ -222,7 +222,7 @@ def _frames(container: InputContainer, path: Path) -> Iterator[av.AudioFrame]:
 
 
 def _on_time(frames: Iterable[av.AudioFrame], due_s: float) -> Iterator[av.AudioFrame]:
-    """Silence stands in for what is missing, so that the sound keeps step with its transcript."""
+    """Silence stands in for what is missing, so that the audio keeps step with its transcript."""
     for frame in frames:
         late_s = 0.0 if frame.time is None else frame.time - due_s
         if late_s > _MAX_GAP_S:  # the clock has jumped, as where two streams were joined

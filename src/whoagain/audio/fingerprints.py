@@ -1,4 +1,4 @@
-"""Recognise a recording that is played again, by pairs of spectral peaks.
+"""Audio fingerprints: recognise a recording that is played again, by pairs of spectral peaks.
 
 Peaks outlast noise and codecs. A person who says the same words twice never gives the same peaks
 at the same distances, so a long run of equal pairs at one offset in time is a replay.
@@ -72,7 +72,7 @@ class Fingerprint:
 
 @dataclass(frozen=True)
 class FingerprintMatch:
-    """Frames `start` to `stop` of track `first` are heard `shift` frames later in `second`."""
+    """Frames `start` to `stop` of track `first` recur `shift` frames later in `second`."""
 
     first: int
     second: int
@@ -102,7 +102,7 @@ def find_matches(tracks: Sequence[Fingerprint], references: int = 0) -> Iterator
     span = int(ticks.max()) + 2
 
     def votes() -> Iterator[tuple[Integers, Integers]]:
-        """Equal landmarks, as keys for the two tracks and their offset, and as first ticks."""
+        """Equal codes, as keys for the two tracks and their offset, and as first ticks."""
         for first, second in _equal_pairs(codes, owners < references):
             apart = owners[first] != owners[second]
             first, second = first[apart], second[apart]

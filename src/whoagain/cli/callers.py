@@ -111,7 +111,7 @@ def different(call: _Call, other: _Call, store: StoreLocation) -> None:
 def doubts(
     store: StoreLocation, limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20
 ) -> None:
-    """List the most doubtful links, to answer with `same` or `different`.
+    """List the least certain matches, to answer with `same` or `different`.
 
     `rightly` is the probability that the store has the call in the right place.
     """

@@ -36,7 +36,7 @@ def forward_backward(moves: Floats, fits: Floats, presence: Floats) -> TurnPoste
 
     moves: (utterances, HISTORIES, MOVES), positive weights
     fits: (utterances, speakers), the likelihood of each utterance under each speaker
-    presence: (utterances, speakers), positive; who is likely to be passed the floor
+    presence: (utterances, speakers), positive; who is likely to be passed the turn
     """
     length, count = fits.shape
     steps = _step_matrices(moves, can_pass=count > 2)

@@ -52,30 +52,36 @@ def _spans(row: Utterance, speech: Flags | None) -> Floats:
         return np.full((len(lengths), 2), np.nan)
     shares = np.cumsum([0, *lengths]) / sum(lengths)
     start_s, end_s = row.start_s, max(row.end_s, row.start_s)
-    heard = () if speech is None else speech[int(start_s / FRAME_S) : int(end_s / FRAME_S)]
-    clock = np.cumsum([0, *(np.maximum(heard, ALIGNMENT.pause_pace) if len(heard) else [1])])
+    is_speech = () if speech is None else speech[int(start_s / FRAME_S) : int(end_s / FRAME_S)]
+    clock = np.cumsum(
+        [0, *(np.maximum(is_speech, ALIGNMENT.pause_pace) if len(is_speech) else [1])]
+    )
     times_s = np.linspace(start_s, end_s, len(clock))
     spoken = shares * clock[-1]
-    if len(heard):
-        spoken = _with_marks_in_pauses(spoken, row.text.split(), np.asarray(heard), clock)
+    if len(is_speech):
+        spoken = _with_punctuation_in_pauses(spoken, row.text.split(), np.asarray(is_speech), clock)
     edges = np.interp(spoken, clock, times_s)
     return np.column_stack([edges[:-1], edges[1:]])
 
 
-def _with_marks_in_pauses(edges: Floats, words: list[str], heard: Flags, clock: Floats) -> Floats:
+def _with_punctuation_in_pauses(
+    edges: Floats, words: list[str], is_speech: Flags, clock: Floats
+) -> Floats:
     """Move each punctuation mark to a pause nearby, and the words between in proportion.
 
     `edges` are those of the words, and `clock` those of the frames, both in frames of speech.
     """
-    runs = (run for (run,) in find_objects(label(~heard)[0]))
-    pauses = np.array([clock[run].mean() for run in runs if run.start and run.stop < len(heard)])
-    marks = np.flatnonzero([not word[-1].isalnum() for word in words[:-1]]) + 1
-    if not (len(pauses) and len(marks)):
+    runs = (run for (run,) in find_objects(label(~is_speech)[0]))
+    pauses = np.array(
+        [clock[run].mean() for run in runs if run.start and run.stop < len(is_speech)]
+    )
+    punctuated = np.flatnonzero([not word[-1].isalnum() for word in words[:-1]]) + 1
+    if not (len(pauses) and len(punctuated)):
         return edges
-    distances = np.abs(edges[marks, None] - pauses)
+    distances = np.abs(edges[punctuated, None] - pauses)
     nearest = distances.argmin(axis=1)
-    is_mutual = distances.argmin(axis=0)[nearest] == np.arange(len(marks))
+    is_mutual = distances.argmin(axis=0)[nearest] == np.arange(len(punctuated))
     moved = is_mutual & (distances.min(axis=1) * FRAME_S < ALIGNMENT.max_move_s)
-    before, after = edges[marks[moved]], pauses[nearest[moved]]
+    before, after = edges[punctuated[moved]], pauses[nearest[moved]]
     shifted: Floats = np.interp(edges, [0, *before, edges[-1]], [0, *after, edges[-1]])
     return shifted

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 
 CERTAIN = "certain"
-WITH_AUDIO = "sound"
-"""Its one clue is the log odds of the label, as no model folder has weights for it."""
+WITH_AUDIO = "audio"
+"""Its one feature is the log odds of the label, as no model folder has weights for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Decoded:
     """A speaker number for each utterance.
 
     changes: (utterances,), the probability that the speaker is not the one before
-    clues: (utterances, clues), which a model's weights for `decoder` turn into confidence. The
+    features: (utterances, n), which a model's weights for `decoder` turn into confidence. The
         first is the decoder's own log odds, which are too sure of themselves.
     """
 

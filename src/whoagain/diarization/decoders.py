@@ -46,7 +46,7 @@ _MAX_PROFILES = 32
 _MAX_STATES = 10_000_000
 
 
-_MARK_RATIO = 1e6
+_STATED_RATIO = 1e6
 
 
 def decode(evidence: Evidence, constraints: Constraints) -> Decoded:
@@ -55,8 +55,8 @@ def decode(evidence: Evidence, constraints: Constraints) -> Decoded:
         return Decoded.certain(np.zeros(length, int))
     if evidence.acoustic:
         is_monologue = evidence.acoustic.may_be_one and not sounds_like_dialogue(evidence)
-        heard = 1 if is_monologue else evidence.acoustic.count
-        count = min(max(heard, _fewest(constraints)), constraints.most)
+        voices = 1 if is_monologue else evidence.acoustic.count
+        count = min(max(voices, _fewest(constraints)), constraints.most)
         if count == 1:
             return Decoded.one_speaker(length, one_voice_probability(evidence))
         settled = replace(constraints, fewest=count, most=count)
@@ -96,7 +96,7 @@ def decode_pairs(evidence: Evidence, constraints: Constraints) -> Decoded:
 def judged_by_pairs(labels: Integers, evidence: Evidence, constraints: Constraints) -> Decoded:
     """A label can fit its neighbours and still be wrong: one wrong turn swaps all that follow.
 
-    So the doubt of the whole conversation is among the clues.
+    So the doubt of the whole conversation is among the features.
     """
     log_odds = evidence.log_odds
     # The extra column is a speaker who is nowhere near.
@@ -159,8 +159,8 @@ class HmmSearch:
         self.acoustic = evidence.acoustic
         self.profiles = evidence.scores.profiles()
         self.vocabulary = Vocabulary(evidence.texts)
-        self.moves = evidence.moves() + 1 / _MARK_RATIO
-        self.moves[:, :, STAY] *= _MARK_RATIO ** -constraints.changes[:, None]
+        self.moves = evidence.moves() + 1 / _STATED_RATIO
+        self.moves[:, :, STAY] *= _STATED_RATIO ** -constraints.changes[:, None]
         self.known = constraints.known
         self.pairs = evidence.pair_weights()
         self.pairs[:, 0] = 0  # the moves already say this of neighbours

@@ -105,7 +105,7 @@ def sounds_like_dialogue(evidence: Evidence) -> bool:
 
 
 def one_voice_probability(evidence: Evidence) -> float:
-    """That one person speaks, given that the sound shows only one. The words are the prior."""
+    """That one person speaks, given that the audio shows only one. The words are the prior."""
     counts = [
         each.counts[0] for each in evidence.scores.windows.values() if each.counts is not None
     ]

@@ -1,4 +1,4 @@
-"""The built-in voice encoder: i-vectors over a Gaussian mixture of everybody's speech."""
+"""The built-in voice encoder: i-vectors (Dehak et al., 2011), followed by LDA."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ def frames_of(cepstra: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Background:
-    """A mixture with diagonal covariances: weights (components,), the rest (components, width)."""
+class Ubm:
+    """The universal background model, a diagonal GMM. Its arrays have a row for each component."""
 
     weights: Floats
     means: Floats
@@ -50,7 +50,7 @@ class Background:
 
 
 @dataclass(frozen=True, eq=False)
-class Subspace:
+class TotalVariability:
     """The directions in which recordings shift the mixture: (components, width, rank)."""
 
     loadings: Floats
@@ -67,9 +67,9 @@ class Subspace:
         return (covariances @ pulls[:, :, None])[:, :, 0], covariances
 
 
-def describe(cepstra: Floats, background: Background, subspace: Subspace) -> Floats:
+def describe(cepstra: Floats, ubm: Ubm, subspace: TotalVariability) -> Floats:
     """The unit i-vector, followed by the mean cepstrum less its loudness."""
-    counts, offsets = background.statistics(frames_of(cepstra))
+    counts, offsets = ubm.statistics(frames_of(cepstra))
     ivector = subspace.posterior(counts[None], offsets[None])[0][0]
     return np.concatenate([ivector / np.linalg.norm(ivector), cepstra[:, 1:].mean(axis=0)])
 
@@ -78,8 +78,8 @@ def describe(cepstra: Floats, background: Background, subspace: Subspace) -> Flo
 class IvectorEncoder:
     """`centre` and `projection` map a description to a space where one voice varies little."""
 
-    background: Background
-    subspace: Subspace
+    ubm: Ubm
+    subspace: TotalVariability
     centre: Floats
     projection: Floats
 
@@ -91,7 +91,7 @@ class IvectorEncoder:
         return self.embed_cepstra(telephone_mfcc(speech))
 
     def embed_cepstra(self, cepstra: Floats) -> Floats:
-        vector = (describe(cepstra, self.background, self.subspace) - self.centre) @ self.projection
+        vector = (describe(cepstra, self.ubm, self.subspace) - self.centre) @ self.projection
         unit: Floats = vector / np.linalg.norm(vector)
         return unit
 
@@ -99,9 +99,9 @@ class IvectorEncoder:
         buffer = io.BytesIO()
         np.savez_compressed(
             buffer,
-            weights=self.background.weights,
-            means=self.background.means,
-            variances=self.background.variances,
+            weights=self.ubm.weights,
+            means=self.ubm.means,
+            variances=self.ubm.variances,
             loadings=self.subspace.loadings.astype(np.float16),
             centre=self.centre,
             projection=self.projection,
@@ -112,8 +112,8 @@ class IvectorEncoder:
     def load(cls, path: Path) -> IvectorEncoder:
         with np.load(path) as saved:
             return cls(
-                Background(saved["weights"], saved["means"], saved["variances"]),
-                Subspace(saved["loadings"].astype(np.float32)),
+                Ubm(saved["weights"], saved["means"], saved["variances"]),
+                TotalVariability(saved["loadings"].astype(np.float32)),
                 saved["centre"],
                 saved["projection"],
             )

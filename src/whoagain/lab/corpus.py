@@ -35,7 +35,7 @@ class Corpus:
 
 
 def load_corpora(paths: Sequence[Path], weights: Sequence[float] | None = None) -> list[Corpus]:
-    """Without `weights`, a corpus weighs the square root of its size, so a small one is heard."""
+    """Without `weights`, a corpus weighs the square root of its size, so a small one counts."""
     if weights is not None and (
         len(weights) != len(paths) or not all(0 < w < 1e6 for w in weights)
     ):

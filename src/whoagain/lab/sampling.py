@@ -29,7 +29,7 @@ _NO_FILLERS_SHARE = 0.15
 _MISHEARD_SHARE = 0.08
 _MAX_WORD_ERROR_RATE = 0.25
 # Recognisers miss listeners' short remarks, and no corpus of ours is two people talking aloud.
-_ONE_HEARD_SHARE = 0.08
+_ONE_RECOGNISED_SHARE = 0.08
 _TWO_HEARD_SHARE = 0.25
 _REMARK_WORDS = 4
 _FLOOR_UTTERANCES = 26
@@ -173,8 +173,10 @@ def restyle(utterances: Sequence[Utterance], random: Random) -> list[Utterance]:
     """The same stretch of talk as some other transcriber or recogniser might have given it."""
     rows = list(utterances)
     draw = random.random()
-    if draw < _ONE_HEARD_SHARE + _TWO_HEARD_SHARE:
-        rows = list(_without_listeners(rows, heard=1 if draw < _ONE_HEARD_SHARE else 2))
+    if draw < _ONE_RECOGNISED_SHARE + _TWO_HEARD_SHARE:
+        rows = list(
+            _without_backchannels(rows, recognised=1 if draw < _ONE_RECOGNISED_SHARE else 2)
+        )
     if random.random() < _NO_FILLERS_SHARE:
         rows = _without(_FILLER, rows)
     draw = random.random()
@@ -193,22 +195,24 @@ def misheard(rows: list[Utterance], rate: float, random: Random) -> list[Utteran
     """Drop, replace or add words at `rate`. The wrong words come from the same talk."""
     vocabulary = [word for row in rows for word in _PUNCTUATION.sub(" ", row.text).split()]
 
-    def heard(word: str) -> list[str]:
+    def recognised(word: str) -> list[str]:
         if not vocabulary or random.random() >= rate:
             return [word]
         wrong = random.choice(vocabulary)
         return random.choice(([], [wrong], [wrong], [wrong, word]))
 
-    texts = (" ".join(each for word in row.text.split() for each in heard(word)) for row in rows)
+    texts = (
+        " ".join(each for word in row.text.split() for each in recognised(word)) for row in rows
+    )
     return [replace(row, text=text or row.text) for row, text in zip(rows, texts, strict=True)]
 
 
-def _without_listeners(rows: list[Utterance], heard: int) -> Iterator[Utterance]:
-    """Drop the short remarks of all but the `heard` speakers who say the most nearby."""
+def _without_backchannels(rows: list[Utterance], recognised: int) -> Iterator[Utterance]:
+    """Drop the short remarks of all but the `recognised` speakers who say the most nearby."""
     for start in range(0, len(rows), _FLOOR_UTTERANCES):
         near = rows[start : start + _FLOOR_UTTERANCES]
         words = Counter(row.speaker for row in near for _ in row.text.split())
-        main = dict(words.most_common(heard))
+        main = dict(words.most_common(recognised))
         yield from (r for r in near if r.speaker in main or len(r.text.split()) > _REMARK_WORDS)
 
 

@@ -91,7 +91,7 @@ def cluster_callers(
     calls: Sequence[Call] = (),
     constraints: LinkConstraints | None = None,
 ) -> tuple[Integers, PairEvidence]:
-    """A caller number for each print. `calls`, one a print, add their context to the voice."""
+    """A caller number for each embedding. `calls`, one for each, add their context to the voice."""
     evidence, groups = adapted_evidence(embeddings, calibration)
     signals = context_signals(calls, groups) if calls else {}
     context = {name: _weigh(each, groups, evidence.sample) for name, each in signals.items()}

@@ -83,7 +83,7 @@ def files_of(calls: Sequence[Call], channel: int | None) -> list[CallFile | Skip
         if call.path is None:
             return Skipped("no recording")
         if SPEAKER_ID.search(call.id):  # the whole recording would blend them with the others
-            return Skipped("a transcript's speaker cannot be heard without the transcript")
+            return Skipped("a transcript's speaker cannot be found without the transcript")
         found = CallFile.at(call.path, call.channel or channel)
         return Skipped("no consent") if found.real_path in refused else found
 

@@ -22,7 +22,7 @@ _CHANNEL_NAMES = {"left": 1, "right": 2, "mix": MIX, "auto": None}
 class LinkOptions:
     """`channel` None means that it is inferred. With `paper`, that method replaces ours.
 
-    With a Dask `scheduler`, its workers listen to the calls, and `device` is theirs.
+    With a Dask `scheduler`, its workers embed the calls, and `device` is theirs.
     """
 
     voice_model: str | PathLike[str] | None = None

@@ -54,7 +54,7 @@ def _weigh(groups: Integers, evidence: PairEvidence, settled: bool = False) -> I
     voices, calibration, log_prior = evidence.voices, evidence.calibration, evidence.log_prior
     against_own = voices.paired_log_ratios(voices.profiles_of_others(groups), calibration)
     profiles = voices.profiles(groups)
-    for rows, rivals, weighed, crowd in _contests(groups, evidence, profiles):
+    for rows, rivals, weighed, unlisted in _candidates(groups, evidence, profiles):
         block, own = np.arange(len(rows)), np.searchsorted(rivals, groups[rows])
         others = np.maximum(sizes[rivals] - (groups[rows, None] == rivals), 1)
         # Who has rung often is the likelier to ring again.
@@ -74,9 +74,9 @@ def _weigh(groups: Integers, evidence: PairEvidence, settled: bool = False) -> I
         log_odds[block[alone], own[alone]] = -np.inf
         if stated:
             pinned = stated.pinned[rows]
-            log_odds[pinned], crowd[pinned] = -np.inf, -np.inf
+            log_odds[pinned], unlisted[pinned] = -np.inf, -np.inf
             log_odds[block[pinned], own[pinned]] = _STATED_LOG_ODDS
-        found = decide(log_odds, crowd, np.where(alone, NEW, own))
+        found = decide(log_odds, unlisted, np.where(alone, NEW, own))
         probabilities, best = found.probabilities(found.proposed), found.rivals
         doubted = found.is_unsure & (alone | (not settled))
         shown = {name: each[block, np.where(alone, best, own)] for name, each in weights.items()}
@@ -88,12 +88,12 @@ def _weigh(groups: Integers, evidence: PairEvidence, settled: bool = False) -> I
             yield Verdict(group, probability, rival if is_doubted else None, named)
 
 
-def _contests(
+def _candidates(
     groups: Integers, evidence: PairEvidence, profiles: NormalisedEmbeddings
 ) -> Iterator[tuple[Integers, Integers, Flags, Floats]]:
     """Some calls, the groups that they may belong to, and which call is weighed against which.
 
-    The last is each call's log odds of belonging to any of the crowd of other groups.
+    The last is each call's log odds of belonging to any of the other groups.
     """
     items = np.arange(len(groups))
     if evidence.pairs is None:
@@ -105,13 +105,13 @@ def _contests(
     ]
     calls, near = np.concatenate([items, first, second]), np.concatenate([items, second, first])
     rivals_of = csr_array((np.ones(len(calls), bool), (calls, groups[near])))
-    crowd = _crowd_log_odds(groups, evidence, profiles, np.diff(rivals_of.indptr))
+    unlisted = _unlisted_log_odds(groups, evidence, profiles, np.diff(rivals_of.indptr))
     for run in runs(len(groups), _RUN_CALLS):
         rivals, weighed = _used_columns(rivals_of[run])
-        yield items[run], rivals, weighed.toarray(), crowd[run]
+        yield items[run], rivals, weighed.toarray(), unlisted[run]
 
 
-def _crowd_log_odds(
+def _unlisted_log_odds(
     groups: Integers, evidence: PairEvidence, profiles: NormalisedEmbeddings, rivals: Integers
 ) -> Floats:
     """Strangers' scores are taken to be normal, less the top, where each call's `rivals` are."""

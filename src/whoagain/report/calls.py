@@ -122,7 +122,7 @@ def _joined(legs: Sequence[Leg], first_legs: Mapping[str, str]) -> list[Leg]:
 
 
 def _join(first: Leg, later: Sequence[Leg]) -> Leg:
-    """The first voice that was heard, and the last outcome that was recorded."""
+    """The first caller that was found, and the last outcome that was recorded."""
     if all(leg.time for leg in later):
         later = sorted(later, key=lambda leg: _seconds(leg.time or _EPOCH))
     legs = [first, *later]
@@ -209,7 +209,7 @@ def _success(row: Row, path: Path) -> bool | None:
 
 
 def stored_legs(calls: Iterable["StoredCall"]) -> list[Leg]:
-    """Of `Memory.calls`, whose rows name each other by ref."""
+    """Of `Store.calls`, whose rows name each other by ref."""
     return [
         Leg(
             row.ref,

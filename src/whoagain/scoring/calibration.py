@@ -28,7 +28,11 @@ _ROUNDS = 50
 def self_calibrated_log_ratios(
     probabilities: Floats, kinds: Integers, expected: Sequence[float], spread: float
 ) -> Floats:
-    """The log likelihood ratio for the event that each item's kind of cue gives.
+    """The log likelihood ratio of each item's kind of cue, learnt from a model that cannot see it.
+
+    A gap of zero means "same speaker" in one file and nothing in the next, where all rows abut. So
+    no weight is carried between files. Where the model's `probabilities` run higher at one kind of
+    cue than elsewhere, the event must be more common there, and by a measurable amount.
 
     Before the file is read, the ratio of kind k is believed to be `expected[k]` ± `spread`.
     """
@@ -69,7 +73,7 @@ class Calibration:
 
     near_cosine: calls this alike count as one voice in the first look at a collection
     intercept, slope: of the ratio as a line in the score; each has a weight for a constant, for
-        how short the two calls are, and for how few voices the collection has
+        the duration terms of the two calls, and for the size term of the collection
     tail: two strangers pass a high log ratio t with a chance of about `tail * exp(-t)`
     """
 

@@ -1,7 +1,8 @@
-"""The log likelihood ratio that two calls of a collection have one voice.
+"""Score normalisation: centre, whiten and scale embeddings on the collection that they come from.
 
-No fixed cosine works, because all the calls of a collection share a line, a language and a kind
-of caller. What they share is estimated from the collection and taken out before comparing.
+No fixed cosine works, because the calls of a collection share a line, a language and a kind of
+caller. After normalisation the product of two strangers is about 0 ± 1 in any collection, and
+`Calibration` turns a product into a log likelihood ratio.
 """
 
 from __future__ import annotations
@@ -30,17 +31,15 @@ _MEDIAN_DEVIATION_TO_STANDARD = 1.4826
 
 @dataclass(frozen=True, eq=False)
 class NormalisedEmbeddings:
-    """Voiceprints as `vectors` (calls, width) whose product, for strangers, is about 0 ± 1."""
+    """`vectors` is (calls, width). The other two are the calibration's side information.
+
+    `duration_term` is each call's seconds of speech, and `size_term` the collection's number of
+    voices, both to the power of -1/2.
+    """
 
     vectors: Floats
     duration_term: Floats
     size_term: float
-
-    @classmethod
-    def adapted(
-        cls, embeddings: Sequence[Embedding], groups: Integers, sure: Integers | None = None
-    ) -> NormalisedEmbeddings:
-        return Normaliser.fitted(embeddings, groups, sure).applied(embeddings)
 
     def __getitem__(self, items: Integers) -> NormalisedEmbeddings:
         return replace(self, vectors=self.vectors[items], duration_term=self.duration_term[items])
@@ -97,7 +96,7 @@ class NormalisedEmbeddings:
 
 @dataclass(frozen=True, eq=False)
 class Normaliser:
-    """What a collection's voices share, to be taken out of its own prints or of a newcomer's."""
+    """A collection's mean, whitening and spread of impostor scores. It also takes newcomers."""
 
     mean: Floats
     whitening: Floats

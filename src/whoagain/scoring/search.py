@@ -24,7 +24,7 @@ EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist
 
 _REFITTED_CALLS = 300  # among more, a fit for each voice costs more, and changes less
 _SHORTLIST_CALLERS = 400
-_CROWD_CALLERS = 1000
+_SAMPLED_CALLERS = 1000
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Finding:
 
 
 class CallerSearch:
-    """`groups` has the caller of each print. Nothing changes it once it is built."""
+    """`groups` has the caller of each embedding. Nothing changes it once it is built."""
 
     def __init__(
         self,
@@ -69,16 +69,16 @@ class CallerSearch:
     def find(self, embedding: Embedding, false_link_rate: float) -> Finding:
         (voice, profiles), callers = self._adapted(embedding), len(self.log_priors)
         if self._shortlist:
-            groups, crowd = self._shortlist.of(voice)
+            groups, unlisted = self._shortlist.of(voice)
             profiles = profiles[groups]
         else:
-            groups, crowd = np.arange(callers), -np.inf
+            groups, unlisted = np.arange(callers), -np.inf
         ratios = voice.log_ratios(profiles, self._calibration)[0]
         log_odds = self.log_priors[groups] + ratios
         order = np.argsort(-log_odds, kind="stable")[:CANDIDATES]
         passes = ratios[order[0]] >= self._calibration.threshold(callers, false_link_rate)
         proposed = np.array([order[0] if passes else NEW])
-        found = decide(log_odds[None], np.array([crowd]), proposed, embedding.speech_s)
+        found = decide(log_odds[None], np.array([unlisted]), proposed, embedding.speech_s)
         posteriors, log_priors = found.posteriors[0].tolist(), self.log_priors[groups]
         matches = tuple(
             Match(int(groups[n]), posteriors[n], float(log_priors[n]), float(ratios[n]))
@@ -115,19 +115,19 @@ class _Shortlist:
         vectors = np.empty((len(offsets), profiles.vectors.shape[1] + 1), np.float32)
         np.multiply(profiles.vectors, slopes[:, None], out=vectors[:, :-1])
         vectors[:, -1] = offsets
-        self._step = -(-len(offsets) // _CROWD_CALLERS)
+        self._step = -(-len(offsets) // _SAMPLED_CALLERS)
         self._sample = np.argsort(offsets, kind="stable")[self._step // 2 :: self._step]
         # Frequent callers are too rare to get a code of their own from a fair sample.
         training = vectors[self._sample]
         training[:, -1] = np.linspace(offsets.min(), offsets.max(), len(training))
         self._index = NeighbourIndex(vectors, cells=False, training=training)
-        self._crowd, self._log_priors = profiles[self._sample], log_priors[self._sample]
+        self._others, self._log_priors = profiles[self._sample], log_priors[self._sample]
         self._calibration = calibration
 
     def of(self, voice: NormalisedEmbeddings) -> tuple[Integers, float]:
         """Also the log odds that it is any of the other callers, estimated from a sample."""
         query = np.append(voice.vectors, np.float32(1))[None]
         groups = np.unique(self._index.nearest(query, _SHORTLIST_CALLERS))
-        log_odds = self._log_priors + voice.log_ratios(self._crowd, self._calibration)[0]
+        log_odds = self._log_priors + voice.log_ratios(self._others, self._calibration)[0]
         others = log_odds[~np.isin(self._sample, groups)]
         return groups, float(np.logaddexp.reduce(others) + np.log(self._step))

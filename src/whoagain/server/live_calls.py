@@ -1,4 +1,4 @@
-"""The calls in progress, whichever way their sound comes."""
+"""The calls in progress, whichever way their audio comes."""
 
 import asyncio
 import logging
@@ -50,9 +50,9 @@ class LiveCalls:
     async def take(
         self, call: Call, rate_hz: int, audio: AsyncIterator[bytes], tell: Tell | None = None
     ) -> LiveAnswer:
-        """Listen to 16-bit little-endian mono `audio` until it ends, and give the last answer."""
+        """Take 16-bit little-endian mono `audio` until it ends, and give the last answer."""
         live = LiveCall(call, rate_hz, self._store, self._model)
-        # The store may make a thread wait, so it is never asked on the cores that listen.
+        # The store may make a thread wait, so it is never asked on the cores that embed.
         with self._line(live):
             if tell:
                 await tell(live.answer())

@@ -29,11 +29,11 @@ class Metrics:
         )
         self.live_calls = Gauge("whoagain_live_calls", "Calls in progress", registry=registry)
         self.live_audio = Counter(
-            "whoagain_live_audio_seconds", "Live sound that has been dealt with", registry=registry
+            "whoagain_live_audio_seconds", "Live audio that has been dealt with", registry=registry
         )
         self.live_steps = Histogram(
             "whoagain_live_step_seconds",
-            "How long a piece of live sound took, its wait for a core included",
+            "How long a piece of live audio took, its wait for a core included",
             registry=registry,
         )
         self.live_outcomes = Counter(

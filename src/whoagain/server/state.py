@@ -14,7 +14,7 @@ from whoagain.text.model import TextModel, cached, load_model
 
 @dataclass(frozen=True)
 class Service:
-    """Without a `store` it only labels transcripts. `options` say how recordings are heard.
+    """Without a `store` it only labels transcripts. `options` say how recordings are read.
 
     `keep_live` stores the voiceprint of each live call when it ends.
     """

@@ -49,6 +49,7 @@ CHUNK_CALLS = 300
 _T = TypeVar("_T")
 
 
+# Stored rows are found again by this very text.
 _LOST = "the recording could not be heard again when the encoder was changed"
 _DROP = "With --drop-missing they keep their caller and lose their voiceprint"
 _HELD = "Under the legal hold their voiceprints may not be dropped"

@@ -125,7 +125,7 @@ def _erase_callers(db: Connection, gone: set[int]) -> int:
 def plain_call(row: StoredCall) -> Plain:
     call = row.call
     linked = ("caller", "probability", "evidence", "maybe_caller", "provisional", "note")
-    heard = ("speech_s", "channel", "agent", "callback_of", "leg_of")
+    spoken = ("speech_s", "channel", "agent", "callback_of", "leg_of")
     return {
         "ref": row.ref,
         "call_id": call.id,
@@ -133,7 +133,7 @@ def plain_call(row: StoredCall) -> Plain:
         "time": call.time.isoformat() if call.time else None,
         **{name: getattr(call, name) for name in ("duration_s", "number", "success", "transcript")},
         "linked_id": call.linked_id,
-        **{name: getattr(row, name) for name in (*linked, *heard)},
+        **{name: getattr(row, name) for name in (*linked, *spoken)},
     }
 
 

@@ -200,7 +200,7 @@ class Store:
         progress: Progress | None = None,
         readmit: bool = False,
     ) -> Linking:
-        """Listen to the calls that are new, and link them with all the others."""
+        """Embed the calls that are new, and link them with all the others."""
         self.tidy()
         self.warn_if_new()
         try:
@@ -227,7 +227,7 @@ class Store:
     def identify_call(
         self, call: Call, options: LinkOptions = _DEFAULTS, false_link_rate: float | None = None
     ) -> Identification:
-        """Listen to a recording and identify it. Only the audit log keeps a trace."""
+        """Identify the caller of a recording. Only the audit log keeps a trace."""
         model = self.voice_model(options.voice_model)
         voice = find_callers([call], options, model).outcomes[0]
         if isinstance(voice, Skipped):
@@ -244,7 +244,7 @@ class Store:
     ) -> LinkedCall:
         """Store one call, with a caller that is provisional until the next link.
 
-        Its recording is listened to unless `voice` is given. The answer is a `StoredCall`,
+        Its recording is read unless `voice` is given. The answer is a `StoredCall`,
         or else its `note` says why the call may not be stored.
         """
         with self._reading() as db:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 PADDING = -1
 RUN_ON_TOKENS = 96  # how much run-on text the network reads at once
-_NOT_HEARD = re.compile(r"[^\w']+")
+_NOT_SPOKEN = re.compile(r"[^\w']+")
 _EDGE_CHARACTERS = 4000  # far more than any token limit keeps of either end
 
 
@@ -62,7 +62,7 @@ class WindowEncoder:
 
     def tokenize_run_on(self, words: Sequence[str]) -> list[list[int]]:
         """The tokens of each word, as a recogniser without case or punctuation would give it."""
-        bare = (_NOT_HEARD.sub(" ", word[:40].replace("\u2019", "'")).strip() for word in words)
+        bare = (_NOT_SPOKEN.sub(" ", word[:40].replace("\u2019", "'")).strip() for word in words)
         return [self.tokenize(f" {word.lower()}") if word else [] for word in bare]
 
     def encode_run_on(self, token_ids: Sequence[int]) -> EncodedWindow:

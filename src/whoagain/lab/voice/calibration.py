@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -14,17 +14,19 @@ from whoagain.lab.metrics import false_links, numbered
 from whoagain.linking.callers import adapted_evidence, linked, near_groups
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.scoring.calibration import Calibration
-from whoagain.scoring.normalisation import NormalisedEmbeddings
+from whoagain.scoring.normalisation import NormalisedEmbeddings, Normaliser
 
 if TYPE_CHECKING:
     from whoagain.records import Embedding, Floats
+
+    Normalise = Callable[[Sequence[Embedding]], NormalisedEmbeddings]
 
 # (most speakers in a collection, collections drawn from each corpus)
 _DRAWS = ((2, 200), (4, 80), (8, 30), (20, 12), (50, 8), (200, 4))
 _TAIL_DRAWS = ((20, 15), (50, 6), (200, 2))
 _TAILS = (0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1)
 _SHORTENED_SHARE = 0.15
-# Read speech is tidier than real calls, so some collections get noise added to their prints.
+# Read speech is tidier than real calls, so some collections get noise added to their embeddings.
 _BLURRED_SHARE = 0.5
 _MAX_BLUR = 0.6
 _MIN_BLURRED_CALLS = 20  # fewer cannot reveal the blur, and would only learn to link strangers
@@ -32,20 +34,46 @@ _MIN_BLURRED_CALLS = 20  # fewer cannot reveal the blur, and would only learn to
 
 @dataclass(frozen=True)
 class KnownCall:
-    """`shortened` is a print from a few seconds of the same call."""
+    """`shortened` is an embedding of a few seconds of the same call."""
 
     speaker: str
     whole: Embedding
     shortened: Embedding
 
 
-def fit_calibration(corpora: Sequence[Sequence[KnownCall]], near_cosine: float) -> Calibration:
-    """The encoder must not have been fitted on these speakers."""
+def fit_calibration(
+    corpora: Sequence[Sequence[KnownCall]], near_cosine: float, second_pass: bool = False
+) -> Calibration:
+    """The encoder must not have been fitted on these speakers.
+
+    The first pass normalises scores on callers guessed from raw cosines. A `second_pass` does so
+    as linking does, where a weak encoder's wrong guesses raise the scores of strangers.
+    """
     random = np.random.default_rng(0)
+
+    def rounded(line: Floats) -> Calibration:
+        a, b, c, d, e, f = (round(float(weight), 2) for weight in line)
+        return Calibration(near_cosine, (a, b, c), (d, e, f), _TAILS[0])
+
+    def by_cosine(embeddings: Sequence[Embedding]) -> NormalisedEmbeddings:
+        groups = near_groups(embeddings, near_cosine)
+        return Normaliser.fitted(embeddings, groups).applied(embeddings)
+
+    line = _fit_line(corpora, by_cosine, random)
+    if second_pass:
+        first = rounded(line)
+        second = _fit_line(corpora, lambda each: adapted_evidence(each, first)[0].voices, random)
+        line = (line + second) / 2  # undamped, the passes swing between too bold and too wary
+    return _with_tail(rounded(line), corpora, random)
+
+
+def _fit_line(
+    corpora: Sequence[Sequence[KnownCall]], normalise: Normalise, random: np.random.Generator
+) -> Floats:
     tables = []
     for speakers, draws in _DRAWS:
         collections = [
-            _pairs(calls, near_cosine, random)
+            _pairs(calls, normalise, random)
             for corpus in corpora
             for calls in _draw(corpus, speakers, draws, random)
         ]
@@ -53,9 +81,7 @@ def fit_calibration(corpora: Sequence[Sequence[KnownCall]], near_cosine: float) 
         # Each size of collection has its own prior, and the same say in the fit.
         ones = np.ones(len(same))
         tables.append((features, same, ones * logit(same.mean()), ones / same.sum()))
-    fitted = _regress(*(np.concatenate(part) for part in zip(*tables, strict=True)))
-    a, b, c, d, e, f = (round(float(weight), 2) for weight in fitted)
-    return _with_tail(Calibration(near_cosine, (a, b, c), (d, e, f), _TAILS[0]), corpora, random)
+    return _regress(*(np.concatenate(part) for part in zip(*tables, strict=True)))
 
 
 def _with_tail(
@@ -98,13 +124,13 @@ def _draw(
 
 
 def _pairs(
-    calls: list[KnownCall], near_cosine: float, random: np.random.Generator
+    calls: list[KnownCall], normalise: Normalise, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
     embeddings = [c.shortened if random.random() < _SHORTENED_SHARE else c.whole for c in calls]
     if len(calls) >= _MIN_BLURRED_CALLS and random.random() < _BLURRED_SHARE:
         level = random.uniform(0, _MAX_BLUR)
         embeddings = [_blurred(each, level, random) for each in embeddings]
-    collection = NormalisedEmbeddings.adapted(embeddings, near_groups(embeddings, near_cosine))
+    collection = normalise(embeddings)
     first, second = np.triu_indices(len(calls), 1)
     scores = (collection.vectors @ collection.vectors.T)[first, second]
     duration_term = collection.duration_term[first] + collection.duration_term[second]

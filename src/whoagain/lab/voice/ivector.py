@@ -9,13 +9,13 @@ import numpy as np
 from scipy.linalg import eigh
 from sklearn.mixture import GaussianMixture
 
-from whoagain.embedding.ivector import Background, IvectorEncoder, Subspace, describe, frames_of
+from whoagain.embedding.ivector import IvectorEncoder, TotalVariability, Ubm, describe, frames_of
 from whoagain.lab.metrics import numbered
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
 
-_BACKGROUND_FRAMES = 150_000
+_UBM_FRAMES = 150_000
 _SUBSPACE_ROUNDS = 6
 _BATCH = 256
 _WITHIN_SHRINKAGE = 0.2
@@ -29,17 +29,15 @@ def fit_encoder(
     # The halves of a call show how one voice varies with what is said.
     pieces = [piece for call in calls for piece in (call, *np.array_split(call, 2))]
     owners = np.repeat(numbered(speakers), 3)
-    background = _fit_background(calls, components, random)
-    subspace = _fit_subspace(pieces, background, rank, random)
-    descriptions = np.array([describe(piece, background, subspace) for piece in pieces])
-    return IvectorEncoder(background, subspace, *_fit_projection(descriptions, owners))
+    ubm = _fit_ubm(calls, components, random)
+    subspace = _fit_total_variability(pieces, ubm, rank, random)
+    descriptions = np.array([describe(piece, ubm, subspace) for piece in pieces])
+    return IvectorEncoder(ubm, subspace, *_fit_lda(descriptions, owners))
 
 
-def _fit_background(
-    calls: Sequence[Floats], components: int, random: np.random.Generator
-) -> Background:
+def _fit_ubm(calls: Sequence[Floats], components: int, random: np.random.Generator) -> Ubm:
     frames = np.concatenate([frames_of(call) for call in calls])
-    sample = frames[random.permutation(len(frames))[:_BACKGROUND_FRAMES]]
+    sample = frames[random.permutation(len(frames))[:_UBM_FRAMES]]
     mixture = GaussianMixture(
         components,
         covariance_type="diag",
@@ -49,18 +47,18 @@ def _fit_background(
         random_state=0,
     ).fit(sample)
     fitted = (mixture.weights_, mixture.means_, mixture.covariances_)
-    return Background(*(array.astype(np.float32) for array in fitted))
+    return Ubm(*(array.astype(np.float32) for array in fitted))
 
 
-def _fit_subspace(
-    pieces: Sequence[Floats], background: Background, rank: int, random: np.random.Generator
-) -> Subspace:
+def _fit_total_variability(
+    pieces: Sequence[Floats], ubm: Ubm, rank: int, random: np.random.Generator
+) -> TotalVariability:
     """Expectation maximisation of the total-variability matrix."""
-    statistics = [background.statistics(frames_of(piece)) for piece in pieces]
+    statistics = [ubm.statistics(frames_of(piece)) for piece in pieces]
     counts, offsets = (np.array(column) for column in zip(*statistics, strict=True))
-    loadings = random.normal(0, 0.02, (*background.means.shape, rank))
+    loadings = random.normal(0, 0.02, (*ubm.means.shape, rank))
     for _ in range(_SUBSPACE_ROUNDS):
-        subspace = Subspace(loadings.astype(np.float32))
+        subspace = TotalVariability(loadings.astype(np.float32))
         spread = np.zeros((len(loadings), rank, rank))
         pull = np.zeros(loadings.shape)
         total = np.zeros((rank, rank))
@@ -73,10 +71,10 @@ def _fit_subspace(
             total += moments.sum(axis=0)
         # Rescaling so that the i-vectors match their prior makes the rounds converge far sooner.
         loadings = pull @ np.linalg.inv(spread) @ np.linalg.cholesky(total / len(pieces))
-    return Subspace(loadings.astype(np.float32))
+    return TotalVariability(loadings.astype(np.float32))
 
 
-def _fit_projection(descriptions: Floats, owners: Integers) -> tuple[Floats, Floats]:
+def _fit_lda(descriptions: Floats, owners: Integers) -> tuple[Floats, Floats]:
     """Linear discriminant analysis that weighs weak directions down and drops none."""
     centre, scale = descriptions.mean(axis=0), descriptions.std(axis=0)
     standard = (descriptions - centre) / scale

@@ -113,7 +113,7 @@ def split_caller(caller: str, calls: _Several, store: TheStore) -> Decision:
 
 @router.get("/doubts")
 def list_doubts(store: TheStore, limit: _Limit = 20) -> list[DoubtfulLink]:
-    """The links that a person's ear would do most to settle, the most doubtful first."""
+    """The matches most worth a person's check, the least certain first."""
     return [
         DoubtfulLink(
             plain_call(each.call),

@@ -29,7 +29,7 @@ async def live_answer(call_id: str, request: Request, _: TheStore) -> LiveIdenti
 @router.websocket("/live")
 async def live_pcm(socket: WebSocket) -> None:
     async def tell(answer: LiveAnswer) -> None:
-        with suppress(WebSocketDisconnect, RuntimeError):  # what was heard still counts
+        with suppress(WebSocketDisconnect, RuntimeError):  # what has arrived still counts
             await socket.send_text(LiveIdentified.of(answer).model_dump_json())
 
     async with answering(socket, "WebSocket") as live_calls:
@@ -75,4 +75,4 @@ async def _audio(socket: WebSocket) -> AsyncIterator[bytes]:
         elif message["text"].strip() == "end":
             return
         else:
-            raise UsageError("send sound in binary messages; the only text is `end`")
+            raise UsageError("send audio in binary messages; the only text is `end`")

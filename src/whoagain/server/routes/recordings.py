@@ -1,4 +1,4 @@
-"""Identify a recording, or add it to the store. The upload is deleted once it has been heard."""
+"""Identify a recording, or add it to the store. The upload is deleted once it is embedded."""
 
 import asyncio
 import shutil
@@ -57,7 +57,7 @@ async def add_call(
     success: Annotated[bool | None, Form()] = None,
     channel: Channel = None,
 ) -> Added:
-    """Its voiceprint is stored, and its sound is not. The same recording is stored only once."""
+    """Its voiceprint is stored, and its audio is not. The same recording is stored only once."""
     if consent is None and "consent" in await request.form():
         consent = ""  # FastAPI reads a blank field as a missing one, but this one is a refusal
     call = described_call(call_id or _name(audio).stem, number, consent)

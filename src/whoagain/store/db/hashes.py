@@ -62,7 +62,7 @@ def hashes_of(secret: str, call: Call, key: str, recording: str | None) -> set[s
 
 
 def suppressed(db: Connection, hashes: Iterable[str]) -> dict[str, str]:
-    """The reason for each of the marks that is barred."""
+    """The reason for each of the hashes that is barred."""
     return {
         row.mark: row.reason
         for batch in batches(hashes)

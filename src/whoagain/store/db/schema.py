@@ -85,7 +85,7 @@ calls = Table(
     Column("transcript", _UserText),
     Column("channel", Integer),
     Column("linked_id", _UserText, index=True),
-    # As heard.
+    # As found in the recording.
     Column("note", _UserText, nullable=False),
     Column("failed", Boolean, nullable=False),
     Column("speech_s", Double),
@@ -133,7 +133,7 @@ decided_calls = Table(
     Column("caller", Integer, ForeignKey("callers.id")),
 )
 
-# Keyed hashes of calls that may not come back.
+# Keyed hashes (`mark`) of calls that may not come back.
 suppressions = Table(
     "suppressions",
     metadata,
