@@ -30,21 +30,18 @@ __all__ = [
 
 # Loaded on first use, so that `whoagain --help` imports no numerical library.
 _LAZY = {
-    "label": "whoagain.api",
     "LabelResult": "whoagain.diarization.result",
-    **dict.fromkeys(("identify", "link"), "whoagain.api"),
-    "name_speakers": "whoagain.store.naming",
+    **dict.fromkeys(("identify", "label", "link", "name_speakers"), "whoagain.api"),
     **dict.fromkeys(("Candidate", "Identification"), "whoagain.store.identification"),
     "StoredCall": "whoagain.store.queries",
     **dict.fromkeys(("LinkResult", "LinkedCall"), "whoagain.linking.result"),
 }
 
 if TYPE_CHECKING:
-    from whoagain.api import identify, label, link
+    from whoagain.api import identify, label, link, name_speakers
     from whoagain.diarization.result import LabelResult
     from whoagain.linking.result import LinkedCall, LinkResult
     from whoagain.store.identification import Candidate, Identification
-    from whoagain.store.naming import name_speakers
     from whoagain.store.queries import StoredCall
 else:
 

@@ -1,4 +1,4 @@
-"""The public functions. Each is a short walk down the pipeline."""
+"""The public functions. Each imports the store or the audio stages only if it needs them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Literal
 
 from whoagain.baselines.settings import PaperSettings
 from whoagain.diarization.labeller import Labeller, Method, Scope
-from whoagain.diarization.labels import SpeakerRange
+from whoagain.diarization.labels import SpeakerRange, renamed
 from whoagain.diarization.result import PLAIN_VALUES, LabelResult
-from whoagain.errors import UsageError
+from whoagain.errors import InputError, UsageError
 from whoagain.formats.calls import TableOptions
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.linking.calls import Archive, CallSource, open_archive
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, Mono, channel_number
-from whoagain.linking.pipeline import link_calls
 from whoagain.linking.result import Linking, LinkResult
 from whoagain.records import Call, Progress, Transcript, Utterance
 from whoagain.runtime.onnx import Device, require_cuda
@@ -212,6 +211,37 @@ def identify(
         return opened.identify_call(Call(path.stem, path), options, false_link_rate)
 
 
+def name_speakers(
+    result: LabelResult,
+    *,
+    audio: str | PathLike[str],
+    store: str | PathLike[str],
+    voice_model: str | PathLike[str] | None = None,
+) -> LabelResult:
+    """Give each speaker the name or the id that their voice has in a store, which remembers them.
+
+    Args:
+        result: What `label` answered, for one conversation with times. Real names in it are kept.
+        audio: The conversation's recording.
+        store: A SQLite file or a PostgreSQL URL, made if need be.
+        voice_model: As in `link`. Left out, it is the store's own.
+
+    Raises:
+        InputError: The recording, the model or the store cannot be used.
+    """
+    from whoagain.store.enrolment import enrol
+    from whoagain.store.naming import Namer
+    from whoagain.store.store import Store
+
+    if len(result.transcripts) > 1:
+        raise InputError(audio, f"it cannot hold all {len(result.transcripts)} conversations")
+    with Store(store, create=True) as opened:
+        namer = Namer(opened, voice_model)
+        enrolment = enrol(result.utterances, located(audio), namer.model)
+        (names,) = namer.names([enrolment])
+    return replace(result, transcripts=renamed(result.transcripts, names))
+
+
 def _paths(given: _Paths) -> tuple[Path, ...]:
     return tuple(map(Path, [given] if isinstance(given, str | PathLike) else given))
 
@@ -244,4 +274,6 @@ def run_method(calls: Sequence[Call], options: LinkOptions, progress: Progress |
         from whoagain.linking.baseline import link_as_the_paper
 
         return link_as_the_paper(calls, options, options.paper, progress)
+    from whoagain.linking.pipeline import link_calls
+
     return link_calls(calls, options, progress)

@@ -1,19 +1,19 @@
 """Identify a caller while they speak."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 from uuid import uuid4
 
 import numpy as np
 
+from whoagain.arrays import Floats
 from whoagain.audio.decoding import SAMPLE_RATE_HZ, Resampler
 from whoagain.audio.frontend import LIVE_WINDOW, FrontEnd
 from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
+from whoagain.embedding.models import VoiceModel
 from whoagain.errors import UsageError
 from whoagain.formats.phones import parse_numbers
 from whoagain.parameters import ENROLMENT
@@ -21,11 +21,6 @@ from whoagain.records import Call, Embedding
 from whoagain.store.identification import Candidate, Identification
 from whoagain.store.privacy import NO_CONSENT
 from whoagain.store.store import Store
-
-if TYPE_CHECKING:
-    from whoagain.embedding.models import VoiceModel
-    from whoagain.records import Floats
-
 
 UPDATES_S = (2, 4, 8, 16, 32, 60)
 """The speech is compared at these lengths. As they double, all cost about twice the last."""

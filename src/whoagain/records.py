@@ -12,13 +12,7 @@ from whoagain import cells
 from whoagain.errors import UsageError
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    Flags = NDArray[np.bool_]
-    Floats = NDArray[np.floating]
-    Integers = NDArray[np.integer]
-
+    from whoagain.arrays import Floats
 
 UNKNOWN = -1
 """In an array of speaker numbers: nobody, or nobody yet."""

@@ -12,7 +12,7 @@ from support import INTERVIEW, rows_of, srt
 
 from whoagain.records import Call
 from whoagain.server import pages
-from whoagain.server.charts import Timeline, Waterfall
+from whoagain.server.pages import Timeline, Waterfall
 from whoagain.store.queries import Caller, StoredCall
 from whoagain.store.store import Policy
 

@@ -15,7 +15,7 @@ from whoagain.linking.options import LinkOptions
 from whoagain.linking.pipeline import find_callers
 from whoagain.records import Speaker
 from whoagain.store.enrolment import enrol
-from whoagain.store.naming import Namer, name_speakers
+from whoagain.store.naming import Namer
 from whoagain.store.store import Store
 
 PAIRS = {"AB": 0, "BC": 10, "CA": 20}
@@ -161,7 +161,9 @@ def test_python_keeps_real_names(talks, tmp_path):
         [replace(r, speaker=r.speaker.replace("Speaker 1", "Al")) for r in rows]
     )
 
-    named = name_speakers(result, audio=audio, store=tmp_path / "v.db", voice_model="builtin")
+    named = whoagain.name_speakers(
+        result, audio=audio, store=tmp_path / "v.db", voice_model="builtin"
+    )
 
     assert named.transcripts[0].speakers == ("Al", "caller-0002")
 

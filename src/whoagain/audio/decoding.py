@@ -15,6 +15,7 @@ import av
 import numpy as np
 import soxr
 
+from whoagain.arrays import Floats
 from whoagain.errors import InputError
 from whoagain.records import MIX
 from whoagain.runtime.files import files_under, naming_failures
@@ -22,8 +23,6 @@ from whoagain.runtime.paths import Url
 
 if TYPE_CHECKING:
     from av.container import InputContainer
-
-    from whoagain.records import Floats
 
 
 SAMPLE_RATE_HZ = 16_000

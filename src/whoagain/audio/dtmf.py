@@ -1,18 +1,11 @@
 """DTMF detection. VAD passes over keypad tones, except just after speech."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.fft import rfft, rfftfreq
 
+from whoagain.arrays import Flags, Floats
 from whoagain.audio.decoding import SAMPLE_RATE_HZ
 from whoagain.parameters import DTMF
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats
-
 
 ROWS_HZ = (697, 770, 852, 941)
 COLUMNS_HZ = (1209, 1336, 1477, 1633)

@@ -8,18 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft
 from scipy.ndimage import maximum_filter, maximum_filter1d
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.vad import FRAME_SAMPLES
 from whoagain.parameters import FINGERPRINTS
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Integers
 
 # A tick is half a frame of the speech detector, and samples are at 8 kHz here.
 _TICKS_PER_FRAME = 2

@@ -11,21 +11,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import find_objects, label
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.decoding import BLOCK_SAMPLES, channel_of, read_blocks
 from whoagain.audio.fingerprints import Fingerprint
 from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES, framed, load_vad
 from whoagain.errors import InputError
 from whoagain.parameters import CHANNELS
 from whoagain.records import MIX
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Integers
-
 
 _MAX_EXAMPLE_BLOCKS = 20  # ten minutes
 

@@ -1,23 +1,17 @@
 """Voice activity detection with Silero VAD. It passes over tones, ringing and music."""
 
-from __future__ import annotations
-
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.ndimage import label, maximum_filter1d
 
+from whoagain.arrays import Flags, Floats
 from whoagain.audio.decoding import SAMPLE_RATE_HZ
 from whoagain.audio.dtmf import is_dtmf
 from whoagain.parameters import VAD
 from whoagain.runtime.onnx import open_session
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats
-
 
 FRAME_SAMPLES = 512
 FRAME_S = FRAME_SAMPLES / SAMPLE_RATE_HZ

@@ -1,17 +1,16 @@
 """The repeat-caller paper's clustering: by compatible pairs (2.2.2), month by month (3.1)."""
 
-from __future__ import annotations
-
 import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.baselines.gmm import (
     DEVIATIONS,
     FEWEST_VOICES,
@@ -29,12 +28,9 @@ from whoagain.baselines.sessions import (
     varied_and_ordinary,
     without_sounds,
 )
+from whoagain.baselines.settings import PaperSettings
 from whoagain.errors import UsageError
-
-if TYPE_CHECKING:
-    from whoagain.baselines.settings import PaperSettings
-    from whoagain.records import Call, Flags, Floats, Integers
-
+from whoagain.records import Call
 
 MAX_CALLS_A_MONTH = 3000
 MIN_MEMBERS = 3

@@ -4,17 +4,12 @@ L is the likelihood of a typical frame, not its logarithm. The paper does not sa
 takes a fraction of L, and logarithms almost never lie four deviations above their mean.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from whoagain.records import Floats
-
+from whoagain.arrays import Floats
 
 _ROUNDS_A_SPLIT = 4
 _SPLIT_DEVIATIONS = 0.8  # where the mean of half a Gaussian lies

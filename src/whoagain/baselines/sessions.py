@@ -1,27 +1,21 @@
 """The repeat-caller paper's front end: turns of cepstra, less silence (2.2.3) and tones (3.1)."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import median_filter
 
+from whoagain.arrays import Floats, Integers
 from whoagain.audio.decoding import SAMPLE_RATE_HZ
 from whoagain.audio.dtmf import COLUMNS_HZ, ROWS_HZ
 from whoagain.baselines.gmm import Mixture, fit, thinned
 from whoagain.embedding.features import telephone_mfcc
 from whoagain.errors import UsageError
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
-
 
 FRAME_S = 0.01
 EDGE_SILENCE_S = 0.2

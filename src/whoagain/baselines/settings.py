@@ -1,7 +1,5 @@
 """The variants that the paper describes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -1,18 +1,12 @@
 """The text paper's decoder, stitched over windows so that it takes any length."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from whoagain.arrays import Integers
 from whoagain.clustering.partition import Constraints
 from whoagain.clustering.spectral import count_below, laplacian_eigenvalues, spectral_clusters
 from whoagain.records import UNKNOWN
 from whoagain.text.windows import ConversationScores
-
-if TYPE_CHECKING:
-    from whoagain.records import Integers
 
 
 def decode_as_paper(

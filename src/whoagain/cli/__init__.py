@@ -6,18 +6,7 @@ from typing import Annotated
 
 import typer
 
-from whoagain.cli import (
-    callers,
-    console,
-    evaluate,
-    identify,
-    label,
-    link,
-    report,
-    serve,
-    store,
-    train,
-)
+from whoagain.cli import callers, console, lab, label, link, report, serve, store
 from whoagain.cli.console import FAILURE, WRONG_USAGE, report_logs
 from whoagain.errors import UsageError, WhoagainError
 
@@ -31,15 +20,15 @@ app = typer.Typer(
 )
 app.command()(label.label)
 app.command()(link.link)
-app.command()(identify.identify)
+app.command()(link.identify)
 app.command()(report.report)
 app.command()(callers.forget)
 callers.app.command()(callers.export)
 app.add_typer(callers.app, name="callers")
 app.add_typer(store.app, name="store")
 app.command()(serve.serve)
-app.command()(train.train)
-app.command()(evaluate.evaluate)
+app.command()(lab.train)
+app.command()(lab.evaluate)
 
 
 def _show_version(asked: bool) -> None:

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from whoagain.cli.console import counted, report
-from whoagain.cli.listing import (
+from whoagain.cli.console import (
     as_json_text,
     columns,
     confirm_erasure,
+    counted,
     emit_json,
     emit_lines,
     history_lines,
     open_store,
+    report,
     titled,
     when,
 )

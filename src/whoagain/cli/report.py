@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from whoagain.cli import options
-from whoagain.cli.console import emit
-from whoagain.cli.listing import open_store
+from whoagain.cli.console import emit, open_store
 from whoagain.errors import InputError, UsageError
 
 

@@ -8,8 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from whoagain.cli import options
-from whoagain.cli.console import report
-from whoagain.cli.listing import open_store
+from whoagain.cli.console import open_store, report
 from whoagain.errors import UsageError, WhoagainError
 from whoagain.linking.options import LinkOptions, channel_number
 

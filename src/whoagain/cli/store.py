@@ -6,8 +6,17 @@ from typing import Annotated
 from typer import Option, Typer
 
 from whoagain.cli import options
-from whoagain.cli.console import counted, progress, report
-from whoagain.cli.listing import columns, confirm_erasure, emit_json, emit_lines, open_store, when
+from whoagain.cli.console import (
+    columns,
+    confirm_erasure,
+    counted,
+    emit_json,
+    emit_lines,
+    open_store,
+    progress,
+    report,
+    when,
+)
 from whoagain.errors import UsageError
 from whoagain.linking.options import LinkOptions
 

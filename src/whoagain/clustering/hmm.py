@@ -5,16 +5,11 @@ The odds of a transition depend on the history: which of the last HISTORY_CHANGE
 changes of speaker, as bits with the latest lowest. A state is (history, speaker, speaker before).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
-
+from whoagain.arrays import Floats, Integers
 
 STAY, RETURN, PASS = range(3)
 MOVES = 3

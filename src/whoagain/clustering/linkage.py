@@ -6,16 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet, linkage
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Integers
-
+from whoagain.arrays import Flags, Floats, Integers
 
 PairScores = Callable[["Integers", "Integers"], "Floats"]
 """The (rows, columns) matrix of scores for two arrays of item numbers."""

@@ -1,16 +1,9 @@
 """Approximate nearest neighbours by inner product, with product quantisation (faiss)."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from whoagain.arrays import Floats, Integers
 from whoagain.clustering.linkage import runs
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
-
 
 _CELL_ITEMS = 1000
 _PROBED_CELLS = 16

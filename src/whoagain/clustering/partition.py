@@ -8,15 +8,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Floats, Integers
 from whoagain.records import UNKNOWN
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
-
 
 OVERRIDING_WEIGHT = 1000.0
 

@@ -1,14 +1,10 @@
 """Spectral clustering and its count of clusters, as in section 3.2 of the text paper."""
 
-from __future__ import annotations
-
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
+from whoagain.arrays import Floats, Integers
 
 _MIN_SIMILARITY = 1e-6  # keeps the graph connected
 

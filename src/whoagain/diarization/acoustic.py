@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.clustering.hmm import viterbi
 from whoagain.clustering.partition import Constraints
 from whoagain.diarization.speaker_clustering import as_shares
 from whoagain.parameters import FUSION
-from whoagain.records import UNKNOWN, Transcript
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Integers, Utterance
+from whoagain.records import UNKNOWN, Transcript, Utterance
 
 
 class EvidenceSource(Protocol):

@@ -1,20 +1,16 @@
 """Alignment: when each word of a transcript is said."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.ndimage import find_objects, label
 
+from whoagain.arrays import Flags, Floats
 from whoagain.audio.vad import FRAME_S
 from whoagain.parameters import ALIGNMENT
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Utterance
+from whoagain.records import Utterance
 
 
 def word_counts(rows: Sequence[Utterance]) -> list[int]:

@@ -5,18 +5,15 @@ from __future__ import annotations
 import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit, logit
 
+from whoagain.arrays import Floats, Integers
 from whoagain.errors import InputError
 from whoagain.parameters import REVIEW
+from whoagain.records import Utterance
 from whoagain.text.model import SETTINGS_FILE
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers, Utterance
-
 
 CERTAIN = "certain"
 WITH_AUDIO = "audio"

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import expit, logit, logsumexp, softmax
 
+from whoagain.arrays import Floats, Integers
 from whoagain.clustering.hmm import STAY, TurnPosterior, forward_backward, viterbi
 from whoagain.clustering.partition import (
     OVERRIDING_WEIGHT,
@@ -38,7 +39,6 @@ from whoagain.text.profiles import Vocabulary
 
 if TYPE_CHECKING:
     from whoagain.diarization.acoustic import AcousticEvidence
-    from whoagain.records import Floats, Integers
 
 
 # The whole-file decoder holds every pair of speakers for every utterance.

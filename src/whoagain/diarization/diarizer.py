@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.frontend import Recording, Segment, turns_in
 from whoagain.clustering.hmm import viterbi
 from whoagain.diarization.alignment import word_counts, word_spans
@@ -29,10 +29,7 @@ from whoagain.diarization.speaker_clustering import (
 )
 from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
 from whoagain.parameters import DIARIZER, SPEAKER_CLUSTERING
-from whoagain.records import UNKNOWN, Speaker
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Integers, Progress, Utterance
+from whoagain.records import UNKNOWN, Progress, Speaker, Utterance
 
 
 @dataclass(frozen=True, eq=False)

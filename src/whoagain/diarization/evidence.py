@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit, logit
 
+from whoagain.arrays import Flags, Floats
 from whoagain.clustering.hmm import STAY
 from whoagain.parameters import COUNTING, TIMING
+from whoagain.records import Utterance
 from whoagain.scoring.calibration import self_calibrated_log_ratios
 from whoagain.text.windows import ConversationScores
 
 if TYPE_CHECKING:
     from whoagain.diarization.acoustic import AcousticEvidence
-    from whoagain.records import Flags, Floats, Utterance
 
 
 # Two sentences of one cue have no times between them, and most often one speaker.

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice, pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Floats, Integers
 from whoagain.clustering.partition import Constraints
 from whoagain.diarization.confidence import Decoded
 from whoagain.diarization.evidence import gap_s
@@ -17,10 +17,6 @@ from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.document import Document, all_rows
 from whoagain.parameters import SCENES
 from whoagain.records import UNKNOWN, Transcript, Utterance
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
-
 
 MAX_SPEAKERS = 1000
 

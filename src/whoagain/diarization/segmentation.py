@@ -3,25 +3,21 @@
 With a transcript the cuts fall between words. Without one they fall at pauses and dips in level.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import logit
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.decoding import TELEPHONE_RATE_HZ
 from whoagain.audio.frontend import Recording, Segment
 from whoagain.audio.vad import FRAME_S, framed
 from whoagain.diarization.alignment import word_counts
 from whoagain.parameters import SEGMENTATION
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Integers, Utterance
-    from whoagain.text.model import TextModel
+from whoagain.records import Utterance
+from whoagain.text.model import TextModel
 
 
 def break_odds(rows: Sequence[Utterance], spans: Floats, model: TextModel | None) -> Floats:

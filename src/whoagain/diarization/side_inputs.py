@@ -1,15 +1,13 @@
 """Side inputs: a transcript's recording and another system's RTTM, checked and aligned with it."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Floats, Integers
 from whoagain.audio.frontend import Recording, scan
 from whoagain.audio.vad import FRAME_S
 from whoagain.diarization.acoustic import AcousticEvidence, EvidenceSource, RttmEvidence
@@ -18,17 +16,14 @@ from whoagain.diarization.diarizer import Diarizer
 from whoagain.diarization.labels import SpeakerRange, constraints_of
 from whoagain.diarization.segmentation import break_odds, segment_starts, word_segments
 from whoagain.embedding.extractor import Extractor
+from whoagain.embedding.models import VoiceModel
 from whoagain.errors import InputError
 from whoagain.formats.transcripts.file import turns_by_recording
 from whoagain.formats.transcripts.syntax import short_clock
 from whoagain.parameters import ALIGNMENT
+from whoagain.records import Progress, Transcript, Utterance
+from whoagain.text.model import TextModel
 from whoagain.text.sentences import Segmentation
-
-if TYPE_CHECKING:
-    from whoagain.embedding.models import VoiceModel
-    from whoagain.records import Floats, Integers, Progress, Transcript, Utterance
-    from whoagain.text.model import TextModel
-
 
 _logger = logging.getLogger(__name__)
 

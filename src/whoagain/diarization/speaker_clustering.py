@@ -8,17 +8,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.parameters import SPEAKER_CLUSTERING
 from whoagain.records import UNKNOWN
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Integers
 
 _MAX_SEEDS = 2000
 

@@ -1,22 +1,17 @@
 """Embedding extraction. Every embedding is made here, so all are comparable."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from whoagain.arrays import Floats
 from whoagain.audio.decoding import SAMPLE_RATE_HZ, TELEPHONE_RATE_HZ
 from whoagain.audio.frontend import Recording, Segment
 from whoagain.audio.vad import FRAME_S
 from whoagain.embedding.models import VoiceModel
-from whoagain.records import Embedding
+from whoagain.records import Embedding, Progress
 from whoagain.runtime.executors import threads
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Progress
 
 MIN_SPEECH_S = 1.0  # less makes no voiceprint
 

@@ -1,19 +1,14 @@
 """Kaldi's spectral features, one row every 10 ms."""
 
-from __future__ import annotations
-
 from functools import cache
-from typing import TYPE_CHECKING
 
 import kaldi_native_fbank as kaldi
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft
 
+from whoagain.arrays import Floats
 from whoagain.audio.decoding import SAMPLE_RATE_HZ
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats
 
 PCM_SCALE = 32768
 FBANK_BINS = 80

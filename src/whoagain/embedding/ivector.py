@@ -7,16 +7,13 @@ import io
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import softmax
 
+from whoagain.arrays import Floats
 from whoagain.embedding.features import telephone_mfcc
 from whoagain.runtime.files import write_bytes
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats
 
 # Neighbouring frames are far from independent, so each counts as a fraction of an observation.
 _FRAME_WEIGHT = 0.3

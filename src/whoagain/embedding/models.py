@@ -7,17 +7,15 @@ import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from whoagain.arrays import Floats
 from whoagain.embedding.ivector import IvectorEncoder
 from whoagain.embedding.neural import NeuralEncoder
 from whoagain.errors import WhoagainError
 from whoagain.parameters import BUILTIN_ENCODER, NEURAL_ENCODER, Section
 from whoagain.runtime.onnx import Device, require_cuda
 from whoagain.scoring.calibration import Calibration
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats
 
 BUILTIN = "builtin"
 HUB_REPOSITORY = "csukuangfj/speaker-embedding-models"

@@ -1,22 +1,17 @@
 """Voice vectors from an ONNX speaker model exported in sherpa-onnx's convention."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import soxr
 
+from whoagain.arrays import Floats
 from whoagain.audio.decoding import SAMPLE_RATE_HZ
 from whoagain.embedding.features import FBANK_BINS, PCM_SCALE, fbank
 from whoagain.errors import InputError
 from whoagain.runtime.onnx import Device, open_session
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats
 
 _FRAMEWORKS = ("3d-speaker", "wespeaker")
 _MAX_PIECE_FRAMES = 2000  # bounds memory; these models are trained on a few seconds anyway

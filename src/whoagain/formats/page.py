@@ -1,10 +1,8 @@
 """The Jinja environment of every HTML page."""
 
 from functools import cache
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
+from jinja2 import Environment
 
 
 @cache

@@ -7,22 +7,21 @@ In the notation of Table 6, P is the prediction, S the true relation and C the s
 meaning; 1 marks a yes or no, and 2 a number.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 from scipy.stats import spearmanr, ttest_ind
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
+from whoagain.arrays import Floats, Integers
 from whoagain.clustering.spectral import count_below, laplacian_eigenvalues
 from whoagain.lab.evaluation import Scored
 from whoagain.lab.metrics import markdown_table
@@ -31,13 +30,8 @@ from whoagain.lab.text.encoders import embed_alone
 from whoagain.lab.tuning import best_eigenvalue_threshold
 from whoagain.runtime.files import write_bytes
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from whoagain.records import Floats, Integers
-
-    Embed = Callable[[Sequence[str]], Floats]
-    "Unit vectors for texts, each read on its own."
+Embed = Callable[[Sequence[str]], Floats]
+"Unit vectors for texts, each read on its own."
 
 
 _HELD_OUT_EVERY = 10

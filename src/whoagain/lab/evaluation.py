@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
+from whoagain.arrays import Floats, Integers
 from whoagain.baselines.text_paper import decode_as_paper
 from whoagain.clustering.partition import Constraints
 from whoagain.diarization.confidence import Decoded
@@ -22,17 +23,12 @@ from whoagain.lab.metrics import (
     numbered,
     score,
 )
-from whoagain.records import Progress
+from whoagain.records import Progress, Transcript, Utterance
 from whoagain.text.model import ModelSettings, TextModel
 from whoagain.text.windows import ConversationScores, score_conversations
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from whoagain.records import Floats, Integers, Transcript, Utterance
-
-    Forecast = tuple[Floats, NDArray[np.bool_]]
-    "Stated probabilities, and which of the events came true."
+Forecast = tuple[Floats, NDArray[np.bool_]]
+"Stated probabilities, and which of the events came true."
 
 
 Figures = dict[str, str | bool | int | float | None]

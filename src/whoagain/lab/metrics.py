@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from whoagain.records import Flags, Floats, Integers
-
+from whoagain.arrays import Flags, Floats, Integers
 
 _CALIBRATION_BINS = 10
 

@@ -1,23 +1,19 @@
 """Recordings whose words have true speakers, and transcripts of them as a recogniser would give."""
 
-from __future__ import annotations
-
 import csv
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.lab.metrics import is_right, numbered
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Integers, Utterance
+from whoagain.records import Utterance
 
 JITTER_S = 0.05
 SEGMENT_S = 6

@@ -7,19 +7,17 @@ Each kind of data refits its own stages, and may be left out. Only `valid` dialo
 calls are read, and the recordings must be made from those.
 """
 
-from __future__ import annotations
-
 import argparse
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import tomlkit
 
 from whoagain import parameters
+from whoagain.arrays import Floats
 from whoagain.audio.frontend import scan
 from whoagain.audio.vad import FRAME_S
 from whoagain.diarization.diarizer import Diarizer
@@ -40,9 +38,6 @@ from whoagain.linking.pipeline import find_callers
 from whoagain.linking.roles import Roles
 from whoagain.runtime.files import write_bytes
 from whoagain.text.model import cached, load_model
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats
 
 Objective = Callable[[], Sequence[float]]
 """A score from 0 to 1 for each item, such as a conversation, under the present parameters."""

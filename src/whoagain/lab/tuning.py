@@ -1,15 +1,14 @@
 """Fit the settings that go with a trained network, on validation data."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
+from whoagain.arrays import Floats
 from whoagain.clustering.spectral import laplacian_eigenvalues
 from whoagain.diarization.confidence import CERTAIN
 from whoagain.lab.corpus import Corpus, segments
@@ -17,11 +16,6 @@ from whoagain.lab.evaluation import Scored
 from whoagain.lab.metrics import is_right
 from whoagain.records import Transcript
 from whoagain.text.model import ModelSettings
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from whoagain.records import Floats
 
 SEGMENT_UTTERANCES = 10
 

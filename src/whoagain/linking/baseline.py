@@ -1,30 +1,25 @@
 """Run the repeat-caller paper's method on the same calls, and give the same rows, as ours."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Floats, Integers
 from whoagain.audio.decoding import channel_of, read_blocks, turns_of
 from whoagain.baselines.caller_paper import check_months, link_sessions
 from whoagain.baselines.sessions import Session, session_of
+from whoagain.baselines.settings import PaperSettings
 from whoagain.errors import InputError
 from whoagain.linking.calls import CallFile, distinct, files_of, whole_calls
 from whoagain.linking.options import LinkOptions
 from whoagain.linking.result import LinkedCall, Linking, rows_of, unlinked_row
 from whoagain.linking.verdicts import Verdict
-from whoagain.records import MIX, Progress, Skipped
+from whoagain.records import MIX, Call, Progress, Skipped
 from whoagain.runtime.executors import threads
-
-if TYPE_CHECKING:
-    from whoagain.baselines.settings import PaperSettings
-    from whoagain.records import Call, Floats, Integers
 
 _NAME = "mixtures"
 _MAX_BLOCKS = 10  # five minutes of one recording

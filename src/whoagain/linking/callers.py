@@ -1,27 +1,26 @@
 """Cluster the embeddings of a whole archive into callers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whoagain.clustering.linkage import average_linkage, linkage_along, runs
+from whoagain.arrays import Floats, Integers
+from whoagain.clustering.linkage import (
+    LinkConstraints,
+    PairScores,
+    average_linkage,
+    linkage_along,
+    runs,
+)
 from whoagain.clustering.neighbours import NeighbourIndex
 from whoagain.parameters import LINKAGE
+from whoagain.records import Call, Embedding
 from whoagain.scoring.calibration import Calibration, estimate_log_prior
-from whoagain.scoring.context import context_signals
+from whoagain.scoring.context import Agreement, context_signals
 from whoagain.scoring.normalisation import NormalisedEmbeddings, Normaliser, fair_sample, stacked
-
-if TYPE_CHECKING:
-    from whoagain.clustering.linkage import LinkConstraints, PairScores
-    from whoagain.records import Call, Embedding, Floats, Integers
-    from whoagain.scoring.context import Agreement
-
 
 ALL_PAIRS_CALLS = 3000  # in a larger archive, a call is compared only with its neighbours
 

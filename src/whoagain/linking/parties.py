@@ -1,7 +1,5 @@
 """The speakers of each call: its channels, or the parties that diarization finds in a mono mix."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,21 +17,17 @@ from whoagain.diarization.labeller import Labeller
 from whoagain.diarization.labels import SpeakerRange
 from whoagain.diarization.side_inputs import SideInputs
 from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
+from whoagain.embedding.models import VoiceModel
 from whoagain.errors import InputError
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.linking.calls import CallFile
+from whoagain.linking.prompts import ScannedBatch
 from whoagain.parameters import PARTIES, PROMPTS
-from whoagain.records import MIX, Skipped, Speaker
+from whoagain.records import MIX, Skipped, Speaker, Utterance
 from whoagain.runtime.executors import KILLED, in_order
+from whoagain.runtime.onnx import Device
 from whoagain.text.model import load_model
-
-if TYPE_CHECKING:
-    from whoagain.embedding.models import VoiceModel
-    from whoagain.linking.calls import CallFile
-    from whoagain.linking.prompts import ScannedBatch
-    from whoagain.records import Utterance
-    from whoagain.runtime.onnx import Device
-
 
 _TRANSCRIPT_SUFFIXES = (".json", ".vtt", ".srt", ".stm", ".ctm", ".tsv")
 _AGENT_NAME = re.compile(r"agent|operator|advis[eo]r|rep(resentative)?\b", re.IGNORECASE)

@@ -1,34 +1,26 @@
 """`link`, stage by stage: files → speech → less prompts → speakers → roles → callers → rows."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from whoagain.audio.decoding import turns_of
 from whoagain.audio.frontend import fingerprint_of
-from whoagain.embedding.models import load_voice_model
+from whoagain.embedding.models import VoiceModel, load_voice_model
 from whoagain.errors import InputError
 from whoagain.linking.callers import cluster_callers
 from whoagain.linking.calls import CallFile, distinct, files_of, joined, speaking_legs, whole_calls
+from whoagain.linking.options import LinkOptions
 from whoagain.linking.parties import Parties, PartyFinder
 from whoagain.linking.prompts import ScannedBatch
 from whoagain.linking.result import Linking, rows_of, unlinked_row
 from whoagain.linking.roles import Roles, assign_roles
 from whoagain.linking.verdicts import verdicts
 from whoagain.parameters import PROMPTS
-from whoagain.records import Skipped
+from whoagain.records import Call, Embedding, Progress, Skipped
 from whoagain.runtime.executors import dask_workers, threads
-
-if TYPE_CHECKING:
-    from whoagain.embedding.models import VoiceModel
-    from whoagain.linking.options import LinkOptions
-    from whoagain.records import Call, Embedding, Progress
-
 
 _logger = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Flags
 from whoagain.audio.fingerprints import Fingerprint, FingerprintMatch, find_matches
 from whoagain.audio.frontend import Recording, Track, scan
 from whoagain.audio.vad import FRAME_S
@@ -23,9 +23,6 @@ from whoagain.linking.calls import CallFile
 from whoagain.parameters import PROMPTS
 from whoagain.records import Skipped
 from whoagain.runtime.executors import KILLED, in_order
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags
 
 
 @dataclass(frozen=True)

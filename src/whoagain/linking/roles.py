@@ -4,29 +4,23 @@ How often a voice occurs would mistake a frequent caller for an agent. What show
 many different people they talk to, and that those people are callers.
 """
 
-from __future__ import annotations
-
 import logging
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Integers
 from whoagain.clustering.linkage import LinkConstraints, Statement
 from whoagain.linking.callers import PairEvidence, adapted_evidence
+from whoagain.linking.calls import CallFile
 from whoagain.linking.parties import Parties
 from whoagain.parameters import ROLES
 from whoagain.records import Embedding, Skipped, Speaker, Utterance
-
-if TYPE_CHECKING:
-    from whoagain.linking.calls import CallFile
-    from whoagain.records import Integers
-    from whoagain.scoring.calibration import Calibration
-
+from whoagain.scoring.calibration import Calibration
 
 _GUESSED = {
     False: "No voice recurs enough to show which channel is the agent's, so the left is taken "

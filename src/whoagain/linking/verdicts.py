@@ -1,24 +1,18 @@
 """Weigh each call's place against every other caller, and against being a caller of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import log_ndtr, ndtri
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.clustering.linkage import blocks, runs
+from whoagain.linking.callers import PairEvidence
 from whoagain.parameters import LINKAGE
 from whoagain.scoring.decision import NEW, decide
-
-if TYPE_CHECKING:
-    from whoagain.linking.callers import PairEvidence
-    from whoagain.records import Flags, Floats, Integers
-    from whoagain.scoring.normalisation import NormalisedEmbeddings
-
+from whoagain.scoring.normalisation import NormalisedEmbeddings
 
 _STATED_LOG_ODDS = 100.0  # what a person has stated is certain
 _RUN_CALLS = 128

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +16,7 @@ from whoagain.errors import InputError, UsageError
 from whoagain.formats.dates import DateOrder, parse_times
 from whoagain.formats.source import Source
 from whoagain.formats.tables import Row, read_table, unguarded
-
-if TYPE_CHECKING:
-    from whoagain.store.queries import StoredCall
-
+from whoagain.store.queries import StoredCall
 
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]

@@ -7,17 +7,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from whoagain.arrays import Floats, Integers
 from whoagain.parameters import LINKAGE
 from whoagain.runtime.files import write_bytes
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
-
 
 _LOG_RATIOS = np.linspace(-6, 6, 49)
 

@@ -5,19 +5,14 @@ level's log likelihood ratio compares its share among pairs that the voice has m
 share among the rest. So a level that strangers reach as often as matches do weighs nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Floats, Integers
 from whoagain.parameters import CONTEXT
-
-if TYPE_CHECKING:
-    from whoagain.records import Call, Floats, Integers
-
+from whoagain.records import Call
 
 MISSING = 0
 

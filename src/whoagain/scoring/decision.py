@@ -5,18 +5,14 @@ with its caller's other calls, or alone as a new caller. A `Candidate`'s is that
 An `Identification`'s is that of its answer, or of its first candidate if it is unsure.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from scipy.special import softmax
 
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.parameters import DECISION
-
-if TYPE_CHECKING:
-    from whoagain.records import Flags, Floats, Integers
 
 Answer = Literal["known", "new", "unsure"]
 

@@ -10,18 +10,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from whoagain.arrays import Floats, Integers
 from whoagain.errors import UsageError
 from whoagain.parameters import NORMALISATION
+from whoagain.records import Embedding
 from whoagain.scoring.calibration import Calibration
-
-if TYPE_CHECKING:
-    from whoagain.records import Embedding, Floats, Integers
-
 
 _SPREAD_SAMPLE_CALLS = 1000
 _FITTED_CALLS = 20_000

@@ -1,23 +1,17 @@
 """Which of the known callers one voice belongs to, if any."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Floats, Integers
 from whoagain.clustering.neighbours import NeighbourIndex
 from whoagain.parameters import DECISION
+from whoagain.records import Embedding
+from whoagain.scoring.calibration import Calibration
 from whoagain.scoring.decision import NEW, Answer, decide
-from whoagain.scoring.normalisation import Normaliser
-
-if TYPE_CHECKING:
-    from whoagain.records import Embedding, Floats, Integers
-    from whoagain.scoring.calibration import Calibration
-    from whoagain.scoring.normalisation import NormalisedEmbeddings
-
+from whoagain.scoring.normalisation import NormalisedEmbeddings, Normaliser
 
 CANDIDATES = 4
 EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist

@@ -1,6 +1,12 @@
-"""The review page and the transcript view. They read here, and change things only through /v1."""
+"""The review page and the transcript view. They read here, and change things only through /v1.
 
+The charts' positions are in percent of their width.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import accumulate
 from math import ceil
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,10 +17,15 @@ from fastapi.responses import FileResponse, HTMLResponse
 
 from whoagain.formats.page import templates
 from whoagain.formats.transcripts.syntax import short_clock
-from whoagain.server.charts import Timeline, Waterfall
 from whoagain.server.state import TheService, TheStore
-from whoagain.store.queries import NotStoredError, Order
+from whoagain.store.queries import Caller, NotStoredError, Order, StoredCall
 from whoagain.store.store import Store
+
+_TICKS = 5
+_DAY = timedelta(days=1)
+_UNDATED_PLACES = 20
+_SMALLEST_WATERFALL = 4.0  # so that weak evidence looks weak
+
 
 router = APIRouter(include_in_schema=False)
 
@@ -23,8 +34,86 @@ _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg
 _STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 
 _templates = templates("whoagain.server")
-_templates.globals.update(Timeline=Timeline, Waterfall=Waterfall, clock=short_clock)
 _templates.globals["link"] = lambda **query: f"/?{urlencode(query)}"
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One axis for all the callers on a page. Calls stand at the time on their own clock."""
+
+    start: datetime | None = None
+    step: timedelta = _DAY
+
+    @classmethod
+    def of(cls, callers: Sequence[Caller]) -> "Timeline":
+        days = [time.date() for caller in callers for time in caller.times]
+        if not days:
+            return cls()
+        span = max(days) - min(days) + _DAY
+        unit = timedelta(hours=1) if span == _DAY else _DAY
+        return cls(datetime.fromordinal(min(days).toordinal()), unit * ceil(span / unit / _TICKS))
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        if self.start is None:
+            return []
+        is_long = self.step > 60 * _DAY
+        usual = "%H:%M" if self.step < _DAY else "%b %Y" if is_long else "%d %b"
+        first = "%b %Y" if is_long else "%d %b %Y"
+        steps = range(min(_TICKS, (datetime.max - self.start) // self.step + 1))
+        return [
+            (100 * n / _TICKS, (self.start + n * self.step).strftime(usual if n else first))
+            for n in steps
+        ]
+
+    def dots(self, caller: Caller) -> list[tuple[float, StoredCall]]:
+        """Of calls that fall on one spot, the least sure. With no times, they stand in a row."""
+        calls = [row for row in caller.calls if row.leg_of is None]
+        if self.start is None:
+            places = max(_UNDATED_PLACES, len(calls))
+            placed = [((n + 0.5) / places, row) for n, row in enumerate(calls)]
+        else:
+            placed = [
+                ((row.call.time.replace(tzinfo=None) - self.start) / (_TICKS * self.step), row)
+                for row in calls
+                if row.call.time
+            ]
+        placed.sort(key=lambda pair: -(pair[1].probability or 0))
+        return [*{round(200 * share) / 2: row for share, row in placed}.items()]
+
+
+@dataclass(frozen=True)
+class Bar:
+    name: str
+    weight: float
+    left: float
+    width: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Waterfall:
+    """Each bar starts where the last ended. `total` runs from `zero`, even odds, to their sum."""
+
+    zero: float
+    bars: list[Bar]
+    total: Bar
+
+    @classmethod
+    def of(cls, evidence: Mapping[str, float]) -> "Waterfall":
+        sums = [*accumulate(evidence.values(), initial=0.0)]
+        lowest = min(*sums, -_SMALLEST_WATERFALL)
+        scale = 100 / (max(*sums, _SMALLEST_WATERFALL) - lowest)
+
+        def bar(name: str, start: float, end: float) -> Bar:
+            left, width, to = min(start, end) - lowest, abs(end - start), end - lowest
+            return Bar(name, end - start, *(round(each * scale, 2) for each in (left, width, to)))
+
+        bars = [*map(bar, evidence, sums, sums[1:])]
+        return cls(round(-lowest * scale, 2), bars, bar("total", 0, sums[-1]))
+
+
+_templates.globals.update(Timeline=Timeline, Waterfall=Waterfall, clock=short_clock)
 
 
 @dataclass(frozen=True)
@@ -98,6 +187,7 @@ class _Panel:
 
 
 _TheRoster = Annotated[_Roster, Depends()]
+
 _ThePanel = Annotated[_Panel, Depends()]
 
 

@@ -3,27 +3,22 @@
 A label can cover two people, and a person can have two labels. Neither may be stored.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Flags, Floats
 from whoagain.audio.frontend import scan
 from whoagain.diarization.diarizer import Diarization, Diarizer
 from whoagain.embedding.extractor import Extractor
+from whoagain.embedding.models import VoiceModel
 from whoagain.errors import InputError
 from whoagain.parameters import ENROLMENT
 from whoagain.records import UNKNOWN, Skipped, Speaker, Transcript, Utterance
 from whoagain.runtime.files import naming_failures
-
-if TYPE_CHECKING:
-    from whoagain.embedding.models import VoiceModel
-    from whoagain.records import Flags, Floats
 
 
 @dataclass(frozen=True)

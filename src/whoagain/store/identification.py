@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.linking.result import caller_id
+from whoagain.records import Embedding
 from whoagain.scoring.decision import Answer
 from whoagain.scoring.normalisation import Normaliser
 from whoagain.scoring.search import CallerSearch, Match
 from whoagain.store.encoder import calibration_of
-
-if TYPE_CHECKING:
-    from whoagain.records import Embedding
-    from whoagain.store.queries import StoredCall
-    from whoagain.store.relinking import Snapshot
+from whoagain.store.queries import StoredCall
+from whoagain.store.relinking import Snapshot
 
 _READAPT_GROWTH = 1.5
 

@@ -3,31 +3,22 @@
 Each speaker is stored as a call: a side of the recording, known again by a moment when they speak.
 """
 
-from __future__ import annotations
-
 import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from whoagain.diarization.labels import renamed
-from whoagain.diarization.result import LabelResult
-from whoagain.errors import InputError
 from whoagain.linking.calls import SPEAKER_ID, speaker_id
 from whoagain.linking.options import LinkOptions
 from whoagain.records import Call, Skipped, Speaker
-from whoagain.runtime.paths import located
-from whoagain.store.enrolment import Enrolment, enrol
+from whoagain.store.enrolment import Enrolment
 from whoagain.store.queries import StoredCall
 from whoagain.store.store import Store
 
-if TYPE_CHECKING:
-    pass
+pass
 
 
 # What programs call a speaker whose name they do not know.
@@ -38,33 +29,6 @@ _Refs = dict[str, str | Skipped]
 
 
 _logger = logging.getLogger(__name__)
-
-
-def name_speakers(
-    result: LabelResult,
-    *,
-    audio: str | PathLike[str],
-    store: str | PathLike[str],
-    voice_model: str | PathLike[str] | None = None,
-) -> LabelResult:
-    """Give each speaker the name or the id that their voice has in a store, which remembers them.
-
-    Args:
-        result: What `label` answered, for one conversation with times. Real names in it are kept.
-        audio: The conversation's recording.
-        store: A SQLite file or a PostgreSQL URL, made if need be.
-        voice_model: As in `link`. Left out, it is the store's own.
-
-    Raises:
-        InputError: The recording, the model or the store cannot be used.
-    """
-    if len(result.transcripts) > 1:
-        raise InputError(audio, f"it cannot hold all {len(result.transcripts)} conversations")
-    with Store(store, create=True) as opened:
-        namer = Namer(opened, voice_model)
-        enrolment = enrol(result.utterances, located(audio), namer.model)
-        (names,) = namer.names([enrolment])
-    return replace(result, transcripts=renamed(result.transcripts, names))
 
 
 class Namer:

@@ -10,21 +10,18 @@ from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from cachetools import LRUCache, cachedmethod
 from scipy.special import expit, log_softmax, softmax
 from tokenizers import Tokenizer
 
+from whoagain.arrays import Floats
 from whoagain.errors import InputError
 from whoagain.runtime.files import naming_failures, write_bytes
 from whoagain.runtime.onnx import Device, open_session
 from whoagain.text.tokens import RUN_ON_TOKENS, EncodedWindow, Layout, WindowEncoder
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats
-
 
 FORMAT_VERSION = 1
 SHIPPED_MODEL = Path(__file__).parent / "shipped"

@@ -4,21 +4,15 @@
 counts pet phrases, topics and the names that a speaker calls others by in the file itself.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from whoagain.arrays import Floats, Integers
 from whoagain.parameters import PROFILES
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
-
 
 PROFILE_PRIOR = 2.0  # the precision with which a speaker is expected to be like the others
 _BLOCK = 2

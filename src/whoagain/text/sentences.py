@@ -7,23 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, islice, pairwise
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sentencex
+from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from whoagain.arrays import Flags, Floats
 from whoagain.formats.transcripts.words import part_of
 from whoagain.parameters import SENTENCES
 from whoagain.records import Utterance
 from whoagain.scoring.calibration import self_calibrated_log_ratios
 from whoagain.text.model import TextModel
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from whoagain.records import Flags, Floats
-
 
 _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]]*$")
 _TRAILS_OFF = ("...", "\u2026")

@@ -1,17 +1,13 @@
 """Lay a window of utterances out as `[CLS] u1 [CLS] u2 ... [SEP]`, for training and use alike."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from tokenizers import Tokenizer
 
-if TYPE_CHECKING:
-    from whoagain.records import Integers
+from whoagain.arrays import Integers
 
 PADDING = -1
 RUN_ON_TOKENS = 96  # how much run-on text the network reads at once

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import logit, softmax
 
+from whoagain.arrays import Floats
 from whoagain.clustering.hmm import HISTORIES
 from whoagain.clustering.partition import to_band
 from whoagain.parameters import PROFILES
@@ -18,10 +18,6 @@ from whoagain.records import Progress
 from whoagain.runtime.executors import usable_cores
 from whoagain.text.model import TextModel, WindowScores
 from whoagain.text.profiles import Profiles
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats
-
 
 _MIN_PROBABILITY = 1e-5
 

@@ -4,11 +4,9 @@ from pathlib import Path
 
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.source import Source
-from whoagain.formats.transcripts.amazon import AMAZON, CALL_ANALYTICS
-from whoagain.formats.transcripts.assemblyai import ASSEMBLYAI
 from whoagain.formats.transcripts.corpora import CONVOKIT, NATIVE, SEGLST
-from whoagain.formats.transcripts.deepgram import DEEPGRAM
 from whoagain.formats.transcripts.document import Format
+from whoagain.formats.transcripts.hosted import AMAZON, ASSEMBLYAI, CALL_ANALYTICS, DEEPGRAM
 from whoagain.formats.transcripts.html import HTML
 from whoagain.formats.transcripts.nist import CTM, RTTM, STM
 from whoagain.formats.transcripts.plain import PLAIN, TURNS

@@ -1,7 +1,5 @@
 """What recognisers' JSON shares: timed words, lined up with a row's text and cut by speaker."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,12 +1,9 @@
 """Load a pretrained encoder, the shipped network or an earlier run's. None is ever unpickled."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
@@ -25,16 +22,13 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
+from whoagain.arrays import Floats
 from whoagain.errors import InputError, UsageError
 from whoagain.lab.recipes import DEFAULT, Recipe
 from whoagain.lab.text.network import SpeakerNetwork
 from whoagain.runtime.files import write_bytes
 from whoagain.text.model import NETWORK_FILE, SHIPPED_MODEL, ModelSettings, load_tokenizer
 from whoagain.text.tokens import Layout, WindowEncoder
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats
-
 
 WEIGHTS_FILE = "weights.safetensors"
 

@@ -1,25 +1,21 @@
 """Fit the map from scores to likelihood ratios, on collections of every size."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
+from whoagain.arrays import Floats
 from whoagain.lab.metrics import false_links, numbered
 from whoagain.linking.callers import adapted_evidence, linked, near_groups
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
+from whoagain.records import Embedding
 from whoagain.scoring.calibration import Calibration
 from whoagain.scoring.normalisation import NormalisedEmbeddings, Normaliser
 
-if TYPE_CHECKING:
-    from whoagain.records import Embedding, Floats
-
-    Normalise = Callable[[Sequence[Embedding]], NormalisedEmbeddings]
+Normalise = Callable[[Sequence[Embedding]], NormalisedEmbeddings]
 
 # (most speakers in a collection, collections drawn from each corpus)
 _DRAWS = ((2, 200), (4, 80), (8, 30), (20, 12), (50, 8), (200, 4))

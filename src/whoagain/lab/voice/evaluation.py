@@ -1,21 +1,27 @@
 """Measure linking against a call table's column of true speakers."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+import io
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
+from whoagain.arrays import Integers
 from whoagain.errors import InputError
 from whoagain.formats.calls import calls_in_table
 from whoagain.lab import metrics
-from whoagain.lab.metrics import calibration_error, numbered, pair_counts
-
-if TYPE_CHECKING:
-    from whoagain.linking.result import LinkedCall, Linking
-    from whoagain.records import Call, Integers
+from whoagain.lab.metrics import (
+    calibration_error,
+    markdown_table,
+    numbered,
+    pair_counts,
+    speakers_in_groups,
+)
+from whoagain.linking.result import LinkedCall, Linking
+from whoagain.records import Call
+from whoagain.runtime.files import write_bytes
 
 Figures = dict[str, float | None]
 
@@ -24,6 +30,9 @@ LARGE_GROUP = 3
 _SPEAKER_COLUMNS = ("speaker", "speakerid", "truespeaker")
 _SPLIT_NAMES = {"train": ("train",), "valid": ("valid", "dev"), "test": ("test", "eval")}
 _SCORED_CALLS = 3000
+
+
+_BANDS = {"3 or 4": (LARGE_GROUP, 4), "5 to 9": (5, 9), "10 or more": (10, np.inf)}
 
 
 def known_calls(table: Path, split: str) -> list[tuple[Call, str]]:
@@ -79,3 +88,33 @@ def pair_figures(linking: Linking, speakers: Sequence[str], calibrated: bool) ->
         "equal_error_rate": metrics.equal_error_rate(values, same),
         "cllr": metrics.log_ratio_cost(values, same) if calibrated else None,
     }
+
+
+def write_cluster_quality(
+    folder: Path, name: str, methods: Mapping[str, tuple[Integers, Integers]]
+) -> Path:
+    """`methods` has the true and the predicted labels under each method's name."""
+    figure = Figure(figsize=(6, 3.2), layout="constrained")
+    axes = figure.subplots()
+    rows = []
+    for method, (true, predicted) in methods.items():
+        sizes, people = np.bincount(predicted), speakers_in_groups(true, predicted)
+        for band, (least, most) in _BANDS.items():
+            within = people[(sizes >= least) & (sizes <= most)]
+            share = f"{np.mean(within == 1):.0%}" if len(within) else ""
+            rows.append(
+                {"Method": method, "Calls": band, "Clusters": str(len(within)), "One person": share}
+            )
+        shown = np.unique(sizes[sizes >= LARGE_GROUP])
+        axes.plot(shown, [people[sizes == size].mean() for size in shown], "o-", label=method)
+    axes.set(xlabel="Calls in the cluster", ylabel="People in it, on average")
+    axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=110)
+    write_bytes(folder / f"{name}-clusters.png", picture.getvalue())
+    page = folder / f"{name}-clusters.md"
+    write_bytes(page, markdown_table(rows).encode())
+    return page

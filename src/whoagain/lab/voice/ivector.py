@@ -1,19 +1,14 @@
 """Fit the built-in encoder to cepstra with known speakers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import eigh
 from sklearn.mixture import GaussianMixture
 
+from whoagain.arrays import Floats, Integers
 from whoagain.embedding.ivector import IvectorEncoder, TotalVariability, Ubm, describe, frames_of
 from whoagain.lab.metrics import numbered
-
-if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
 
 _UBM_FRAMES = 150_000
 _SUBSPACE_ROUNDS = 6

@@ -3,16 +3,14 @@
 python -m whoagain.lab.voice.shipped CAMPLUSPLUS.onnx|builtin TABLE...
 """
 
-from __future__ import annotations
-
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from whoagain.arrays import Floats
 from whoagain.audio.decoding import SAMPLE_RATE_HZ, TELEPHONE_RATE_HZ
 from whoagain.audio.frontend import Segment, scan
 from whoagain.audio.vad import FRAME_S
@@ -26,11 +24,8 @@ from whoagain.lab.voice.evaluation import known_calls
 from whoagain.lab.voice.ivector import fit_encoder
 from whoagain.records import MIX, Embedding
 
-if TYPE_CHECKING:
-    from whoagain.records import Floats
-
-    # Each corpus lists its calls as a speaker and either samples or cepstra.
-    Corpora = Sequence[Sequence[tuple[str, Floats]]]
+# Each corpus lists its calls as a speaker and either samples or cepstra.
+Corpora = Sequence[Sequence[tuple[str, Floats]]]
 
 NEURAL_NEAR_COSINE = 0.75
 BUILTIN_NEAR_COSINE = 0.6
