@@ -40,22 +40,25 @@ class Verdicts:
 
 
 def decide(
-    log_odds: Floats, unlisted: Floats, proposed: Integers, speech_s: float = np.inf
+    log_odds: Floats, unlisted: Floats, proposed: Integers, speech_s: float | None = None
 ) -> Verdicts:
-    """Accept each proposal, unless another caller is likely too or any alternative is likelier.
-
-    With little speech, all the alternatives together must be unlikely.
+    """Accept each proposal, unless another caller is likely too.
 
     log_odds: (voices, candidates), prior plus log likelihood ratios, each against a new caller
     unlisted: (voices,), the log odds of all the callers who are not among the candidates
     proposed: (voices,), the candidate who passed the false-link threshold, or NEW
+    speech_s: given for a voice that is asked about alone. Its answer is acted on at once, so all
+        the alternatives together must be unlikely too. With speech enough, a new caller need only
+        be the likeliest, or a store of many frequent callers would leave every stranger unsure.
     """
-    rows = np.arange(len(proposed))
+    rows, limit = np.arange(len(proposed)), DECISION.unsure_probability
     every = softmax(np.column_stack([unlisted, log_odds, np.zeros(len(rows))]), axis=1)
-    posteriors, others = every[:, 1:], every[:, 1:].copy()
-    own, others[rows, proposed] = posteriors[rows, proposed], 0
-    rivals = others[:, :NEW].argmax(axis=1)
-    is_unsure = (others[rows, rivals] >= DECISION.unsure_probability) | (others.max(axis=1) > own)
-    if speech_s < DECISION.enough_s:
-        is_unsure |= 1 - own > DECISION.unsure_probability
-    return Verdicts(proposed, posteriors, rivals, is_unsure)
+    posteriors, others = every[:, 1:], every[:, 1:NEW].copy()
+    is_new = proposed == NEW
+    others[rows[~is_new], proposed[~is_new]] = 0
+    own, rival = posteriors[rows, proposed], others.max(axis=1)
+    is_unsure = rival >= limit
+    if speech_s is not None:
+        is_excused = is_new & (own > rival) & (speech_s >= DECISION.enough_s)
+        is_unsure |= (1 - own > limit) & ~is_excused
+    return Verdicts(proposed, posteriors, others.argmax(axis=1), is_unsure)
