@@ -19,7 +19,7 @@ Normalise = Callable[[Sequence[Embedding]], NormalisedEmbeddings]
 
 # (most speakers in a collection, collections drawn from each corpus)
 _DRAWS = ((2, 200), (4, 80), (8, 30), (20, 12), (50, 8), (200, 4))
-_TAIL_DRAWS = ((20, 15), (50, 6), (200, 2))
+_TAIL_DRAWS = ((8, 20), (20, 15), (50, 8), (200, 2))
 _TAILS = (0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1)
 _SHORTENED_SHARE = 0.15
 # Read speech is tidier than real calls, so some collections get noise added to their embeddings.
@@ -83,18 +83,18 @@ def _fit_line(
 def _with_tail(
     calibration: Calibration, corpora: Sequence[Sequence[KnownCall]], random: np.random.Generator
 ) -> Calibration:
-    """The lightest tail with which no size of collection gets more false links than asked for.
+    """The lightest tail with which at least half of the corpora keep to the rate asked for.
 
-    A weak encoder may have none. It gets the lightest that keeps the largest within twice that.
+    Some have voices that pass any threshold, and would otherwise set the strictest for all.
     """
-    made = np.zeros((len(_TAIL_DRAWS), len(_TAILS)))
-    for size, (speakers, draws) in enumerate(_TAIL_DRAWS):
-        drawn = [calls for corpus in corpora for calls in _draw(corpus, speakers, draws, random)]
+    made = np.zeros((len(corpora), len(_TAILS)))
+    for rates, corpus in zip(made, corpora, strict=True):
+        drawn = [
+            calls for size, draws in _TAIL_DRAWS for calls in _draw(corpus, size, draws, random)
+        ]
         callers = sum(len({call.speaker for call in calls}) for calls in drawn)
-        made[size] = np.sum([_false_links(calls, calibration) for calls in drawn], axis=0) / callers
-    within = made.max(axis=0) <= DEFAULT_FALSE_LINK_RATE
-    if not within.any():
-        within = made[-1] <= 2 * DEFAULT_FALSE_LINK_RATE
+        rates += np.sum([_false_links(calls, calibration) for calls in drawn], axis=0) / callers
+    within = (made <= DEFAULT_FALSE_LINK_RATE).mean(axis=0) >= 0.5
     return replace(calibration, tail=_TAILS[within.argmax() if within.any() else -1])
 
 

@@ -37,7 +37,11 @@ _HELD_OUT_EVERY = 3
 
 
 def fit_builtin(cepstra: Corpora, folder: Path) -> None:
-    """Calibrate on speakers that a trial encoder never heard, then fit on all of them."""
+    """Calibrate on speakers that a trial encoder was not fitted on.
+
+    The weights are fitted only if there are none. No two fits give the same space, so new weights
+    would make every stored voiceprint useless.
+    """
 
     def part(held_out: bool) -> Corpora:
         return [[call for call in calls if _is_held_out(call[0]) == held_out] for calls in cepstra]
@@ -47,8 +51,9 @@ def fit_builtin(cepstra: Corpora, folder: Path) -> None:
         return fit_encoder(calls, speakers)
 
     embeddings = _known(part(held_out=True), fit(part(held_out=False)).embed_cepstra, _FRAMES_PER_S)
-    fit_calibration(embeddings, BUILTIN_NEAR_COSINE).save(folder / "ivector.json")
-    fit(cepstra).save(folder / "ivector.npz")
+    fit_calibration(embeddings, BUILTIN_NEAR_COSINE, second_pass=True).save(folder / "ivector.json")
+    if not (weights := folder / "ivector.npz").exists():
+        fit(cepstra).save(weights)
 
 
 def fit_neural(speech: Corpora, model: Path, folder: Path) -> None:
@@ -82,7 +87,7 @@ def _speech(table: Path) -> Iterator[tuple[str, Floats]]:
             yield speaker, next(recording.read([Segment(0, frames)], TELEPHONE_RATE_HZ))[1]
 
 
-def main(model: str, *tables: str) -> None:
+def main(model: str, *tables: str | Path) -> None:
     speech = (_speech(Path(table)) for table in tables)
     if model == BUILTIN:
         cepstra = [[(name, telephone_mfcc(each)) for name, each in calls] for calls in speech]
