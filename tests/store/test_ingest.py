@@ -69,7 +69,7 @@ def test_an_interrupted_import_resumes(store, where, folder, heard, monkeypatch,
         if len(heard) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(ingest, "write_print", die_at_the_last)
+    monkeypatch.setattr(ingest, "write_embedding", die_at_the_last)
     with pytest.raises(KeyboardInterrupt):
         whoagain.link(folder, store=where)
     assert [row.note for row in store.calls()] == ["not linked yet"] * 2
