@@ -1,4 +1,4 @@
-"""A store of SYNTHETIC voiceprints, some of them so blurred that their links are in doubt."""
+"""A store of SYNTHETIC embeddings, some of them so blurred that their links are in doubt."""
 
 from datetime import datetime, timedelta
 

@@ -137,9 +137,9 @@ def video(path, samples, missing_s=(0, 0)):
 def test_a_video_that_lost_some_sound_keeps_step_with_its_transcript(tmp_path):
     path = video(tmp_path / "talk.mkv", TALK.mix, missing_s=(2, 4.5))
 
-    heard = sum(block.shape[1] for block in read_blocks(path))
+    decoded = sum(block.shape[1] for block in read_blocks(path))
 
-    assert heard == pytest.approx(len(TALK.mix), abs=SAMPLE_RATE_HZ / 10)
+    assert decoded == pytest.approx(len(TALK.mix), abs=SAMPLE_RATE_HZ / 10)
     assert speakers(label(TALK.unnamed(), path)) == TALK.speakers
 
 

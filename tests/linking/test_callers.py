@@ -1,4 +1,4 @@
-"""Grouping and context, on SYNTHETIC voiceprints."""
+"""Grouping and context, on SYNTHETIC embeddings."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -22,14 +22,14 @@ CALIBRATION = Calibration.load(SHIPPED_FOLDER / "neural.json")
 WIDTH = 96
 
 
-def as_print(vector):
+def as_embedding(vector):
     return Embedding(vector / np.linalg.norm(vector), "synthetic", 10.0)
 
 
-def prints_of(speakers, noise=0.45, seed=0):
+def embeddings_of(speakers, noise=0.45, seed=0):
     random = np.random.default_rng(seed)
     line, voices = random.normal(size=WIDTH), random.normal(size=(max(speakers) + 1, WIDTH))
-    return [as_print(0.7 * line + voices[n] + random.normal(0, noise, WIDTH)) for n in speakers]
+    return [as_embedding(0.7 * line + voices[n] + random.normal(0, noise, WIDTH)) for n in speakers]
 
 
 def grouped(embeddings, rate=0.02, calls=()):
@@ -42,14 +42,14 @@ def grouped(embeddings, rate=0.02, calls=()):
     ids=["a pair", "two strangers", "all strangers", "one makes half", "one makes all"],
 )
 def test_lopsided_collections(speakers):
-    assert pattern(grouped(prints_of(speakers))) == pattern(speakers)
+    assert pattern(grouped(embeddings_of(speakers))) == pattern(speakers)
 
 
 @settings(max_examples=10)
 @given(st.integers(0, 10_000))
 def test_order_changes_nothing(seed):
     random = np.random.default_rng(seed)
-    embeddings = prints_of(random.integers(12, size=30), noise=1.1, seed=seed)
+    embeddings = embeddings_of(random.integers(12, size=30), noise=1.1, seed=seed)
     order = random.permutation(len(embeddings))
 
     assert pattern(grouped([embeddings[n] for n in order])) == pattern(grouped(embeddings)[order])
@@ -57,7 +57,7 @@ def test_order_changes_nothing(seed):
 
 def test_a_looser_rate_links_more():
     speakers = np.repeat(np.arange(80), 2)
-    embeddings = prints_of(speakers, noise=1.1)
+    embeddings = embeddings_of(speakers, noise=1.1)
 
     strict, loose = (
         pair_counts(speakers, grouped(embeddings, rate)).recall for rate in (0.001, 0.2)
@@ -67,9 +67,9 @@ def test_a_looser_rate_links_more():
 
 
 def test_a_call_between_two_callers_joins_neither_and_chains_nothing():
-    embeddings = prints_of([0] * 4 + [1] * 4 + [*range(2, 30)], noise=0.2)
+    embeddings = embeddings_of([0] * 4 + [1] * 4 + [*range(2, 30)], noise=0.2)
     ann, bob = (np.mean([each.vector for each in embeddings[n : n + 4]], axis=0) for n in (0, 4))
-    groups, evidence = cluster_callers([as_print(ann + bob), *embeddings], CALIBRATION, 0.02)
+    groups, evidence = cluster_callers([as_embedding(ann + bob), *embeddings], CALIBRATION, 0.02)
     sides = evidence.voices[np.arange(1, 9)].profiles(np.repeat([0, 1], 4)).vectors
     evidence.voices.vectors[0] = sides.sum(axis=0) / np.sqrt(2)  # as near to one as to the other
 
@@ -80,7 +80,7 @@ def test_a_call_between_two_callers_joins_neither_and_chains_nothing():
 
 
 def test_a_links_weights_add_up_to_its_odds():
-    embeddings = prints_of([0, 0], noise=0.75)
+    embeddings = embeddings_of([0, 0], noise=0.75)
     calls = [Call(name, None, number="4125550100") for name in "ab"]
 
     first, _ = verdicts(*cluster_callers(embeddings, CALIBRATION, 0.02, calls))
@@ -107,7 +107,7 @@ def calls_with(context, speakers=SPEAKERS):
 
 @pytest.mark.parametrize("signal", CONTEXTS)
 def test_context_finds_what_the_voice_alone_misses(signal):
-    embeddings = prints_of(SPEAKERS, noise=1.05)
+    embeddings = embeddings_of(SPEAKERS, noise=1.05)
 
     alone, helped = grouped(embeddings), grouped(embeddings, calls=calls_with(CONTEXTS[signal]))
 
@@ -118,7 +118,7 @@ def test_context_finds_what_the_voice_alone_misses(signal):
 def test_a_number_that_everybody_shares_weighs_nothing():
     calls = calls_with(lambda n, who: {"number": "5550100"})
 
-    found = verdicts(*cluster_callers(prints_of(SPEAKERS), CALIBRATION, 0.02, calls))
+    found = verdicts(*cluster_callers(embeddings_of(SPEAKERS), CALIBRATION, 0.02, calls))
 
     assert max(abs(each.weights["number"]) for each in found) < 0.1
 
@@ -127,4 +127,4 @@ def test_context_does_not_overrule_two_different_voices():
     speakers = [*range(40)]
     calls = calls_with(lambda n, who: CONTEXTS["number"](n, who // 2), speakers)
 
-    assert pattern(grouped(prints_of(speakers), calls=calls)) == pattern(speakers)
+    assert pattern(grouped(embeddings_of(speakers), calls=calls)) == pattern(speakers)

@@ -1,4 +1,4 @@
-"""The quick ways of a large archive against the exact ones, on SYNTHETIC voiceprints."""
+"""The quick ways of a large archive against the exact ones, on SYNTHETIC embeddings."""
 
 import numpy as np
 import pytest
@@ -22,7 +22,7 @@ WIDTH = 191
 SPEAKERS = np.repeat(np.arange(501), [100] + [3] * 100 + [1] * 400)
 
 
-def prints_of(speakers, noise=0.7, seed=1):
+def embeddings_of(speakers, noise=0.7, seed=1):
     line, *voices = np.random.default_rng(0).normal(size=(max(speakers) + 2, WIDTH))
     random = np.random.default_rng(seed)
     vectors = (0.7 * line + voices[n] + random.normal(0, noise, WIDTH) for n in speakers)
@@ -52,7 +52,7 @@ def as_if_large(request, monkeypatch):
 
 
 def test_neighbours_give_the_callers_and_odds_of_all_pairs(as_if_large):
-    embeddings = prints_of(SPEAKERS)
+    embeddings = embeddings_of(SPEAKERS)
     calls = [
         Call(str(n), None, number=f"555{who}", transcript=f"the bus to stop{who}")
         for n, who in enumerate(SPEAKERS)
@@ -71,7 +71,7 @@ def test_neighbours_give_the_callers_and_odds_of_all_pairs(as_if_large):
 
 def test_order_changes_nothing(as_if_large):
     embeddings, order = (
-        prints_of(SPEAKERS, 1.2),
+        embeddings_of(SPEAKERS, 1.2),
         np.random.default_rng(0).permutation(len(SPEAKERS)),
     )
     as_if_large()
@@ -86,7 +86,7 @@ def test_what_people_stated_holds_though_the_calls_are_no_neighbours(as_if_large
     constraints = LinkConstraints.of(len(SPEAKERS), stated, {100: "ann", 101: "bob"})
     as_if_large()
 
-    groups = groups_of(judged(prints_of(SPEAKERS), constraints=constraints))
+    groups = groups_of(judged(embeddings_of(SPEAKERS), constraints=constraints))
 
     assert pattern(groups[[500, 700, 0, 99, 100, 101]]) == "AABCDE"
 
@@ -95,12 +95,12 @@ def test_what_people_stated_holds_though_the_calls_are_no_neighbours(as_if_large
 def test_an_archive_of_one_voice(as_if_large, copies):
     as_if_large()
 
-    assert not groups_of(judged(prints_of([0] * (400 // copies), noise=0.45) * copies)).any()
+    assert not groups_of(judged(embeddings_of([0] * (400 // copies), noise=0.45) * copies)).any()
 
 
 def test_a_shortlist_gives_the_answers_of_an_exact_search(monkeypatch):
     groups = np.repeat(np.arange(4000), [30] * 20 + [1] * 3980)
-    embeddings, queries = prints_of(groups), prints_of(range(3900, 4100), seed=2)
+    embeddings, queries = embeddings_of(groups), embeddings_of(range(3900, 4100), seed=2)
     given = embeddings, groups, Normaliser.fitted(embeddings, groups, groups), CALIBRATION
     exact = search.CallerSearch(*given)
     monkeypatch.setattr(search, "EXACT_CALLERS", 100)

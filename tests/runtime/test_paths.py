@@ -123,7 +123,7 @@ def test_a_table_may_list_urls_and_a_bad_one_stops_nothing(run, bucket, site, tm
     assert outcome.code == 1
 
 
-def test_a_store_hears_its_urls_again(bucket, tmp_path, monkeypatch):
+def test_a_store_scans_its_urls_again(bucket, tmp_path, monkeypatch):
     store, builtin = tmp_path / "calls.db", load_voice_model("builtin")
     link(f"{bucket}/calls", store=store, voice_model="builtin", mono="caller")
 

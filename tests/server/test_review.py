@@ -95,7 +95,7 @@ def drop(page, name, text):
     page.dispatch_event("#drop", "drop", {"dataTransfer": page.evaluate_handle(make, [name, text])})
 
 
-def test_the_queue_is_heard_answered_and_undone_from_the_keyboard(visit, server):
+def test_the_queue_is_played_answered_and_undone_from_the_keyboard(visit, server):
     doubts, page = server.store.doubts(), visit(server)
     first, second = ({each.call.ref, each.other.ref} for each in doubts[:2])
     weights = page.locator("article:visible .waterfall tbody td:last-child").all_inner_texts()

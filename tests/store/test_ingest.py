@@ -28,19 +28,19 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def heard(monkeypatch):
-    """The ids of the calls that imports listen to."""
+def scanned(monkeypatch):
+    """The ids of the calls that imports scan."""
     ids, find_callers = [], ingest.find_callers
 
-    def hear(calls, *rest):
+    def noting_ids(calls, *rest):
         ids.extend(call.id for call in calls)
         return find_callers(calls, *rest)
 
-    monkeypatch.setattr(ingest, "find_callers", hear)
+    monkeypatch.setattr(ingest, "find_callers", noting_ids)
     return ids
 
 
-def test_no_call_is_heard_or_stored_twice(store, where, folder, heard, tmp_path):
+def test_no_call_is_scanned_or_stored_twice(store, where, folder, scanned, tmp_path):
     first = whoagain.link(folder, store=where)
     assert whoagain.link(folder, store=where).calls == first.calls
     moved = shutil.move(folder, tmp_path / "archive" / "moved")
@@ -48,7 +48,7 @@ def test_no_call_is_heard_or_stored_twice(store, where, folder, heard, tmp_path)
 
     assert [row.caller for row in again.calls] == [row.caller for row in first.calls]
     assert [row.call.path.parent for row in store.calls()] == [moved] * 3
-    assert heard == NAMES
+    assert scanned == NAMES
 
     shutil.copy(moved / "mon-0912.wav", moved / "copy.wav")
     (moved / "late.wav").touch()
@@ -60,13 +60,13 @@ def test_no_call_is_heard_or_stored_twice(store, where, folder, heard, tmp_path)
     assert len(store.calls()) == 5
 
 
-def test_an_interrupted_import_resumes(store, where, folder, heard, monkeypatch, tmp_path):
+def test_an_interrupted_import_resumes(store, where, folder, scanned, monkeypatch, tmp_path):
     monkeypatch.setattr(ingest, "CHUNK_CALLS", 2)
     write_embedding = ingest.write_embedding
 
     def die_at_the_last(db, row, embedding):
         write_embedding(db, row, embedding)
-        if len(heard) == 3:
+        if len(scanned) == 3:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(ingest, "write_embedding", die_at_the_last)
@@ -75,20 +75,20 @@ def test_an_interrupted_import_resumes(store, where, folder, heard, monkeypatch,
     assert [row.note for row in store.calls()] == ["not linked yet"] * 2
 
     resumed = whoagain.link(folder, store=where)
-    assert heard == [*NAMES, NAMES[-1]]
+    assert scanned == [*NAMES, NAMES[-1]]
     assert resumed.render() == whoagain.link(folder, store=tmp_path / "clean.db").render()
 
 
-def test_refusal_and_erasure_hold_until_calls_are_readmitted(store, where, folder, heard):
+def test_refusal_and_erasure_hold_until_calls_are_readmitted(store, where, folder, scanned):
     calls = [Call(name, folder / f"{name}.wav") for name in NAMES]
     store.link([replace(calls[0], consent=False), *calls[1:]])
-    assert heard == NAMES[1:]
+    assert scanned == NAMES[1:]
     store.link([replace(calls[1], consent=False)])
     store.forget(store.call(NAMES[2]).caller)
     renamed = shutil.copytree(folder, folder.with_name("renamed"))
 
     notes = [row.note for row in whoagain.link(renamed, store=where).calls]
-    assert (notes, heard, store.calls()) == (["no consent"] * 2 + ["forgotten"], NAMES[1:], [])
+    assert (notes, scanned, store.calls()) == (["no consent"] * 2 + ["forgotten"], NAMES[1:], [])
     assert store.link(calls[:1], readmit=True).rows[0].caller
 
 

@@ -1,4 +1,4 @@
-"""Decisions, erasure and identification, on SYNTHETIC voiceprints."""
+"""Decisions, erasure and identification, on SYNTHETIC embeddings."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -242,7 +242,7 @@ def test_a_short_or_mixed_call_poisons_nobody(store):
     assert store.identify(voice("b2")).caller != a
 
 
-def test_threads_share_a_memory(filled):
+def test_threads_share_a_store(filled):
     def work(number):
         add(filled, f"a{number}")
         if number % 2:

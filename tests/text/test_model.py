@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from whoagain import InputError, label
 from whoagain.text.model import SHIPPED_MODEL, ModelSettings, load_model, load_tokenizer
 from whoagain.text.profiles import Vocabulary
-from whoagain.text.sentences import looks_foreign
 from whoagain.text.tokens import WindowEncoder
 
 
@@ -83,16 +82,3 @@ def test_a_pet_phrase_points_to_its_speaker():
     ratios = Vocabulary(texts).log_ratios(np.eye(2)[speakers])
 
     assert (ratios.argmax(axis=1) == speakers).all()
-
-
-@pytest.mark.parametrize(
-    ("text", "foreign"),
-    [
-        ("Well, I think that the train was late again, and you know how it is. ", False),
-        ("Der Zug hatte heute wieder Verspätung, und niemand wusste warum. ", True),
-        ("El tren llegó tarde otra vez y nadie sabía por qué razón. ", True),
-        ("電車はまた遅れました。", True),
-    ],
-)
-def test_other_languages_are_noticed(text, foreign):
-    assert looks_foreign([text] * 3) == foreign

@@ -8,7 +8,7 @@ from whoagain.lab.evaluation import Scored
 from whoagain.records import Utterance
 
 
-def test_a_model_that_hears_speakers_is_correct_and_not_confused():
+def test_a_model_that_follows_speakers_is_correct_and_not_confused():
     random = np.random.default_rng(0)
     truth = np.array([0, 0, 1, 1])
     rows = [Utterance(text) for text in "abcd"]

@@ -1,0 +1,16 @@
+import json
+
+from support import CALLS
+
+
+def test_evaluate_measures_both_methods(run, tmp_path):
+    voices = dict(zip(sorted(CALLS.iterdir()), "aabbca", strict=True))
+    table = tmp_path / "calls.csv"
+    table.write_text("path,speaker\n" + "".join(f"{path},{who}\n" for path, who in voices.items()))
+
+    outcome = run("evaluate", table, "--voice-model", "builtin", "--json", "--analysis", tmp_path)
+
+    paper, ours = map(json.loads, outcome.out.splitlines())
+    assert (paper["recall"], ours["f1"], ours["equal_error_rate"]) == (0, 1, 0)
+    assert "| default | 3 or 4     | 1        | 100%" in next(tmp_path.glob("*.md")).read_text()
+    assert next(tmp_path.glob("*.png")).read_bytes().startswith(b"\x89PNG")
