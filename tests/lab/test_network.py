@@ -36,7 +36,8 @@ def from_hub(name):
         (DEFAULT, DEFAULT.encoder, False, 1e-4),
         (DEFAULT, DEFAULT.encoder, True, 0.03),
         (PAPER, DEFAULT.encoder, False, 1e-4),
-        (DEFAULT, "distilbert/distilbert-base-uncased", True, 0.05),
+        # Seven-bit weights round each of 276 pairs a little, and here the worst is off by .034.
+        (DEFAULT, "distilbert/distilbert-base-uncased", True, 0.04),
     ],
     ids=["float", "int8", "paper", "distilbert"],
 )
@@ -52,7 +53,9 @@ def test_onnx_pair_scores_agree_with_pytorch(tmp_path, recipe, name, quantize, t
             scores = network.eval()(*network_inputs([window(TEXTS[:size])], encoder, CPU))
         expected = expit(scores["pair_logits"][0].numpy())
         np.fill_diagonal(expected, 1)
-        assert exported.score(TEXTS[:size]).same == pytest.approx(expected, abs=tolerance)
+        errors = np.abs(exported.score(TEXTS[:size]).same - expected)
+        assert errors.max() <= tolerance
+        assert np.mean(errors > 0.03) < 0.01
     assert expected[np.triu_indices(24, 1)].std() > min(tolerance, 0.01)
 
 

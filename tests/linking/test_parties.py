@@ -72,6 +72,9 @@ def test_a_sound_that_the_user_names_is_dropped_from_a_single_call(tmp_path):
     kept = link([call], ignore=write(tmp_path / "prompt.wav", CAT))[0].speech_s
 
     assert 2 < kept < 3.5 < 10 < link([call], mono="caller")[0].speech_s
+    # Unnamed, the prompt is a second voice that opens the call, and so passes for an agent.
+    (separated,) = link([call])
+    assert (separated.agent, separated.speech_s) == ("agent-01", pytest.approx(kept, abs=0.3))
 
 
 def test_one_recording_in_several_codecs_is_one_call(tmp_path):
@@ -146,6 +149,7 @@ def test_a_real_call_has_two_sides_with_speech():
     sides = [link(call, channel=side)[0].speech_s for side in ("left", "right")]
 
     assert min(sides) > 3
+    # The mix has both parties' speech only if it is not separated into caller and agent.
     assert sum(sides) == pytest.approx(
         link(call, channel="mix", mono="caller")[0].speech_s, rel=0.25
     )

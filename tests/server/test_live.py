@@ -1,4 +1,7 @@
-"""The store has the very recording that is streamed: accuracy is for benchmarks/live.py."""
+"""Most tests stream a recording that the store has, so that only the transport can fail them.
+
+Of an unseen call of ten seconds, among three callers, the built-in encoder is rightly unsure.
+"""
 
 import json
 import re
@@ -18,7 +21,7 @@ import numpy as np
 import pytest
 import soxr
 from signals import keypad, ringing, sound
-from support import CALLS, ROOT
+from support import CALLS, CAMPLUSPLUS, ROOT, needs_shared
 from websockets.exceptions import ConnectionClosedError, ConnectionClosedOK, InvalidStatus
 from websockets.sync.client import connect
 
@@ -81,6 +84,25 @@ def test_the_answer_firms_up_and_is_provisional_until_a_link(serve, store):
     assert (ended["provisional"], ended["evidence"]) == (True, last["evidence"])
     server.store.relink()
     assert not read_until(server, "a/1", caller=caller)["provisional"]
+
+
+@pytest.mark.parametrize(
+    ("model", "least_probability"),
+    [("builtin", 0.5), pytest.param(CAMPLUSPLUS, 0.9, marks=needs_shared, id="cam++")],
+)
+def test_an_unseen_call_points_to_its_caller_as_its_file_does(
+    serve, tmp_path, model, least_probability
+):
+    others = [whoagain.Call(each.stem, each) for each in sorted(CALLS.glob("[!f]*.wav"))]
+    whoagain.link(others, store=tmp_path / "new.db", voice_model=model, jobs=1)
+    server = serve(tmp_path / "new.db")
+    of_file = whoagain.identify(CALLS / "fri-1122.wav", store=tmp_path / "new.db")
+
+    last = answers_to(server, cut(pcm(sound("fri-1122")), 320))[-1]
+
+    best = last["caller"] or last["runners_up"][0]["caller"]
+    assert (best, last["answer"]) == (server.store.call("mon-0912").caller, of_file.answer)
+    assert least_probability < last["probability"] == pytest.approx(of_file.probability, abs=0.05)
 
 
 def test_the_client_in_the_manual_works(serve, store, monkeypatch):
@@ -266,7 +288,8 @@ def test_the_command_keeps_the_calls_in_progress_when_it_is_stopped(store, monke
             address = re.search(r"http://(127.0.0.1:\d+)", server.stderr.readline())[1]
             with connect(f"ws://{address}/v1/live?call_id=a", proxy=None, open_timeout=60) as line:
                 line.send(pcm(sound("fri-1122")))
-                next(each for each in map(json.loads, line) if each["speech_s"] >= 8)
+                firm = next(each for each in map(json.loads, line) if each["speech_s"] >= 8)
+                assert firm["answer"] == "known"
                 server.send_signal(signal.SIGTERM)
 
                 assert server.communicate(timeout=120)[1] == ""

@@ -59,7 +59,8 @@ def test_identify_and_provisional_calls(filled):
     assert (known.answer, known.caller, len(known.runners_up)) == ("known", a, 2)
     assert [row.call.id for row in known.history] == ["a3", "a2", "a1"]
     assert known.history[0].call.time.utcoffset() == timedelta(hours=-5)
-    assert filled.identify(voice("d1")).caller is None
+    assert filled.identify(voice("d1")).answer == "new"
+    assert filled.identify(voice("ab1")).caller in (None, a, filled.call("b1").caller)
 
     # A match that no link has confirmed leaves the profile alone.
     assert add(filled, "aad4").provisional
@@ -173,8 +174,9 @@ def test_forget_leaves_nothing_and_holds(filled, where, request):
     with Store(where) as other:
         assert other.identify(voice("a9")).caller == a
         receipt = filled.forget("Annabel Quist")
-        left = [each.caller for each in other.identify(voice("a9")).candidates]
-        assert left == [filled.call("b1").caller]
+        left = other.identify(voice("a9"))
+        assert left.answer == "new"
+        assert [each.caller for each in left.candidates] == [filled.call("b1").caller]
 
     held = files_of(filled, request)
     assert not any(each in held for each in traces)
