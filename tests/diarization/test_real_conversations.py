@@ -34,7 +34,7 @@ def test_ten_turn_meeting_segments():
     assert total.ari >= 0.30
 
 
-# Map Task is unseen in training. It scores .676 with the count given, and a guess at the count
+# Map Task is unseen in training. It scores .68 with the count given, and a guess at the count
 # splits the speakers of three of its sixteen talks, which costs .02.
 @pytest.mark.parametrize(("corpus", "accuracy"), [("star", 0.97), ("maptask", 0.65), ("swda", 0.6)])
 def test_whole_two_party_conversations_without_a_count(corpus, accuracy):

@@ -13,10 +13,11 @@ from support import pattern
 from whoagain import Call
 from whoagain.embedding.models import SHIPPED_FOLDER
 from whoagain.lab.metrics import false_links, pair_counts
-from whoagain.linking.callers import cluster_callers
+from whoagain.linking.callers import PairEvidence, cluster_callers, linked
 from whoagain.linking.verdicts import verdicts
 from whoagain.records import Embedding
 from whoagain.scoring.calibration import Calibration
+from whoagain.scoring.normalisation import NormalisedEmbeddings
 
 CALIBRATION = Calibration.load(SHIPPED_FOLDER / "neural.json")
 WIDTH = 96
@@ -77,6 +78,18 @@ def test_a_call_between_two_callers_joins_neither_and_chains_nothing():
 
     assert pattern(each.group for each in [between, *rest[:8]]) == "ABBBBCCCC"
     assert between.maybe in (rest[0].group, rest[4].group)
+
+
+def test_groups_are_linked_by_their_pooled_voices():
+    """Each call is too far from the other day's, but the noise of five calls cancels out."""
+    basis, days = np.eye(12, dtype=np.float32), np.repeat([0, 1], 5)
+    vectors = 2 * basis[0] + 0.9 * np.outer(2 * days - 1, basis[1]) + 2 * basis[2:]
+    voices = NormalisedEmbeddings(vectors, np.full(10, 0.3, np.float32), 0.0)
+    calibration = Calibration(0.7, (0, 0, 0), (1, 0, 0), tail=1.0)
+    evidence, threshold = PairEvidence(voices, calibration, np.arange(10)), 4
+
+    assert pattern(evidence.link(threshold)) == pattern(days)
+    assert pattern(linked(evidence, 1, np.exp(-threshold))) == "A" * 10
 
 
 def test_a_links_weights_add_up_to_its_odds():

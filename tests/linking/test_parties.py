@@ -77,6 +77,16 @@ def test_a_sound_that_the_user_names_is_dropped_from_a_single_call(tmp_path):
     assert (separated.agent, separated.speech_s) == ("agent-01", pytest.approx(kept, abs=0.3))
 
 
+def test_an_excerpt_of_a_call_is_neither_a_prompt_nor_a_copy(tmp_path):
+    (alone,) = link([write(tmp_path / "a.wav", ANN)], mono="caller")
+    write(tmp_path / "b.wav", seconds(ANN, 0, 5))
+
+    whole, excerpt = link(tmp_path, mono="caller")
+
+    assert whole.speech_s == alone.speech_s
+    assert (excerpt.caller, excerpt.leg_of) == (whole.caller, None)
+
+
 def test_one_recording_in_several_codecs_is_one_call(tmp_path):
     clip = seconds(ANN, 0, 3)
     write(tmp_path / "a.wav", clip)

@@ -24,3 +24,15 @@ def test_sides_may_swap_from_call_to_call():
     found = caller_sides([*calls, {2: 100}, {2: 50}]).sides
 
     assert found == [1 if n % 4 else 2 for n in range(12)] + [None, 2]
+
+
+def test_where_the_voices_say_nothing_the_caller_is_on_the_usual_side():
+    calls = [{1: 100, 2: caller} for caller in range(6)]
+
+    assert caller_sides([*calls, {1: 50, 2: 51}]).sides == [2] * 7
+
+
+def test_a_sampled_agent_is_never_the_caller():
+    calls = [{1: 100, 2: 1}, {1: 101}, {1: 102, 2: 103}]
+
+    assert caller_sides(calls, known_agents={100, 101, 102, 103}).sides == [2, None, None]

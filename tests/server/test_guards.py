@@ -76,7 +76,9 @@ def test_other_sites_cannot_reach_it(serve, store):
     assert status(server, host="rebound.example") == status(server, host="[") == 421
     for origin in ("https://other.example", "http://127.0.0.1:1", "null"):
         assert status(server, "/v1/calls", "POST", origin=origin) == 403
-    assert status(server, sec_fetch_site="cross-site", sec_fetch_dest="audio") == 403
+    for site in ("cross-site", "same-site"):  # another port of this host is the same site
+        assert status(server, sec_fetch_site=site, sec_fetch_dest="audio") == 403
+        assert status(server, "/v1/callers", sec_fetch_site=site, sec_fetch_dest="document") == 403
     assert status(server, sec_fetch_site="cross-site", sec_fetch_dest="document") == 200
     assert status(server, x_forwarded_for="127.0.0.2") == 403
     with pytest.raises(InvalidStatus, match="403"):

@@ -92,6 +92,20 @@ def test_refusal_and_erasure_hold_until_calls_are_readmitted(store, where, folde
     assert store.link(calls[:1], readmit=True).rows[0].caller
 
 
+def test_a_refusal_that_comes_while_the_audio_is_read_holds(store, where, folder, monkeypatch):
+    call, find_callers = Call("a", folder / f"{NAMES[0]}.wav"), ingest.find_callers
+
+    def refused_meanwhile(*arguments):
+        with Store(where) as other:
+            other.add(replace(call, consent=False))
+        return find_callers(*arguments)
+
+    monkeypatch.setattr(ingest, "find_callers", refused_meanwhile)
+
+    assert [row.note for row in store.link([call]).rows] == ["no consent"]
+    assert store.calls() == []
+
+
 def use_another_encoder(monkeypatch):
     builtin = load_voice_model("builtin")
 

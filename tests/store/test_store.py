@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pytest
+from signals import tone, write
 from support import pattern
 
 from whoagain import Call, InputError, UsageError, WhoagainError
@@ -214,6 +215,49 @@ def test_retention_goes_by_call_date_and_yields_to_a_hold(filled):
     assert [row.call.id for row in filled.calls()] == ["a1", "a2"]
     assert add(filled, "d1", 30).note == "past the retention period"
     assert filled.audit_log()[-1].detail["voiceprints"] == 4
+
+
+@pytest.fixture
+def recorded(store, tmp_path):
+    """A call with a file, which is in the store."""
+    call = Call("7", write(tmp_path / "7.wav", tone(1, 300)), time=NOW - timedelta(days=30))
+    store.add(call, voice("a1"))
+    return call
+
+
+@pytest.mark.parametrize("known_by", ["its path", "its sound", "its id and time"])
+def test_any_one_hash_keeps_a_forgotten_call_out(store, recorded, known_by):
+    store.forget(store.call("7").caller)
+    elsewhere = recorded.path.with_name("other.wav")
+    again = {
+        "its path": lambda: Call("8", write(recorded.path, tone(1, 400))),
+        "its sound": lambda: Call("8", recorded.path.rename(elsewhere)),
+        "its id and time": lambda: Call("7", None, time=recorded.time.astimezone(UTC)),
+    }[known_by]()
+
+    assert store.add(again, voice("a1")).note == "forgotten"
+    assert store.add(Call("7", None, time=NOW), voice("b1")).caller  # an id alone may repeat
+
+
+def test_an_expired_recording_stays_out_but_its_name_is_free(store, recorded):
+    store.set_policy(Policy(25))
+    copy = recorded.path.rename(recorded.path.with_name("copy.wav"))
+
+    assert store.add(Call("copy", copy), voice("a1")).note == "past the retention period"
+    assert store.add(Call("7", write(recorded.path, tone(1, 400))), voice("b1")).caller
+
+
+def test_an_unsure_call_is_no_candidate_until_it_is_named(filled):
+    def candidates():
+        return {each.caller for each in filled.identify(voice("bc2")).candidates}
+
+    before = candidates()
+    torn = add(filled, "bc1")
+
+    assert torn.maybe_caller in before
+    assert candidates() == before
+    filled.name(torn.caller, "Abe")
+    assert candidates() == before | {torn.caller}
 
 
 def test_ids_may_repeat_and_legs_may_come_apart(store):
