@@ -10,7 +10,7 @@ from whoagain.audio.decoding import SAMPLE_RATE_HZ, read_blocks
 from whoagain.embedding.models import load_voice_model
 from whoagain.lab.metrics import equal_error_rate, false_links, numbered, pair_counts
 from whoagain.linking.callers import adapted_evidence, linked
-from whoagain.scoring.context import Agreement
+from whoagain.scoring.context_evidence import Agreement
 
 WINDOW = 800
 LAGS = np.arange(SAMPLE_RATE_HZ // 400, SAMPLE_RATE_HZ // 70)

@@ -1,6 +1,5 @@
 """Identify a caller while they speak."""
 
-import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -110,14 +109,7 @@ def stored_answer(store: Store, call_id: str) -> LiveAnswer:
     """What the store says now of a call that has ended."""
     row = store.call(call_id)
     found = Identification("unsure", speech_s=row.speech_s or 0.0, note=row.note)
-    if row.maybe_caller and row.probability is not None:
-        # The row's probability is that of a new caller, and its evidence the odds against that.
-        chance = round(min(row.probability * math.exp(sum(row.evidence.values())), 1), 3)
-        rival = Candidate(
-            row.maybe_caller, store.caller(row.maybe_caller).name, chance, row.evidence
-        )
-        found = replace(found, probability=chance, candidates=(rival,))
-    elif row.caller:
+    if row.caller and not row.maybe_caller:
         caller = store.caller(row.caller)
         found = replace(found, answer="new", probability=row.probability)
         if caller.call_count > 1:

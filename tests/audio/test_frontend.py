@@ -1,5 +1,6 @@
 """The front end, on SYNTHETIC recordings of the example voices."""
 
+import wave
 from itertools import pairwise
 from pathlib import Path
 
@@ -34,6 +35,14 @@ LAYOUTS = {
         [1, 2],
     ),
     "in opposite phase": (ANN, -ANN, [1, 2]),
+    "after a long announcement on both": (
+        *(np.append(np.tile(ANN, 5), x) for x in (FIRST, SECOND)),
+        [1, 2],
+    ),
+    "a copy after a word on one": (
+        *(np.concatenate([x, silence(29), ANN, BOB]) for x in (ANN[:32_000], silence(2))),
+        [0],
+    ),
     "a copy": (FIRST + SECOND, 0.5 * (FIRST + SECOND), [0]),
     "panned": (FIRST + 0.4 * SECOND, SECOND + 0.4 * FIRST, [0]),
     "two microphones in a room": (*(in_a_room(FIRST + SECOND, seed) for seed in (1, 2)), [0]),
@@ -87,3 +96,26 @@ def test_how_a_stream_is_cut_changes_nothing(cuts):
     whole = speech([])
     assert (len(whole), whole.mean() > 0.5) == (len(framed(ANN)), True)
     assert np.array_equal(speech(cuts), whole)
+
+
+def surround(path, *channels):
+    with wave.open(str(path), "wb") as file:
+        file.setparams((len(channels), 2, SAMPLE_RATE_HZ, 0, "NONE", ""))
+        file.writeframes((np.column_stack(channels).clip(-1, 1) * 32767).astype("<i2").tobytes())
+    return path
+
+
+def test_spare_channels_are_no_parties(tmp_path):
+    quiet = 0 * FIRST
+    centre = scan(surround(tmp_path / "film.wav", quiet, quiet, FIRST + SECOND, *[quiet] * 3))
+    pair = scan(surround(tmp_path / "desk.wav", quiet, quiet, FIRST, SECOND))
+
+    assert centre.is_mono
+    assert [track.channel for track in pair.tracks] == [3, 4]
+
+
+def test_the_last_frame_is_there_in_either_band(tmp_path):
+    recording = scan(surround(tmp_path / "call.wav", ANN[: 512 * 200 - 1]))
+    last = Segment(0, np.array([recording.speech.shape[1] - 1]))
+
+    assert len(next(recording.read([last], SAMPLE_RATE_HZ))[1]) == 512

@@ -6,7 +6,7 @@ from support import pattern
 
 from whoagain.clustering.hmm import HISTORIES
 from whoagain.clustering.partition import Constraints
-from whoagain.diarization.acoustic import AcousticEvidence
+from whoagain.diarization.acoustic_evidence import AcousticEvidence
 from whoagain.diarization.decoders import HmmSearch, decode_hmm, decode_with_audio
 from whoagain.diarization.evidence import Evidence, estimate_count
 from whoagain.parameters import FUSION

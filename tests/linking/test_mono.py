@@ -115,3 +115,28 @@ def test_a_call_with_one_voice_is_not_said_to_be_separated(voice_model, caplog):
     assert (row.caller, row.agent, row.turns) == ("caller-0001", None, ())
     assert "could not be separated into caller and agent: 1 (wed-0847.wav)" in caplog.text
     assert "was separated" not in caplog.text
+
+
+@pytest.mark.parametrize(("shift_s", "rows"), [(600, 4), (0, 1)], ids=["too late", "too short"])
+def test_a_transcript_that_does_not_fit_is_set_aside(shift_s, rows, tmp_path, caplog):
+    audio = write(tmp_path / "call.wav", CALLS[0].mix)
+    cues = [
+        f"{row.start_s + shift_s},{row.end_s + shift_s},{row.speaker},{row.text}"
+        for row in CALLS[0].rows[:rows]
+    ]
+    table = "\n".join(["start,end,speaker,text", *cues, "700,701,B,Bye."])
+    (tmp_path / "call.tsv").write_text(table.replace(",", "\t"))
+
+    (row,) = whoagain.link([audio], voice_model="builtin", mono="mixed").calls
+
+    assert [turn.speaker for turn in row.turns] == ["agent", "caller"] * 2
+    assert "call.tsv: its times do not cover the recording's speech" in caplog.text
+
+
+@needs_shared
+def test_the_real_call_is_separated_when_its_channels_are_mixed():
+    stereo = SHARED / "data" / "speech" / "meetings" / "harpervalley_call.stereo.flac"
+    (row,) = whoagain.link([stereo], voice_model=CAMPLUSPLUS, channel="mix", mono="mixed").calls
+
+    assert row.agent == "agent-01"
+    assert 6 < row.speech_s < 11  # the caller's channel holds 8.4 s

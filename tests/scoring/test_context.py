@@ -5,7 +5,7 @@ import pytest
 
 from whoagain import Call
 from whoagain.parameters import CONTEXT
-from whoagain.scoring.context import MISSING, context_signals
+from whoagain.scoring.context_evidence import MISSING, context_signals
 
 SPEAKERS = np.repeat(np.arange(200), 3)
 START = datetime(2025, 1, 1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from whoagain.records import Embedding
-from whoagain.scoring.normalisation import NormalisedEmbeddings
+from whoagain.scoring.normalisation import Normaliser
 
 WIDTH = 64
 SPEAKERS = np.repeat(np.arange(300), 3)
@@ -16,7 +16,7 @@ def scores(lines, sure=None):
     vectors = random.normal(size=(300, WIDTH))[SPEAKERS] + lines
     vectors += random.normal(0, 0.3, vectors.shape)
     embeddings = [Embedding(each / np.linalg.norm(each), "synthetic", 10.0) for each in vectors]
-    found = NormalisedEmbeddings.adapted(embeddings, SPEAKERS, sure).vectors
+    found = Normaliser.fitted(embeddings, SPEAKERS, sure).applied(embeddings).vectors
     return found @ found.T
 
 

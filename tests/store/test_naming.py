@@ -173,3 +173,15 @@ def test_a_store_needs_the_recording(run, tmp_path):
 
     assert (outcome.code, list(tmp_path.iterdir())) == (2, [])
     assert "--audio" in outcome.err
+
+
+def test_an_unsure_row_counts_towards_the_speech_that_is_stored(talks):
+    rows, audio = talks["AB"]
+    rows = [
+        replace(rows[0], end_s=rows[0].start_s + 2),
+        replace(rows[1], confidence=0.6, end_s=rows[1].start_s + 1.6),
+    ]
+
+    (speaker,) = enrol_builtin(rows, audio).speakers.values()
+
+    assert speaker.speech_s > 3

@@ -24,6 +24,7 @@ from whoagain.errors import InputError
 from whoagain.parameters import CHANNELS
 from whoagain.records import MIX
 
+_RESAMPLING_SLACK = 8  # samples by which a file can end sooner in another band
 _MAX_EXAMPLE_BLOCKS = 20  # ten minutes
 
 
@@ -105,7 +106,7 @@ class Recording:
     """A file's speech regions: a track for each channel if parties have their own, or else one.
 
     `is_downmixed` marks a file whose channels do not keep the parties apart.
-    `is_partial` says that the scan stopped at its limit, so there may be more speech.
+    `is_partial` says that the scan stopped after the opening, so there may be more speech.
     """
 
     path: Path
@@ -139,6 +140,7 @@ class Recording:
         while waiting or begun:
             if (block := next(blocks, None)) is None:
                 raise InputError(self.path, "it changed while it was being read")
+            block = np.pad(block, ((0, 0), (0, _RESAMPLING_SLACK)))
             tracks = [framed(channel_of(block, each.channel, self.path)) for each in self.tracks]
             first, done = done, done + len(tracks[0])
             while waiting and segments[waiting[-1]].frames[0] < done:
@@ -162,23 +164,22 @@ def scan(
 ) -> Recording:
     """The speech of `channel`; or, with None, of each party's channel, or else of the mix.
 
-    A track ends once it has `most_s` of speech. One whose channel is certain and that has no other
-    track beside it ends at `opening_s`.
+    A track ends at `most_s` of speech; that of a mono file or a named channel, at `opening_s`.
     """
-    scanner, parties = _Scanner(path, channel or MIX, fingerprints), _ChannelTest()
-    channels = 0
+    scanner, test, channels = _Scanner(path, channel or MIX, fingerprints), _ChannelTest(), 0
     for block in read_blocks(path):
-        channels = len(block)
-        speech = scanner.push(block)
-        is_open = channel is None and channels > 1
-        if is_open and parties.are_apart(block, speech):
-            return _scan_channels(path, channels, most_s, fingerprints)
-        if scanner.speech_s >= (most_s if is_open else min(most_s, opening_s)):
+        channels, speech = len(block), scanner.push(block)
+        if is_open := channel is None and channels > 1:
+            test.add(block, speech)
+        if test.is_settled or scanner.speech_s >= (most_s if is_open else min(most_s, opening_s)):
             break
     if not channels:
         raise InputError(path, "it holds no sound")
+    if test.are_apart:
+        return _scan_channels(path, channels, most_s, fingerprints)
     track = replace(scanner.track(), channel=MIX) if channels == 1 else scanner.track()
-    return Recording(path, (track,), is_open, not is_open and opening_s <= track.speech_s < most_s)
+    is_partial = not is_open and opening_s <= track.speech_s < most_s
+    return Recording(path, (track,), is_open and track.speech_s > 0, is_partial)
 
 
 def fingerprint_of(example: Path) -> Fingerprint:
@@ -204,6 +205,10 @@ def _scan_channels(path: Path, channels: int, most_s: float, fingerprints: bool)
         for each in unfinished:
             each.push(block)
     frames = max(each.frames for each in scanners)
+    if channels > 2:  # surround sound, or a recorder with spare inputs
+        scanners = [each for each in scanners if each.speech_s >= CHANNELS.min_judged_s]
+    if len(scanners) < 2:
+        return scan(path, MIX, most_s=most_s, fingerprints=fingerprints)
     return Recording(path, tuple(each.track(frames) for each in scanners))
 
 
@@ -238,26 +243,38 @@ class _ChannelTest:
     """
 
     def __init__(self) -> None:
-        self._speech_s = self._own_s = 0.0
+        self._speech_s = self._own_s = self._copied_s = 0.0
+        self._cancels = False
 
-    def are_apart(self, block: Floats, speech: Flags) -> bool:
-        powers = _powers(block)
-        if _powers(block.mean(axis=0)).sum() < CHANNELS.cancelled_power * powers.mean(axis=0).sum():
-            return True  # in opposite phase, so the mix would lose the speech
+    @property
+    def are_apart(self) -> bool:
+        # A long announcement on every channel must not outweigh the talk that follows it.
+        judged_s = self._speech_s - (self._copied_s if self._own_s >= CHANNELS.settled_s else 0)
+        least_s = max(CHANNELS.min_own_share * judged_s, CHANNELS.min_judged_s)
+        return self._cancels or self._own_s >= least_s
+
+    @property
+    def is_settled(self) -> bool:
+        return self.are_apart and (self._cancels or self._speech_s >= CHANNELS.settled_s)
+
+    def add(self, block: Floats, speech: Flags) -> None:
+        """`speech` is that of the mix."""
+        powers, mixed = _powers(block), _powers(block.mean(axis=0))
+        # In opposite phase, the mix would lose the speech.
+        self._cancels |= mixed.sum() < CHANNELS.cancelled_power * powers.mean(axis=0).sum()
+        own = speech & (_is_audible(powers).sum(axis=0) == 1)
+        if len(block) == 2 and _correlation(powers, speech) < CHANNELS.same_sound_correlation:
+            own = speech
+        is_copy = _powers(block[0] - block[1]) < CHANNELS.cancelled_power * mixed
+        self._copied_s += (speech & is_copy & ~own).sum() * FRAME_S
         self._speech_s += speech.sum() * FRAME_S
-        self._own_s += (speech & (_is_audible(powers).sum(axis=0) == 1)).sum() * FRAME_S
-        if (
-            self._speech_s >= CHANNELS.min_judged_s
-            and self._own_s >= CHANNELS.min_own_share * self._speech_s
-        ):
-            return True
-        if len(block) > 2 or speech.sum() * FRAME_S < CHANNELS.min_judged_s:
-            return False
-        left, right = np.diff(np.log(powers + 1e-10))[:, speech[1:]]
-        return bool(
-            left @ right
-            < CHANNELS.same_sound_correlation * np.sqrt((left @ left) * (right @ right))
-        )
+        self._own_s += own.sum() * FRAME_S
+
+
+def _correlation(powers: Floats, speech: Flags) -> float:
+    """Of two channels' changes in level during speech."""
+    left, right = np.diff(np.log(powers + 1e-10))[:, speech[1:]]
+    return float(left @ right / (np.sqrt((left @ left) * (right @ right)) + 1e-10))
 
 
 def _powers(block: Floats) -> Floats:

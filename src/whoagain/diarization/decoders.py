@@ -38,7 +38,7 @@ from whoagain.records import UNKNOWN
 from whoagain.text.profiles import Vocabulary
 
 if TYPE_CHECKING:
-    from whoagain.diarization.acoustic import AcousticEvidence
+    from whoagain.diarization.acoustic_evidence import AcousticEvidence
 
 
 # The whole-file decoder holds every pair of speakers for every utterance.

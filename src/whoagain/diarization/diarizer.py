@@ -150,14 +150,14 @@ class Diarizer:
         ]
         return replace(diarization, embeddings=self.embed(diarization.recording, segments))
 
-    def are_distinct(self, diarization: Diarization, first: int, second: int) -> bool:
-        """The one test of whether two speakers of a recording are two people."""
+    def are_distinct(
+        self, diarization: Diarization, first: int, second: int, margin: float = 0.0
+    ) -> bool:
+        """Whether two speakers of a recording are two people. A `margin` favours that."""
         # Clustering picks the least alike halves of one voice, and a transcript's labels do not.
-        below = (
-            SPEAKER_CLUSTERING.surely_one_voice
-            if diarization.is_transcribed
-            else self.extractor.model.parameters.distinct_similarity
-        )
+        below = self.extractor.model.parameters.distinct_similarity + margin
+        if diarization.is_transcribed:
+            below = SPEAKER_CLUSTERING.surely_one_voice
         return bool(diarization.similarity(first, second) < below)
 
     def speakers(self, diarization: Diarization) -> dict[int, Speaker]:

@@ -1,4 +1,7 @@
-"""What the words, the timing and the audio of one conversation say of its speakers."""
+"""Evidence about one conversation's lines: the words' scores, timing, and the count of speakers.
+
+`Evidence.gather` joins them with `acoustic_evidence` for the decoders.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from whoagain.scoring.calibration import self_calibrated_log_ratios
 from whoagain.text.windows import ConversationScores
 
 if TYPE_CHECKING:
-    from whoagain.diarization.acoustic import AcousticEvidence
+    from whoagain.diarization.acoustic_evidence import AcousticEvidence
 
 
 # Two sentences of one cue have no times between them, and most often one speaker.

@@ -29,11 +29,11 @@ from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.records import Progress, Transcript, Utterance
 from whoagain.text.model import TextModel, cached
-from whoagain.text.sentences import Segmentation, looks_foreign
+from whoagain.text.sentences import Sentences, looks_foreign
 from whoagain.text.windows import ConversationScores, score_conversations
 
 if TYPE_CHECKING:
-    from whoagain.diarization.acoustic import AcousticEvidence
+    from whoagain.diarization.acoustic_evidence import AcousticEvidence
     from whoagain.diarization.side_inputs import SideInputs  # audio libraries are slow to import
 
 Method = Literal["default", "paper"]
@@ -115,17 +115,17 @@ class Labeller:
         side_inputs: SideInputs | None,
     ) -> tuple[Transcript, ...]:
         reads = self._reads(document, source, bool(side_inputs))
-        segment = Segmentation.row_for_row
+        segment = Sentences.row_for_row
         if document.loose_rows:
-            segment = partial(Segmentation.by_sentence, model=self.model if reads else None)
-        segmentations = [segment(transcript.utterances) for transcript in document.transcripts]
-        self._check(document.transcripts, [each.utterances for each in segmentations], source)
+            segment = partial(Sentences.by_sentence, model=self.model if reads else None)
+        sentences = [segment(transcript.utterances) for transcript in document.transcripts]
+        self._check(document.transcripts, [each.utterances for each in sentences], source)
         acoustics: dict[int, AcousticEvidence] = {}
         rttms = side_inputs.turns(document.transcripts, source) if side_inputs else []
         for number, turns in enumerate(rttms):
-            if side_inputs and _has_unnamed(segmentations[number].utterances):
-                segmentations[number], acoustics[number] = side_inputs.evidence(
-                    segmentations[number],
+            if side_inputs and _has_unnamed(sentences[number].utterances):
+                sentences[number], acoustics[number] = side_inputs.evidence(
+                    sentences[number],
                     turns,
                     source=source,
                     can_split=document.loose_rows,
@@ -135,7 +135,7 @@ class Labeller:
                     progress=progress,
                 )
 
-        talks = [each.utterances for each in segmentations]
+        talks = [each.utterances for each in sentences]
         scored = (
             self._scored(talks, progress)
             if reads
@@ -150,7 +150,7 @@ class Labeller:
         return tuple(
             replace(transcript, utterances=each.hand_back(rows))
             for transcript, each, rows in zip(
-                document.transcripts, segmentations, labelled, strict=True
+                document.transcripts, sentences, labelled, strict=True
             )
         )
 

@@ -10,7 +10,7 @@ import numpy as np
 from whoagain.arrays import Floats, Integers
 from whoagain.audio.frontend import Recording, scan
 from whoagain.audio.vad import FRAME_S
-from whoagain.diarization.acoustic import AcousticEvidence, EvidenceSource, RttmEvidence
+from whoagain.diarization.acoustic_evidence import AcousticEvidence, EvidenceSource, RttmEvidence
 from whoagain.diarization.alignment import word_counts, word_spans
 from whoagain.diarization.diarizer import Diarizer
 from whoagain.diarization.labels import SpeakerRange, constraints_of
@@ -23,7 +23,7 @@ from whoagain.formats.transcripts.syntax import short_clock
 from whoagain.parameters import ALIGNMENT
 from whoagain.records import Progress, Transcript, Utterance
 from whoagain.text.model import TextModel
-from whoagain.text.sentences import Segmentation
+from whoagain.text.sentences import Sentences
 
 _logger = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class SideInputs:
 
     def evidence(
         self,
-        by_text: Segmentation,
+        by_text: Sentences,
         turns: Sequence[Utterance],
         *,
         source: str,
@@ -67,7 +67,7 @@ class SideInputs:
         model: TextModel | None,
         jobs: int | None,
         progress: Progress | None,
-    ) -> tuple[Segmentation, AcousticEvidence]:
+    ) -> tuple[Sentences, AcousticEvidence]:
         """One conversation's utterances, cut again where the voice changes, and their evidence."""
         rows = [row for row in by_text.rows if row.spoken]
         spans = word_spans(rows)
@@ -98,7 +98,7 @@ class SideInputs:
             return by_text, acoustic
         is_open = np.repeat([row.speaker is None for row in rows], word_counts(rows))
         opens[starts] |= acoustic.changes(odds[starts]) & is_open[starts]
-        return Segmentation.at(by_text.rows, opens), replace(acoustic, opens=opens[starts])
+        return Sentences.at(by_text.rows, opens), replace(acoustic, opens=opens[starts])
 
 
 def _matching_recording(path: Path, spans: Floats, source: str) -> Recording:

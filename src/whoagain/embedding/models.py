@@ -49,7 +49,7 @@ class VoiceModel:
 
     @property
     def parameters(self) -> Section:
-        return BUILTIN_ENCODER if self.source == BUILTIN else NEURAL_ENCODER
+        return _kind(self.source)[1]
 
     def on(self, device: Device) -> VoiceModel:
         return (
@@ -70,11 +70,21 @@ def load_voice_model(
             require_cuda()
             _logger.info("the built-in voice encoder runs on the CPU, whatever the device")
         encoder = IvectorEncoder.load(SHIPPED_FOLDER / "ivector.npz")
-        calibration = Calibration.load(SHIPPED_FOLDER / "ivector.json")
-        return VoiceModel(BUILTIN, encoder, calibration, device)
-    path = Path(choice)
-    calibration = Calibration.load(SHIPPED_FOLDER / "neural.json")
-    return VoiceModel(str(path.absolute()), NeuralEncoder(path, device), calibration, device)
+        return VoiceModel(BUILTIN, encoder, calibration_for(BUILTIN), device)
+    source = str(Path(choice).absolute())
+    return VoiceModel(source, NeuralEncoder(Path(choice), device), calibration_for(source), device)
+
+
+def calibration_for(source: str | None) -> Calibration:
+    """Without the model itself, so that a store can be curated where that is not installed."""
+    return Calibration.load(SHIPPED_FOLDER / _kind(source)[0])
+
+
+def _kind(source: str | None) -> tuple[str, Section]:
+    """The calibration file and the parameters that go with a kind of encoder."""
+    return (
+        ("ivector.json", BUILTIN_ENCODER) if source == BUILTIN else ("neural.json", NEURAL_ENCODER)
+    )
 
 
 @lru_cache(maxsize=4)

@@ -19,7 +19,7 @@ from whoagain.clustering.neighbours import NeighbourIndex
 from whoagain.parameters import LINKAGE
 from whoagain.records import Call, Embedding
 from whoagain.scoring.calibration import Calibration, estimate_log_prior
-from whoagain.scoring.context import Agreement, context_signals
+from whoagain.scoring.context_evidence import Agreement, context_signals
 from whoagain.scoring.normalisation import NormalisedEmbeddings, Normaliser, fair_sample, stacked
 
 ALL_PAIRS_CALLS = 3000  # in a larger archive, a call is compared only with its neighbours

@@ -142,25 +142,22 @@ class PartyFinder:
 
     def _separated(self, recording: Recording) -> Parties | None:
         """Into at least two if it can be: whether they are one voice is settled in `roles`."""
-        by_speaker: dict[str | None, list[Utterance]] = {}
-        for row in (rows := self._transcript_beside(recording.path)):
-            by_speaker.setdefault(row.speaker, []).append(row)
         diarizer = self._diarizer
-        if rows:
-            diarization = Diarization.of_transcript(recording, rows)
-            diarization = diarizer.with_embeddings(diarization, diarization.is_long)
-        else:
-            diarization = diarizer.apply(recording, 2, PARTIES.most)
+        diarization, cues = self._by_transcript(recording) or (
+            diarizer.apply(recording, 2, PARTIES.most),
+            [],
+        )
         if not (speakers := diarizer.speakers(diarization)):
             return None
         # Side 1 is the caller's if nothing says otherwise, and most often the agent opens a call.
-        first, *later = sorted(speakers, key=lambda label: speakers[label].turns[0])
+        first, *later = sorted(speakers, key=lambda label: _opening_s(speakers[label]))
         labels = dict(enumerate([*later[:1], first, *later[1:]], 1))
         pairs = {(a, b): (labels[a], labels[b]) for a, b in combinations(labels, 2)}
         apart = [
-            sides for sides, pair in pairs.items() if diarizer.are_distinct(diarization, *pair)
+            sides
+            for sides, pair in pairs.items()
+            if diarizer.are_distinct(diarization, *pair, PARTIES.two_voice_margin)
         ]
-        cues = [*map(_agent_log_ratio, by_speaker.values())]
         return Parties(
             {side: speakers[label] for side, label in labels.items()},
             has_sides=True,
@@ -171,21 +168,35 @@ class PartyFinder:
             agent_log_ratios={side: cues[label] for side, label in labels.items() if cues},
         )
 
-    def _transcript_beside(self, audio: Path) -> list[Utterance]:
-        """The labelled, timed rows of a file with the recording's name, if there is one."""
+    def _by_transcript(self, recording: Recording) -> tuple[Diarization, list[float]] | None:
+        """From a transcript with the recording's name, with each speaker's `agent_log_ratios`."""
+        audio = recording.path
         names = (name + end for name in (audio.stem, audio.name) for end in _TRANSCRIPT_SUFFIXES)
         path = next((each for each in map(audio.with_name, names) if each.is_file()), None)
         if path is None:
-            return []
+            return None
         labeller = Labeller(load_model(), SpeakerRange(2, PARTIES.most), threads=1)
         side_inputs = SideInputs(audio, voice_model=self.model.on(self.device))
         try:
             file = TranscriptFile.parse(Source.read(path))
-            rows = labeller.label_file(file, side_inputs=side_inputs).utterances
+            labelled = labeller.label_file(file, side_inputs=side_inputs).utterances
+            rows = [row for row in labelled if row.speaker and row.start_s is not None]
+            found = Diarization.of_transcript(recording, rows) if rows else None
+            least = PARTIES.min_transcribed_share * recording.speech.sum()
+            if found is None or found.speech_of(found.labels >= 0).sum() < least:
+                raise InputError(path, "its times do not cover the recording's speech")
         except InputError as error:
             _logger.warning("%s; the call's parties are told apart by voice alone", error)
-            return []
-        return [row for row in rows if row.speaker and row.start_s is not None]
+            return None
+        speakers = dict.fromkeys(row.speaker for row in rows)
+        cues = [_agent_log_ratio([row for row in rows if row.speaker == each]) for each in speakers]
+        return self._diarizer.with_embeddings(found, found.is_long), cues
+
+
+def _opening_s(speaker: Speaker) -> float:
+    """When they begin in earnest: one early word may be a greeting, or mislabelled."""
+    starts, ends = np.array(speaker.turns).T
+    return float(starts[((ends - starts).cumsum() >= PARTIES.opening_s).argmax()])
 
 
 def _agent_log_ratio(rows: Sequence[Utterance]) -> float:

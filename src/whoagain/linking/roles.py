@@ -9,7 +9,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, islice, pairwise
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from whoagain.records import Embedding, Skipped, Speaker, Utterance
 from whoagain.scoring.calibration import Calibration
 
 _GUESSED = {
-    False: "No voice recurs enough to show which channel is the agent's, so the left is taken "
+    False: "No voice recurs enough to show which channel is the agent's, so the first is taken "
     "for the caller's. Name it with --channel.",
     True: "No voice recurs enough to show who the agent is, so whoever speaks first is taken for "
     "the agent. Give a sample of their voice with --agent.",
@@ -166,7 +166,8 @@ def _turns(caller: Speaker, agents: Iterable[Speaker]) -> tuple[Utterance, ...]:
     turns: list[tuple[float, float, str]] = []
     for start_s, end_s, role in sorted(spans):
         if turns and turns[-1][2] == role and start_s - turns[-1][1] < ROLES.turn_pause_s:
-            start_s = turns.pop()[0]
+            start_s, before_s, _ = turns.pop()
+            end_s = max(end_s, before_s)
         turns.append((start_s, end_s, role))
     return tuple(Utterance("", role, start_s, end_s) for start_s, end_s, role in turns)
 
@@ -213,14 +214,16 @@ def caller_sides(
     ]
     # Most systems keep the caller on one side; some swap by the direction of the call.
     leads = {
-        (call[1], call[2]): own[2] - own[1]
+        (call[first], call[second]): own[second] - own[first]
         for call, own in zip(calls, agentness, strict=True)
-        if call.keys() >= {1, 2} and call[1] != call[2]
+        for first, second in islice(pairwise(sorted(call)), 1)
+        if call[first] != call[second]
     }
     votes = [math.copysign(1, lead) for lead in leads.values() if lead]
     usual = ROLES.usual_side_weight * (sum(votes) / (len(votes) + 1)) ** 3
     chosen = [
-        min(own, key=lambda side: (own[side] - usual * (side == 1), side)) for own in agentness
+        min(own, key=lambda side: (own[side] - usual * (side == min(own)), side))
+        for own in agentness
     ]
 
     opposite = {

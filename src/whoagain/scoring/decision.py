@@ -21,7 +21,7 @@ NEW = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Verdicts:
+class Posterior:
     """One row a voice. `posteriors` has a column for each candidate, and a last one for NEW.
 
     `rivals` is the likeliest candidate other than the `proposed` one.
@@ -41,7 +41,7 @@ class Verdicts:
 
 def decide(
     log_odds: Floats, unlisted: Floats, proposed: Integers, speech_s: float | None = None
-) -> Verdicts:
+) -> Posterior:
     """Accept each proposal, unless another caller is likely too.
 
     log_odds: (voices, candidates), prior plus log likelihood ratios, each against a new caller
@@ -61,4 +61,4 @@ def decide(
     if speech_s is not None:
         is_excused = is_new & (own > rival) & (speech_s >= DECISION.enough_s)
         is_unsure |= (1 - own > limit) & ~is_excused
-    return Verdicts(proposed, posteriors, others.argmax(axis=1), is_unsure)
+    return Posterior(proposed, posteriors, others.argmax(axis=1), is_unsure)

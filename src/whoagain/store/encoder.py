@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, exists, select
 
-from whoagain.embedding.models import BUILTIN, SHIPPED_FOLDER, VoiceModel, load_voice_model
+from whoagain.embedding.models import BUILTIN, VoiceModel, calibration_for, load_voice_model
 from whoagain.errors import WhoagainError
 from whoagain.scoring.calibration import Calibration
 from whoagain.store.db.rows import Settings, read_settings, write_settings
@@ -29,9 +29,7 @@ def load(choice: str | None) -> tuple[VoiceModel, str | None]:
 
 
 def calibration_of(settings: Settings) -> Calibration:
-    """Without the model itself, so that a store can be curated where that is not installed."""
-    kind = "ivector" if settings.voice_model == BUILTIN else "neural"
-    return Calibration.load(SHIPPED_FOLDER / f"{kind}.json")
+    return calibration_for(settings.voice_model)
 
 
 def check_encoder(settings: Settings, stamp: str) -> None:

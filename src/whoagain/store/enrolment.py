@@ -49,9 +49,11 @@ def enrol(rows: Sequence[Utterance], path: Path, model: VoiceModel) -> Enrolment
             refused[label] = Skipped(f"it sounds the same as {names[twins[0]]}")
         else:
             labels = trial.labels
+    clean = replace(checked, labels=labels, is_clean=labels != UNKNOWN)
     speakers = {
         label: replace(speaker, turns=whole.turns(label))
-        for label, speaker in diarizer.speakers(replace(checked, labels=labels)).items()
+        for label, speaker in diarizer.speakers(clean).items()
+        if speaker.speech_s >= ENROLMENT.min_speech_s
     }
     with naming_failures(path), path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]

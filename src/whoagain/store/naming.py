@@ -18,9 +18,6 @@ from whoagain.store.enrolment import Enrolment
 from whoagain.store.queries import StoredCall
 from whoagain.store.store import Store
 
-pass
-
-
 # What programs call a speaker whose name they do not know.
 _ANONYMOUS = re.compile(r"(channel \d+ )?(speaker|spk|channel|ch|caller)?[ _-]?(\d+|[a-z])", re.I)
 

@@ -48,7 +48,7 @@ class _Piece:
 
 
 @dataclass(frozen=True)
-class Segmentation:
+class Sentences:
     """A conversation's spoken rows, regrouped as `utterances`."""
 
     rows: Sequence[Utterance]
@@ -56,20 +56,20 @@ class Segmentation:
     _pieces: list[_Piece]
 
     @classmethod
-    def row_for_row(cls, rows: Sequence[Utterance]) -> Segmentation:
+    def row_for_row(cls, rows: Sequence[Utterance]) -> Sentences:
         spoken = [index for index, row in enumerate(rows) if row.spoken]
         pieces = [_Piece(row, 0, 1, number, True) for number, row in enumerate(spoken)]
         return cls(rows, [rows[index] for index in spoken], pieces)
 
     @classmethod
-    def by_sentence(cls, rows: Sequence[Utterance], model: TextModel | None) -> Segmentation:
+    def by_sentence(cls, rows: Sequence[Utterance], model: TextModel | None) -> Sentences:
         """Join a sentence that runs across rows, and split a row that holds several."""
         if not any(row.spoken and row.speaker is None for row in rows):
             return cls.row_for_row(rows)
         return cls.at(rows, utterance_starts([row for row in rows if row.spoken], model))
 
     @classmethod
-    def at(cls, rows: Sequence[Utterance], starts: Flags) -> Segmentation:
+    def at(cls, rows: Sequence[Utterance], starts: Flags) -> Sentences:
         """`starts` says of each spoken word whether an utterance starts with it."""
         pieces = list(_pieces(rows, iter(starts.tolist())))
         groups = groupby(pieces, key=lambda piece: piece.utterance)
