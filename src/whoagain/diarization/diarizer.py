@@ -100,7 +100,8 @@ class Diarization:
         speech = self.speech_of(own)
         track = int(speech.sum(axis=1).argmax())
         others = self.speech_of(~own & (self.labels != UNKNOWN))[track]
-        apart = minimum_filter1d(~others, 2 * DIARIZER.turn_edge_frames + 1)
+        edge = 0 if self.is_transcribed else DIARIZER.turn_edge_frames  # words show where turns end
+        apart = minimum_filter1d(~others, 2 * edge + 1)
         clean = self.speech_of(own & self.is_clean)[track] & apart
         is_enough = 2 * clean.sum() > speech[track].sum()
         return Segment(track, np.flatnonzero(clean if is_enough else speech[track]))
