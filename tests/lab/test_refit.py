@@ -59,3 +59,9 @@ def test_every_value_is_within_its_range():
 
     assert ranged
     assert all(each["range"][0] <= each["value"] <= each["range"][1] for each in ranged)
+
+
+def test_an_objective_may_be_right_or_wrong(file):
+    refit.search(file, ["decoder"], lambda: [DECODER.change_weight < 2.5] * 3)
+
+    assert DECODER.change_weight == 2.0

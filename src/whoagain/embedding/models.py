@@ -113,7 +113,7 @@ def _download() -> str | None:
     except Exception:  # network, proxy, hub or disk: the remedy is the same
         _logger.warning(
             "CAM++ could not be downloaded from Hugging Face, so the built-in voice encoder is "
-            "used. On telephone lines it finds about 50% of the pairs of calls by one caller, "
+            "used. On telephone lines it finds about 55% of the pairs of calls by one caller, "
             "where CAM++ finds nearly 90%. Give --voice-model an ONNX file to avoid that."
         )
         return None

@@ -44,7 +44,7 @@ Objective = Callable[[], Sequence[float]]
 
 _STEPS_IN_RANGE = 4
 # A value must win by this much and by two standard errors, or the search would fit noise.
-_MIN_GAIN = 0.003
+_MIN_GAIN = 0.005
 _TALKS_A_CORPUS, _UTTERANCES_A_TALK = 10, 300
 _DRAWS_A_TABLE = 8
 _SINGLE_VOICES_A_TABLE = 20
@@ -54,7 +54,7 @@ _FALSE_LINK_COST = 2.0
 def search(file: Path, sections: Sequence[str], objective: Objective) -> None:
     """Coordinate ascent over the parameters of `sections` that have a range. Saves each gain."""
     document = tomlkit.parse(file.read_text("utf-8"))
-    best = np.array(objective())
+    best = np.array(objective(), float)
     print(f"{', '.join(sections)}: {best.mean():.4f} on {len(best)} items", flush=True)
     for name, key, (low, high) in _ranges(document, sections):
         section, step = parameters.SECTIONS[name], (high - low) / _STEPS_IN_RANGE
@@ -64,7 +64,7 @@ def search(file: Path, sections: Sequence[str], objective: Objective) -> None:
                 tried := type(start)(round(min(max(kept + direction * step, low), high), 3))
             ):
                 setattr(section, key, tried)
-                gains = (scores := np.array(objective())) - best
+                gains = (scores := np.array(objective(), float)) - best
                 if gains.mean() < max(_MIN_GAIN, 2 * gains.std() / np.sqrt(len(gains))):
                     break
                 kept, best = tried, scores

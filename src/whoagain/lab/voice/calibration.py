@@ -38,12 +38,12 @@ class KnownCall:
 
 
 def fit_calibration(
-    corpora: Sequence[Sequence[KnownCall]], near_cosine: float, second_pass: bool = False
+    corpora: Sequence[Sequence[KnownCall]], near_cosine: float, is_weak: bool = False
 ) -> Calibration:
     """The encoder must not have been fitted on these speakers.
 
-    The first pass normalises scores on callers guessed from raw cosines. A `second_pass` does so
-    as linking does, where a weak encoder's wrong guesses raise the scores of strangers.
+    The first pass normalises scores on callers guessed from raw cosines. An encoder that `is_weak`
+    gets a second, as linking normalises them: its wrong guesses raise the scores of strangers.
     """
     random = np.random.default_rng(0)
 
@@ -56,11 +56,11 @@ def fit_calibration(
         return Normaliser.fitted(embeddings, groups).applied(embeddings)
 
     line = _fit_line(corpora, by_cosine, random)
-    if second_pass:
+    if is_weak:
         first = rounded(line)
         second = _fit_line(corpora, lambda each: adapted_evidence(each, first)[0].voices, random)
         line = (line + second) / 2  # undamped, the passes swing between too bold and too wary
-    return _with_tail(rounded(line), corpora, random)
+    return _with_tail(rounded(line), corpora, 0.5 if is_weak else 1.0, random)
 
 
 def _fit_line(
@@ -81,11 +81,14 @@ def _fit_line(
 
 
 def _with_tail(
-    calibration: Calibration, corpora: Sequence[Sequence[KnownCall]], random: np.random.Generator
+    calibration: Calibration,
+    corpora: Sequence[Sequence[KnownCall]],
+    share: float,
+    random: np.random.Generator,
 ) -> Calibration:
-    """The lightest tail with which at least half of the corpora keep to the rate asked for.
+    """The lightest tail with which that `share` of the corpora keep to the rate asked for.
 
-    Some have voices that pass any threshold, and would otherwise set the strictest for all.
+    Under a weak encoder, some have voices that pass any threshold, and must not set it for all.
     """
     made = np.zeros((len(corpora), len(_TAILS)))
     for rates, corpus in zip(made, corpora, strict=True):
@@ -94,7 +97,7 @@ def _with_tail(
         ]
         callers = sum(len({call.speaker for call in calls}) for calls in drawn)
         rates += np.sum([_false_links(calls, calibration) for calls in drawn], axis=0) / callers
-    within = (made <= DEFAULT_FALSE_LINK_RATE).mean(axis=0) >= 0.5
+    within = (made <= DEFAULT_FALSE_LINK_RATE).mean(axis=0) >= share
     return replace(calibration, tail=_TAILS[within.argmax() if within.any() else -1])
 
 
