@@ -4,6 +4,7 @@ import csv
 import logging
 import shutil
 
+import numpy as np
 import pytest
 from dialogue import Dialogue
 from signals import seconds, sound, write
@@ -140,3 +141,13 @@ def test_the_real_call_is_separated_when_its_channels_are_mixed():
 
     assert row.agent == "agent-01"
     assert 6 < row.speech_s < 11  # the caller's channel holds 8.4 s
+
+
+@needs_shared
+def test_long_calls_of_one_voice_are_not_taken_for_mixed(tmp_path):
+    """Speech on a loop makes two halves of one voice seem further apart than they are."""
+    clips = sorted((SHARED / "data" / "speech" / "librispeech_phone" / "audio").iterdir())[:8]
+    for clip in clips:
+        write(tmp_path / clip.name, np.resize(sound(clip), 40 * 16_000))
+
+    assert {row.agent for row in whoagain.link(tmp_path, voice_model=CAMPLUSPLUS).calls} == {None}

@@ -23,7 +23,7 @@ from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.linking.calls import CallFile
 from whoagain.linking.prompts import ScannedBatch
-from whoagain.parameters import PARTIES, PROMPTS
+from whoagain.parameters import PARTIES, PROMPTS, SPEAKER_CLUSTERING
 from whoagain.records import MIX, Skipped, Speaker, Utterance
 from whoagain.runtime.executors import KILLED, in_order
 from whoagain.runtime.onnx import Device
@@ -79,9 +79,11 @@ class PartyFinder:
             if each.is_mono and each.tracks[0].speech_s >= PARTIES.min_probed_s
         ]
         probed = mono[:: -(-len(mono) // PARTIES.probes) or 1]
-        found = in_order(pool, self.has_two_voices, probed[::2])
+        # A false alarm costs the whole batch, and among many mixed calls enough are plain.
+        test = partial(self.has_two_voices, plainly=len(probed) > PARTIES.few_probes)
+        found = in_order(pool, test, probed[::2])
         if any(found):
-            found += in_order(pool, self.has_two_voices, probed[1::2])
+            found += in_order(pool, test, probed[1::2])
         return bool(found.count(True) > PARTIES.mixed_share * (len(probed) + 1))
 
     def of_batch(
@@ -104,12 +106,14 @@ class PartyFinder:
             raise InputError(path, found.note)
         return found.speakers[MIX]
 
-    def has_two_voices(self, recording: Recording) -> bool:
+    def has_two_voices(self, recording: Recording, plainly: bool = False) -> bool:
         try:
             opening = replace(recording, tracks=(recording.tracks[0].first(PARTIES.probe_s),))
             found = self._diarizer.apply(opening, 2, 2)
         except InputError:
             return False  # reported when its embedding is made
+        if plainly and found.similarity(0, 1) >= SPEAKER_CLUSTERING.same_voice:
+            return False
         spoken_s = np.bincount(found.labels, found.seconds, minlength=2)
         return spoken_s.min() >= PARTIES.min_party_s and self._diarizer.are_distinct(found, 0, 1)
 
