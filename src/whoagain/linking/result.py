@@ -8,19 +8,19 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from whoagain.clustering.linkage import PairScores
 from whoagain.errors import UsageError
 from whoagain.formats.calls import shown_path
 from whoagain.formats.tables import render_csv
 from whoagain.formats.transcripts.nist import render_rttm
 from whoagain.linking.calls import Archive, is_callback, is_transfer, joined
-from whoagain.linking.verdicts import Verdict
 from whoagain.records import Call, Skipped, Transcript, Utterance
 from whoagain.runtime.files import TextFile, refuse_to_overwrite, write_text
 from whoagain.runtime.paths import local
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `label` imports this module, and needs none of these
+    from whoagain.clustering.linkage import PairScores
     from whoagain.linking.roles import Roles
+    from whoagain.linking.verdicts import Verdict
 
 
 _COLUMNS = (
