@@ -29,6 +29,13 @@ def test_the_main_jobs_need_no_torch(arguments):
     assert not imported & {"torch", "transformers", "sklearn"}
 
 
+def test_a_job_imports_no_library_of_another(run, tmp_path):
+    run("link", CALLS, "--voice-model", "builtin", "-o", tmp_path / "callers.csv")
+
+    assert not imported_by("label", INTERVIEW) & {"av", "jinja2", "sqlalchemy"}
+    assert not imported_by("report", tmp_path / "callers.csv") & {"av", "sqlalchemy"}
+
+
 def test_link_writes_the_table_and_a_summary(run, tmp_path, monkeypatch):
     monkeypatch.setenv("WHOAGAIN_VOICE_MODEL", "builtin")
 

@@ -1,8 +1,10 @@
 """The Jinja environment of every HTML page."""
 
 from functools import cache
+from typing import TYPE_CHECKING
 
-from jinja2 import Environment
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 
 @cache

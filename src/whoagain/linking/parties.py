@@ -15,7 +15,6 @@ from whoagain.audio.frontend import Recording, scan
 from whoagain.diarization.diarizer import Diarization, Diarizer
 from whoagain.diarization.labeller import Labeller
 from whoagain.diarization.labels import SpeakerRange
-from whoagain.diarization.side_inputs import SideInputs
 from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
 from whoagain.embedding.models import VoiceModel
 from whoagain.errors import InputError
@@ -157,18 +156,16 @@ class PartyFinder:
         first, *later = sorted(speakers, key=lambda label: _opening_s(speakers[label]))
         labels = dict(enumerate([*later[:1], first, *later[1:]], 1))
         pairs = {(a, b): (labels[a], labels[b]) for a, b in combinations(labels, 2)}
-        apart = [
-            sides
-            for sides, pair in pairs.items()
-            if diarizer.are_distinct(diarization, *pair, PARTIES.two_voice_margin)
-        ]
+        apart = min(pairs, key=lambda sides: diarization.similarity(*pairs[sides]), default=None)
+        if apart and not diarizer.are_distinct(
+            diarization, *pairs[apart], PARTIES.two_voice_margin
+        ):
+            apart = None
         return Parties(
             {side: speakers[label] for side, label in labels.items()},
             has_sides=True,
             is_mixed=True,
-            distinct=min(
-                apart, key=lambda sides: diarization.similarity(*pairs[sides]), default=None
-            ),
+            distinct=apart,
             agent_log_ratios={side: cues[label] for side, label in labels.items() if cues},
         )
 
@@ -179,6 +176,8 @@ class PartyFinder:
         path = next((each for each in map(audio.with_name, names) if each.is_file()), None)
         if path is None:
             return None
+        from whoagain.diarization.side_inputs import SideInputs  # slow to import
+
         labeller = Labeller(load_model(), SpeakerRange(2, PARTIES.most), threads=1)
         side_inputs = SideInputs(audio, voice_model=self.model.on(self.device))
         try:

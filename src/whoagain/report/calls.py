@@ -7,19 +7,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from whoagain.arrays import Flags, Integers
 from whoagain.cells import outcome
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.dates import DateOrder, parse_times
 from whoagain.formats.source import Source
 from whoagain.formats.tables import Row, read_table, unguarded
-from whoagain.store.queries import StoredCall
 
-Integers = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+if TYPE_CHECKING:  # a report from a table needs no database
+    from whoagain.store.queries import StoredCall
 
 NONE = -1  # in any column of integers
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -60,7 +61,7 @@ class Calls:
     skipped: Mapping[str, int]
     excluded: Mapping[str, int]
 
-    def per_caller(self, chosen: Mask) -> Integers:
+    def per_caller(self, chosen: Flags) -> Integers:
         return np.bincount(self.caller[chosen], minlength=len(self.names))
 
     @cached_property
@@ -68,7 +69,7 @@ class Calls:
         return np.bincount(self.caller, minlength=len(self.names))
 
     @cached_property
-    def is_final(self) -> Mask:
+    def is_final(self) -> Flags:
         """Whether no call-back follows."""
         final = np.ones(len(self.caller), bool)
         final[self.follows[self.follows != NONE]] = False

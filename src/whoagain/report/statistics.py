@@ -14,7 +14,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtr, stdtrit
 
-from whoagain.report.calls import NONE, Calls, Integers, Mask
+from whoagain.arrays import Flags, Integers
+from whoagain.report.calls import NONE, Calls
 
 LEVEL = 0.05
 MIN_CALLERS = 5
@@ -199,7 +200,7 @@ class Success:
     comparisons: tuple[Comparison, ...]
 
 
-def success(calls: Calls, counted: Mask) -> Success:
+def success(calls: Calls, counted: Flags) -> Success:
     """A call that is not `counted` adds to no caller's size; one without an outcome does."""
     sizes = calls.per_caller(counted)
     hits = calls.per_caller(counted & (calls.outcome == 1))
