@@ -132,6 +132,10 @@ class Recording:
     def duration_s(self) -> float:
         return len(self.tracks[0].speech) * FRAME_S
 
+    def whole_tracks(self) -> list[Segment]:
+        """All the speech of each track, as one segment."""
+        return [Segment(index, np.flatnonzero(own)) for index, own in enumerate(self.speech)]
+
     def read(self, segments: Sequence[Segment], band_rate_hz: int) -> Iterator[tuple[int, Floats]]:
         """Each segment's index and samples, as it is completed: only one block is held."""
         waiting = sorted(range(len(segments)), key=lambda index: -segments[index].frames[0])

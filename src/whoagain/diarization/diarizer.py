@@ -50,7 +50,7 @@ class Diarization:
     @classmethod
     def by_track(cls, recording: Recording) -> Diarization:
         """Each track is one speaker."""
-        segments = [Segment(n, np.flatnonzero(own)) for n, own in enumerate(recording.speech)]
+        segments = recording.whole_tracks()
         return cls(recording, segments, np.arange(len(segments)), np.ones(len(segments), bool))
 
     @classmethod
@@ -130,10 +130,8 @@ class Diarizer:
         """An empty segment gets a vector of zeros."""
         seconds = np.array([each.seconds for each in segments])
         filled = np.flatnonzero(seconds)
-        needs_crops = (
-            seconds[filled] < DIARIZER.short_segment_s
-        ).sum() >= DIARIZER.min_short_segments
-        crops = _crops(segments) if needs_crops else []
+        short = np.count_nonzero(seconds[filled] < DIARIZER.short_segment_s)
+        crops = _crops(segments) if short >= DIARIZER.min_short_segments else []
         wanted = [*(segments[index] for index in filled.tolist()), *(crop for _, crop in crops)]
         found = np.array([e.vector for e in self.extractor.segments(recording, wanted, progress)])
         vectors: Floats = np.zeros((len(segments), found.shape[-1]))

@@ -88,9 +88,7 @@ def word_segments(recording: Recording, starts: Integers, spans: Floats) -> list
 
 def pause_segments(recording: Recording) -> list[Segment]:
     """Each run of speech, cut where it is quietest if it is long."""
-    tracks = [
-        Segment(n, np.flatnonzero(own)) for n, own in enumerate(recording.speech) if own.any()
-    ]
+    tracks = [each for each in recording.whole_tracks() if each.seconds]
     segments = []
     for index, samples in recording.read(tracks, TELEPHONE_RATE_HZ):
         track, frames = tracks[index]

@@ -8,13 +8,14 @@ caller. After normalisation the product of two strangers is about 0 ± 1 in any 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from whoagain.arrays import Floats, Integers
+from whoagain.clustering.linkage import runs
 from whoagain.errors import UsageError
 from whoagain.parameters import NORMALISATION
 from whoagain.records import Embedding
@@ -50,7 +51,7 @@ class NormalisedEmbeddings:
         """For each call, the rest of its group. It means nothing for a call that is alone."""
         own = np.bincount(groups)[groups] > 1
         sums = _group_sums(self.vectors, groups, 1 / self.duration_term)[groups]
-        for run in _runs(len(groups)):
+        for run in runs(len(groups), _RUN_CALLS):
             sums[run] -= self.vectors[run] * (own[run] / self.duration_term[run])[:, None]
         speech_s = (
             np.bincount(groups, self.duration_term**-2)[groups] - own * self.duration_term**-2
@@ -136,7 +137,7 @@ class Normaliser:
     def applied(self, embeddings: Sequence[Embedding]) -> NormalisedEmbeddings:
         _check_encoders(embeddings)
         vectors = np.empty((len(embeddings), len(self.mean)), np.float32)
-        for run in _runs(len(embeddings)):
+        for run in runs(len(embeddings), _RUN_CALLS):
             vectors[run] = self._directions(stacked(embeddings[run])) / np.sqrt(self.spread)
         duration_term = np.array([each.speech_s for each in embeddings]) ** -0.5
         return NormalisedEmbeddings(vectors, duration_term.astype(np.float32), self.size_term)
@@ -145,10 +146,6 @@ class Normaliser:
         vectors: Floats = (raw - self.mean) @ self.whitening
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors
-
-
-def _runs(size: int) -> Iterator[slice]:
-    return (slice(start, start + _RUN_CALLS) for start in range(0, size, _RUN_CALLS))
 
 
 def _calls_of_some_callers(embeddings: Sequence[Embedding], groups: Integers) -> Integers:

@@ -179,7 +179,7 @@ def speaker_columns(outcome: Roles | Skipped) -> dict[str, object]:
     return {
         "note": "",
         "failed": False,
-        "speech_s": float(outcome.caller.embedding.speech_s),
+        "speech_s": float(outcome.caller.speech_s),
         "heard_channel": int(outcome.caller.channel),
         "agent": outcome.agent,
     }
