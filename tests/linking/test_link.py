@@ -141,10 +141,10 @@ def test_senseless_options_are_wrong_usage(run, arguments, cause):
     assert cause in outcome.err
 
 
-def test_without_the_hub_the_builtin_encoder_goes_on(monkeypatch, caplog):
+def test_without_the_hub_the_builtin_encoder_goes_on(monkeypatch, caplog, tmp_path):
     monkeypatch.delenv("WHOAGAIN_VOICE_MODEL", raising=False)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    monkeypatch.setattr("whoagain.embedding.models.HUB_FILE", "never-cached.onnx")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
 
     assert whoagain.link(CALLS).voice_model == "builtin"
     assert caplog.text.count("could not be downloaded") == 1

@@ -4,16 +4,15 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from importlib.util import find_spec
-from time import monotonic
 from typing import TYPE_CHECKING
 
 from typer import confirm
 
 from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.runtime.progress import progress as progress
 
 if TYPE_CHECKING:
     from whoagain.store.queries import StoredCall
@@ -24,9 +23,6 @@ FAILURE = 1
 WRONG_USAGE = 2
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_LOG_INTERVAL_S = 30
-
-
 _TRAIN_MODULES = ("torch", "transformers", "onnx", "safetensors")
 
 
@@ -66,43 +62,6 @@ class _ReportHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         kind = "warning: " if record.levelno >= logging.WARNING else ""
         report(kind + record.getMessage())
-
-
-@contextmanager
-def progress(title: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal; elsewhere, a line now and then."""
-    if not sys.stderr.isatty():
-        yield _progress_lines(title)
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = (
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        bars.TimeRemainingColumn(),
-    )
-    console = Console(stderr=True)
-    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(inert(title), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def _progress_lines(title: str) -> Callable[[int, int], None]:
-    first: tuple[float, int] | None = None
-    last_shown = monotonic()
-
-    def show(done: int, total: int) -> None:
-        nonlocal first, last_shown
-        now = monotonic()
-        first = first or (now, done)
-        if now - last_shown >= _LOG_INTERVAL_S and done > first[1]:
-            left_min = (now - first[0]) / (done - first[1]) * (total - done) / 60
-            report(f"{title}: {done:,} of {total:,}, about {left_min:.0f} min left")
-            last_shown = now
-
-    return show
 
 
 def require_train_extra(job: str) -> None:

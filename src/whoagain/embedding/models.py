@@ -14,12 +14,11 @@ from whoagain.embedding.ivector import IvectorEncoder
 from whoagain.embedding.neural import NeuralEncoder
 from whoagain.errors import WhoagainError
 from whoagain.parameters import BUILTIN_ENCODER, NEURAL_ENCODER, Section
+from whoagain.runtime import hub
 from whoagain.runtime.onnx import Device, require_cuda
 from whoagain.scoring.calibration import Calibration
 
 BUILTIN = "builtin"
-HUB_REPOSITORY = "csukuangfj/speaker-embedding-models"
-HUB_FILE = "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
 SHIPPED_FOLDER = Path(__file__).parent / "shipped"
 
 _logger = logging.getLogger(__name__)
@@ -91,7 +90,7 @@ def _kind(source: str | None) -> tuple[str, Section]:
 def _load_once(source: str, stamp: str, device: Device) -> VoiceModel:
     """Another machine may keep the model elsewhere, but it must have these very weights."""
     is_here = source == BUILTIN or Path(source).is_file()
-    elsewhere = os.environ.get("WHOAGAIN_VOICE_MODEL") or Path(source).name == HUB_FILE
+    elsewhere = os.environ.get("WHOAGAIN_VOICE_MODEL") or Path(source).name == hub.VOICE.name
     model = load_voice_model(source if is_here else None, device) if is_here or elsewhere else None
     if model is None or model.encoder.stamp != stamp:
         raise WhoagainError(
@@ -101,19 +100,13 @@ def _load_once(source: str, stamp: str, device: Device) -> VoiceModel:
     return model
 
 
-def _download() -> str | None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    cached = try_to_load_from_cache(HUB_REPOSITORY, HUB_FILE)
-    if isinstance(cached, str):
-        return cached
+def _download() -> Path | None:
     try:
-        return hf_hub_download(HUB_REPOSITORY, HUB_FILE, token=False)
-    except Exception:  # network, proxy, hub or disk: the remedy is the same
+        return hub.fetch(hub.VOICE)
+    except hub.DownloadError as error:
         _logger.warning(
-            "CAM++ could not be downloaded from Hugging Face, so the built-in voice encoder is "
-            "used. On telephone lines it finds about 55% of the pairs of calls by one caller, "
-            "where CAM++ finds nearly 90%. Give --voice-model an ONNX file to avoid that."
+            "%s. For now the built-in voice encoder is used. On telephone lines it finds about "
+            "55%% of the pairs of calls by one caller, where CAM++ finds nearly 90%%.",
+            error,
         )
         return None

@@ -1,0 +1,196 @@
+"""The models that come from Hugging Face, and the one way in which they are downloaded.
+
+Files go into Hugging Face's own cache, where other tools share them. The transfer is done here
+because `hf_hub_download` starts again from nothing after a kill, and checks no hash.
+"""
+
+import hashlib
+import os
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from pathlib import Path
+from time import monotonic
+
+from whoagain.errors import InputError, WhoagainError
+from whoagain.runtime.progress import Advance, progress
+
+_CONNECT_TIMEOUT_S = 3
+_QUIET_AFTER_TIMEOUT_S = 300  # so that a firewall which drops packets costs one wait, not one each
+_MEGABYTE = 10**6
+
+_timed_out_at: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class HubFile:
+    repository: str
+    name: str
+    revision: str
+    """A commit, never a branch."""
+    sha256: str | None = None
+    by_hand: str = field(default="", compare=False)
+    """What to do with a copy that was got some other way."""
+    variable: str | None = None
+    """The environment variable that names such a copy."""
+    was_unpinned: bool = False
+    """Release 0.1 cached it from the branch, and stores hold the stamp of that copy."""
+
+
+class DownloadError(WhoagainError):
+    """A model is not on this machine, and cannot be got."""
+
+
+SEGMENTATION = HubFile(
+    "onnx-community/pyannote-segmentation-3.0",
+    "onnx/model.onnx",
+    "733a93b6473d019a773298e08cefa686894b1854",
+    "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
+    by_hand="name it in WHOAGAIN_SEGMENTATION_MODEL",
+    variable="WHOAGAIN_SEGMENTATION_MODEL",
+)
+VOICE = HubFile(
+    "csukuangfj/speaker-embedding-models",
+    "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
+    "0743f301363dec56491a490f6d6cbc9d67f9a3bf",
+    "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
+    by_hand="name it in --voice-model or WHOAGAIN_VOICE_MODEL",
+    was_unpinned=True,
+)
+# The commit of each, and the SHA-256 of its model.safetensors.
+WHISPER = {
+    "openai/whisper-tiny": (
+        "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+        "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
+    ),
+    "openai/whisper-base": (
+        "e37978b90ca9030d5170a5c07aadb050351a65bb",
+        "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b",
+    ),
+    "openai/whisper-small": (
+        "973afd24965f72e36ca33b3055d56a652f456b4d",
+        "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b",
+    ),
+}
+
+
+def fetch(file: HubFile) -> Path:
+    """The file on this machine. The network is touched only if it is not here yet."""
+    if found := cached(file):
+        return found
+    from filelock import FileLock
+
+    target = _snapshot(file.repository, file.revision) / file.name
+    partial = target.with_name(f"{target.name}.incomplete")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.with_name(f"{target.name}.lock")):
+            if not target.is_file():  # another process may have got it meanwhile
+                _download(file, partial)
+                _verify(file, partial)
+                partial.replace(target)
+    except Exception as error:  # network, proxy, hub or disk: the remedy is the same
+        raise DownloadError(
+            f"{file.name} of {file.repository} could not be downloaded ({_cause(error)}); "
+            f"try again, or get {_url(file)} and {file.by_hand}"
+        ) from error
+    return target
+
+
+def cached(file: HubFile) -> Path | None:
+    """The user's own copy or else the cache's, without touching the network."""
+    if file.variable and (own := os.environ.get(file.variable)):
+        if not Path(own).is_file():
+            raise InputError(own, f"no such file, though {file.variable} names it")
+        return Path(own)
+    earlier = cached_revision(file.repository) if file.was_unpinned else None
+    paths = (_snapshot(file.repository, r) / file.name for r in (earlier, file.revision) if r)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def cached_revision(repository: str) -> str | None:
+    """The commit that the main branch was at when it was last downloaded, by any tool."""
+    reference = _repository_folder(repository) / "refs" / "main"
+    return reference.read_text().strip() if reference.is_file() else None
+
+
+def _repository_folder(repository: str) -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE, "--".join(["models", *repository.split("/")]))
+
+
+def _snapshot(repository: str, revision: str) -> Path:
+    return _repository_folder(repository) / "snapshots" / revision
+
+
+def _url(file: HubFile) -> str:
+    from huggingface_hub import hf_hub_url
+
+    return hf_hub_url(file.repository, file.name, revision=file.revision)
+
+
+def _download(file: HubFile, partial: Path) -> None:
+    """Go on from the end of `partial`, and again after each break that brought something."""
+    partial.touch()
+    with progress(f"downloading {file.repository}", "MB") as advance:
+        while True:
+            before = partial.stat().st_size
+            try:
+                return _append(_url(file), partial, advance)
+            except Exception:
+                if partial.stat().st_size <= before:
+                    raise
+
+
+def _append(url: str, partial: Path, advance: Advance) -> None:
+    from huggingface_hub import constants, get_session
+
+    if monotonic() < _timed_out_at.get(constants.ENDPOINT, -1e9) + _QUIET_AFTER_TIMEOUT_S:
+        raise TimeoutError("timed out")
+    have = partial.stat().st_size
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    timeout = (_CONNECT_TIMEOUT_S, constants.HF_HUB_DOWNLOAD_TIMEOUT, None, None)
+    session = get_session()  # it obeys HF_HUB_OFFLINE and proxies, and adds no token
+    try:
+        response = session.send(
+            session.build_request("GET", url, headers=headers, timeout=timeout),
+            stream=True,
+            follow_redirects=True,
+        )
+    except Exception as error:
+        if "Timeout" in type(error).__name__:  # the HTTP library differs between hub releases
+            _timed_out_at[constants.ENDPOINT] = monotonic()
+        raise
+    try:
+        if have and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return  # killed between the last byte and the renaming
+        if not response.is_success:
+            raise OSError(f"the server answered {response.status_code} {response.reason_phrase}")
+        resumed = response.status_code == HTTPStatus.PARTIAL_CONTENT
+        total = have * resumed + int(response.headers.get("Content-Length", 0))
+        with partial.open("ab" if resumed else "wb") as sink:
+            for chunk in response.iter_bytes():
+                sink.write(chunk)
+                advance(sink.tell() // _MEGABYTE, total // _MEGABYTE)
+            sink.flush()
+            os.fsync(sink.fileno())
+    finally:
+        response.close()
+
+
+def _verify(file: HubFile, partial: Path) -> None:
+    if file.sha256 is None:
+        return
+    with partial.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    if digest != file.sha256:
+        partial.unlink()
+        raise OSError("what arrived has the wrong SHA-256")
+
+
+def _cause(error: Exception) -> str:
+    from huggingface_hub.errors import OfflineModeIsEnabled
+
+    if isinstance(error, OfflineModeIsEnabled):
+        return "HF_HUB_OFFLINE is set"
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -1,0 +1,78 @@
+"""Progress with the time left: a bar on a terminal, and elsewhere a log line now and then."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from multiprocessing import parent_process
+from threading import Lock
+from time import monotonic
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Advance = Callable[[int, int], None]
+"""Takes how much is done, and of how much."""
+
+_LOG_INTERVAL_S = 30
+
+_logger = logging.getLogger(__name__)
+_lock = Lock()
+
+
+@contextmanager
+def progress(title: str, unit: str = "") -> Iterator[Advance]:
+    """Bars may nest. A worker process draws none, since its parent has the terminal."""
+    title = "".join(each if each.isprintable() else "\ufffd" for each in title)
+    unit = unit and f" {unit}"
+    if parent_process() or not (sys.stderr and sys.stderr.isatty()):
+        yield _log_lines(title, unit)
+        return
+    with _lock:
+        bars = _bars()
+        task = bars.add_task(title, total=None, unit=unit)
+        bars.start()
+    try:
+        yield lambda done, total: bars.update(task, completed=done, total=total or None)
+    finally:
+        with _lock:
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
+                _bars.cache_clear()
+
+
+@cache
+def _bars() -> "Progress":
+    from rich import progress as bars
+    from rich.console import Console
+
+    return bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.fields[unit]}"),
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        speed_estimate_period=600,  # a step of speech recognition can outlast the usual 30 s
+    )
+
+
+def _log_lines(title: str, unit: str) -> Advance:
+    first: tuple[float, int] | None = None
+    last_shown = monotonic()
+
+    def show(done: int, total: int) -> None:
+        nonlocal first, last_shown
+        now = monotonic()
+        first = first or (now, done)
+        if now - last_shown >= _LOG_INTERVAL_S and first[1] < done <= total:
+            left_min = (now - first[0]) / (done - first[1]) * (total - done) / 60
+            _logger.info(f"{title}: {done:,} of {total:,}{unit}, about {left_min:.0f} min left")
+            last_shown = now
+
+    return show
