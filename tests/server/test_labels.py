@@ -44,7 +44,7 @@ def test_a_file_keeps_its_encoding_and_line_ends(post):
 def test_every_format_on_offer_can_be_downloaded(post):
     offered = post("label/lines").json()["converts_to"]
 
-    assert {"vtt", "csv", "xlsx"} <= set(offered)
+    assert {"vtt", "csv", "xlsx", "docx"} <= set(offered)
     assert {post("label", to=name).status_code for name in offered} == {200}
 
 
@@ -119,7 +119,7 @@ def test_bad_input_is_refused_with_its_cause(post, monkeypatch):
     assert "known" in refusal(known="{")
     assert "many" in refusal(speakers="many")
     assert "speekers" in refusal(speekers="2")
-    assert "docx" in refusal(to="docx")
+    assert "pdf" in refusal(to="pdf")
     assert "empty" in refusal(names={"Speaker 1": " "})
     monkeypatch.setattr(labels, "MAX_ROWS", 13)
     assert "over 13 rows" in refusal()

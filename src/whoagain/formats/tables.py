@@ -25,7 +25,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 _MAX_CELLS = 20_000_000
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -231,7 +231,7 @@ def _opened(source: Source, **options: bool) -> Iterator[Any]:
 
 def _set(cell: Any, value: str | float | None) -> None:
     if isinstance(value, str):
-        cell.value = _NOT_XML.sub("\ufffd", value)
+        cell.value = NOT_XML.sub("\ufffd", value)
         cell.data_type = "s"  # never a formula
     else:
         cell.value = value

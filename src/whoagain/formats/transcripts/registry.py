@@ -6,6 +6,7 @@ from whoagain.errors import InputError, UsageError
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.corpora import CONVOKIT, NATIVE, SEGLST
 from whoagain.formats.transcripts.document import Format
+from whoagain.formats.transcripts.docx import DOCX
 from whoagain.formats.transcripts.hosted import AMAZON, ASSEMBLYAI, CALL_ANALYTICS, DEEPGRAM
 from whoagain.formats.transcripts.html import HTML
 from whoagain.formats.transcripts.nist import CTM, RTTM, STM
@@ -20,7 +21,7 @@ FORMATS = (
     *(XLSX, VTT, ASS, TEXTGRID),
     *(ASSEMBLYAI, NATIVE, SEGLST, WHISPER_CPP, AMAZON, CALL_ANALYTICS, DEEPGRAM, WHISPER),
     *(SRT, WHISPER_TSV, CSV, TSV, RTTM, CTM, STM, PLAIN),
-    *(TURNS, HTML, CONVOKIT),
+    *(TURNS, HTML, DOCX, CONVOKIT),
 )
 
 # Read as plain text, these would get speakers on their markup.
