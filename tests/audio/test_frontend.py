@@ -34,7 +34,6 @@ LAYOUTS = {
         *(np.append(np.tile(ringing(), 11), x) for x in (ANN, BOB)),
         [1, 2],
     ),
-    "in opposite phase": (ANN, -ANN, [1, 2]),
     "after a long announcement on both": (
         *(np.append(np.tile(ANN, 5), x) for x in (FIRST, SECOND)),
         [1, 2],
@@ -44,6 +43,10 @@ LAYOUTS = {
         [0],
     ),
     "a copy": (FIRST + SECOND, 0.5 * (FIRST + SECOND), [0]),
+    "in opposite phase": (ANN, -ANN, [0]),
+    "a weaker copy in opposite phase": (ANN, -0.7 * ANN, [0]),
+    "a late copy": (ANN, np.roll(ANN, 400), [0]),
+    "a noisy copy": (FIRST + SECOND, FIRST + SECOND + 8 * HISS, [0]),
     "panned": (FIRST + 0.4 * SECOND, SECOND + 0.4 * FIRST, [0]),
     "two microphones in a room": (*(in_a_room(FIRST + SECOND, seed) for seed in (1, 2)), [0]),
 }
@@ -64,6 +67,14 @@ def test_crosstalk_is_not_speech(tmp_path):
     left, right = scan(write(tmp_path / "call.wav", *LAYOUTS["with crosstalk"][:2])).speech
 
     assert left[260:].sum() + right[:240].sum() < 0.1 * (left.sum() + right.sum())
+
+
+def test_loud_noise_on_one_channel_hides_no_speech_on_the_other(tmp_path):
+    alone = scan(write(tmp_path / "alone.wav", 0.1 * ANN))
+
+    beside = scan(write(tmp_path / "call.wav", 0.1 * ANN, 10 * HISS[: len(ANN)]))
+
+    assert beside.any_speech[alone.any_speech].mean() > 0.95
 
 
 def test_a_scan_stops_at_its_limit_and_says_so(tmp_path):

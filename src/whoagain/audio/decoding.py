@@ -5,8 +5,10 @@ from __future__ import annotations
 import logging
 import re
 import wave
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO, TYPE_CHECKING
@@ -16,7 +18,11 @@ import numpy as np
 import soxr
 
 from whoagain.arrays import Floats
+from whoagain.audio import tracks
+from whoagain.audio.mixing import Channels
+from whoagain.audio.samples import MIN_RATE_HZ, Samples
 from whoagain.errors import InputError
+from whoagain.parameters import TRACKS
 from whoagain.records import MIX
 from whoagain.runtime.files import files_under, naming_failures
 from whoagain.runtime.paths import Url
@@ -33,7 +39,8 @@ TELEPHONE_RATE_HZ = 8000
 _MAX_WAV_S = 4 * 3600
 _DECODED_S = 10
 _MIN_GAP_S, _MAX_GAP_S = 0.1, 120
-_MIN_RATE_HZ = 4000
+_MAX_TRACK_GAP_S = 4 * 3600
+_LEVEL_SAMPLES = 4096
 _UNDECODABLE = "not audio, or damaged: it cannot be decoded"
 _STEREO_PROBE_BYTES = 2**20
 
@@ -77,8 +84,13 @@ def read_blocks(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[F
 
     By default only the band below 4 kHz is kept. A voice model would otherwise tell a wideband
     recording from a narrowband one more readily than one person from another.
+
+    Where parties have audio tracks of their own, each track is one channel.
     """
-    pieces = _read_turns(path) if path.is_dir() else _read_file(path, band_rate_hz)
+    yield from _in_blocks(_read_turns(path) if path.is_dir() else _read_file(path, band_rate_hz))
+
+
+def _in_blocks(pieces: Iterable[Floats]) -> Iterator[Floats]:
     held: Floats | None = None
     for piece in pieces:
         held = piece if held is None else np.hstack([held, piece])
@@ -96,7 +108,7 @@ def _read_turns(folder: Path) -> Iterator[Floats]:
     failures = []
     for turn in turns:
         try:
-            yield from (piece.mean(axis=0, keepdims=True) for piece in _read_file(turn))
+            yield from (channel_of(each, MIX, turn)[None] for each in _in_blocks(_read_file(turn)))
         except InputError as error:
             failures.append(error)
     if len(failures) == len(turns):
@@ -106,8 +118,88 @@ def _read_turns(folder: Path) -> Iterator[Floats]:
 
 
 def _read_file(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[Floats]:
+    if isinstance(path, Samples):
+        yield from _resampled(path.pieces(), band_rate_hz)
+    elif isinstance(path, Url):
+        # A copy, since FFmpeg seeks and not every server can.
+        with naming_failures(path), NamedTemporaryFile(suffix=path.suffix[:10]) as copy:
+            path.fetch(copy)
+            try:
+                yield from _read_tracks(Path(copy.name), band_rate_hz, str(path))
+            except InputError as error:
+                raise InputError(path, error.cause) from error
+    else:
+        yield from _read_tracks(path, band_rate_hz, str(path))
+
+
+def _read_tracks(path: Path, band_rate_hz: int, name: str) -> Iterator[Floats]:
+    """The channels of the one track that counts, or else a channel for each party's track."""
+    with _opened(path) as container:
+        if not (streams := container.streams.audio):
+            raise InputError(path, "it has no audio track")
+        if len(streams) == 1:
+            yield from _resampled(_decode(container, 0, path), band_rate_hz)
+            return
+        places = tuple(tracks.by_tags(streams))
+    if len(places) > 1:
+        with naming_failures(path):
+            status = path.stat()
+        places = _parties(path, name, places, (status.st_ino, status.st_size, status.st_mtime_ns))
+    if len(places) == 1:
+        yield from _track_blocks(path, places[0], band_rate_hz)
+        return
+    for blocks in _side_by_side(path, name, places, band_rate_hz, {}):
+        yield np.array([channel_of(each, MIX, path) for each in blocks])
+
+
+@lru_cache(maxsize=1024)
+def _parties(path: Path, name: str, places: tuple[int, ...], _version: object) -> tuple[int, ...]:
+    """Tracks are compared until each has had enough sound: a party may join at any time."""
+    powers, sound_s, failures = [], np.zeros(len(places)), dict[int, InputError]()
+    for blocks in _side_by_side(path, name, places, TELEPHONE_RATE_HZ, failures):
+        squares = np.array([(each**2).sum(axis=0) for each in blocks])
+        starts = np.arange(0, squares.shape[1], _LEVEL_SAMPLES)
+        powers.append(np.add.reduceat(squares, starts, axis=1) / _LEVEL_SAMPLES)
+        sound_s += (powers[-1] > TRACKS.sound_power).sum(axis=1) * _LEVEL_SAMPLES / SAMPLE_RATE_HZ
+        usable = [n for n, place in enumerate(places) if place not in failures]
+        if sound_s[usable].min() >= TRACKS.settled_s:
+            break
+    whole = [n for n, place in enumerate(places) if place not in failures]
+    kept = tracks.by_sound(np.hstack(powers)[whole]) if powers else [0]
+    return tuple(places[whole[n]] for n in kept)
+
+
+def _side_by_side(
+    path: Path, name: str, places: Sequence[int], band_rate_hz: int, failures: dict[int, InputError]
+) -> Iterator[list[Floats]]:
+    """A block of each track, all of one length. A track that ends or fails goes on as silence."""
+
+    def blocks_of(place: int) -> Iterator[Floats]:
+        try:
+            yield from _track_blocks(path, place, band_rate_hz)
+        except InputError as error:
+            failures[place] = error
+            if len(failures) == len(places):
+                raise
+            _logger.warning("%s: track %d is left out: %s", name, place + 1, error.cause)
+
+    for blocks in zip_longest(*map(blocks_of, places), fillvalue=np.zeros((1, 0), np.float32)):
+        if length := max(each.shape[1] for each in blocks):
+            yield [np.pad(each, ((0, 0), (0, length - each.shape[1]))) for each in blocks]
+
+
+def _track_blocks(path: Path, place: int, band_rate_hz: int) -> Iterator[Floats]:
+    """Each track opens the file for itself, so none is held while another is awaited."""
+    with _opened(path) as container:
+        # A party's track may start late, or stop while they are silent.
+        length_s = (container.duration or 0) / av.time_base
+        max_gap_s = max(_MAX_GAP_S, min(length_s, _MAX_TRACK_GAP_S))
+        yield from _in_blocks(_resampled(_decode(container, place, path, max_gap_s), band_rate_hz))
+
+
+def _resampled(pieces: Iterable[tuple[int, Floats]], band_rate_hz: int) -> Iterator[Floats]:
     resampler = None
-    for rate_hz, piece in decode(path):
+    for rate_hz, piece in pieces:
         resampler = resampler or Resampler(rate_hz, piece.shape[1], band_rate_hz)
         yield resampler.push(piece)
     if resampler:
@@ -128,21 +220,8 @@ class Resampler:
         return piece.T
 
 
-def decode(path: Path) -> Iterator[tuple[int, Floats]]:
-    """The file's sample rate, with each piece of its (samples, channels)."""
-    if not isinstance(path, Url):
-        yield from _decode_file(path)
-        return
-    # A copy, since FFmpeg seeks and not every server can.
-    with naming_failures(path), NamedTemporaryFile(suffix=path.suffix[:10]) as copy:
-        path.fetch(copy)
-        try:
-            yield from _decode_file(Path(copy.name))
-        except InputError as error:
-            raise InputError(path, error.cause) from error
-
-
-def _decode_file(path: Path) -> Iterator[tuple[int, Floats]]:
+@contextmanager
+def _opened(path: Path) -> Iterator[InputContainer]:
     with naming_failures(path), path.open("rb") as file:
         header = file.read(12)
         size = file.seek(0, 2)
@@ -151,7 +230,7 @@ def _decode_file(path: Path) -> Iterator[tuple[int, Floats]]:
     _check_wav_size(path, header, size)
     try:
         with _open(path, header) as container:
-            yield from _decode(container, path)
+            yield container
     except av.FFmpegError as error:
         raise InputError(path, _UNDECODABLE) from error
 
@@ -187,16 +266,18 @@ def _is_interleaved(path: Path) -> bool:
     return bool(samples[2:] @ samples[:-2] > 2 * abs(samples[1:] @ samples[:-1]))
 
 
-def _decode(container: InputContainer, path: Path) -> Iterator[tuple[int, Floats]]:
-    if not container.streams.audio:
-        raise InputError(path, "it has no audio track")
-    stream = container.streams.audio[0]
+def _decode(
+    container: InputContainer, place: int, path: Path, max_gap_s: float = _MAX_GAP_S
+) -> Iterator[tuple[int, Floats]]:
+    """An audio track's sample rate, with each piece of its (samples, channels)."""
+    stream = container.streams.audio[place]
     rate_hz = stream.codec_context.sample_rate if stream.codec_context else 0
-    if rate_hz < _MIN_RATE_HZ:
+    if rate_hz < MIN_RATE_HZ:
         raise InputError(path, "not audio, or damaged: it has no usable sample rate")
     to_floats = av.AudioResampler("flt")
     try:
-        frames = _on_time(_frames(container, path), (container.start_time or 0) / av.time_base)
+        start_s = (container.start_time or 0) / av.time_base
+        frames = _on_time(_frames(container, stream, path), start_s, max_gap_s)
         for gathered in _gathered(frames, _DECODED_S * rate_hz):
             for frame in to_floats.resample(gathered):
                 samples = frame.to_ndarray().astype(np.float32).reshape(frame.samples, -1)
@@ -207,12 +288,14 @@ def _decode(container: InputContainer, path: Path) -> Iterator[tuple[int, Floats
         raise InputError(path, "its sample format or channels change part way") from error
 
 
-def _frames(container: InputContainer, path: Path) -> Iterator[av.AudioFrame]:
+def _frames(
+    container: InputContainer, stream: av.AudioStream, path: Path
+) -> Iterator[av.AudioFrame]:
     """A sound file has some packets that do not decode: a padding byte, or AMR's silence."""
     good = bad = 0
-    for packet in container.demux(container.streams.audio[0]):
+    for packet in container.demux(stream):
         try:
-            yield from container.streams.audio[0].decode(packet)
+            yield from stream.decode(packet)
             good += packet.size
         except av.FFmpegError:
             bad += packet.size
@@ -220,21 +303,29 @@ def _frames(container: InputContainer, path: Path) -> Iterator[av.AudioFrame]:
         raise InputError(path, _UNDECODABLE)
 
 
-def _on_time(frames: Iterable[av.AudioFrame], due_s: float) -> Iterator[av.AudioFrame]:
+def _on_time(
+    frames: Iterable[av.AudioFrame], due_s: float, max_gap_s: float
+) -> Iterator[av.AudioFrame]:
     """Silence stands in for what is missing, so that the audio keeps step with its transcript."""
     for frame in frames:
         late_s = 0.0 if frame.time is None else frame.time - due_s
-        if late_s > _MAX_GAP_S:  # the clock has jumped, as where two streams were joined
+        if late_s > max_gap_s:  # the clock has jumped, as where two streams were joined
             due_s += late_s
         elif late_s > _MIN_GAP_S:
-            silence = av.AudioFrame(frame.format.name, frame.layout.name, int(late_s * frame.rate))
-            silence.sample_rate = frame.rate
-            for plane in silence.planes:
-                plane.update(bytes(plane.buffer_size))
             due_s += late_s
-            yield silence
+            yield from _silence(frame, int(late_s * frame.rate))
         due_s += frame.samples / frame.rate
         yield frame
+
+
+def _silence(like: av.AudioFrame, samples: int) -> Iterator[av.AudioFrame]:
+    step = _DECODED_S * like.rate
+    for start in range(0, samples, step):
+        silence = av.AudioFrame(like.format.name, like.layout.name, min(step, samples - start))
+        silence.sample_rate = like.rate
+        for plane in silence.planes:
+            plane.update(bytes(plane.buffer_size))
+        yield silence
 
 
 def _gathered(frames: Iterable[av.AudioFrame], samples: int) -> Iterator[av.AudioFrame]:
@@ -262,9 +353,10 @@ def write_wav(path: Path, channel: int, file: IO[bytes]) -> None:
 
 def channel_of(block: Floats, channel: int, path: Path) -> Floats:
     """A mono file has only one thing to give, whichever channel is asked for."""
-    if channel == MIX or len(block) == 1:
-        mixed: Floats = block.mean(axis=0)
-        return mixed
+    if len(block) == 1:
+        channel = 1
+    if channel == MIX:
+        return Channels(block).mixed()
     if channel > len(block):
         raise InputError(path, f"it has {len(block)} channels, so there is no channel {channel}")
     one: Floats = block[channel - 1]

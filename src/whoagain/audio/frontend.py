@@ -19,6 +19,7 @@ from scipy.ndimage import find_objects, label
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.decoding import BLOCK_SAMPLES, channel_of, read_blocks
 from whoagain.audio.fingerprints import Fingerprint
+from whoagain.audio.mixing import Channels
 from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES, framed, load_vad
 from whoagain.errors import InputError
 from whoagain.parameters import CHANNELS
@@ -67,7 +68,7 @@ class FrontEnd:
         frames = framed(channel_of(block, self._channel, self._source))
         speech = load_vad().is_speech(frames)
         if self._channel != MIX and len(block) > 1:
-            speech &= _is_audible(_powers(block))[self._channel - 1]
+            speech &= _is_audible(_powers(block), Channels(block).is_noise)[self._channel - 1]
         return frames[wanted], speech[wanted]
 
 
@@ -190,7 +191,7 @@ def fingerprint_of(example: Path) -> Fingerprint:
     """Of all of a sound, since a call's noise may make any part of it pass for speech."""
     parts = []
     for number, block in enumerate(islice(read_blocks(example), _MAX_EXAMPLE_BLOCKS)):
-        frames = framed(block.mean(axis=0))
+        frames = framed(channel_of(block, MIX, example))
         parts.append(Fingerprint.of(frames, np.ones(len(frames), bool), number * FILE_WINDOW.step))
     return Fingerprint.joined(parts)
 
@@ -243,31 +244,32 @@ class _ChannelTest:
     """Whether the parties have a channel each, from the speech so far.
 
     They do if most speech is on one channel alone, or if two channels rise and fall apart. Those
-    that hold the same voices rise and fall together, whatever their gains and the room.
+    that hold the same voices rise and fall together, whatever their gains, phases and room.
     """
 
     def __init__(self) -> None:
         self._speech_s = self._own_s = self._copied_s = 0.0
-        self._cancels = False
 
     @property
     def are_apart(self) -> bool:
         # A long announcement on every channel must not outweigh the talk that follows it.
         judged_s = self._speech_s - (self._copied_s if self._own_s >= CHANNELS.settled_s else 0)
         least_s = max(CHANNELS.min_own_share * judged_s, CHANNELS.min_judged_s)
-        return self._cancels or self._own_s >= least_s
+        return bool(self._own_s >= least_s)
 
     @property
     def is_settled(self) -> bool:
-        return self.are_apart and (self._cancels or self._speech_s >= CHANNELS.settled_s)
+        return self.are_apart and self._speech_s >= CHANNELS.settled_s
 
     def add(self, block: Floats, speech: Flags) -> None:
         """`speech` is that of the mix."""
-        powers, mixed = _powers(block), _powers(block.mean(axis=0))
-        # In opposite phase, the mix would lose the speech.
-        self._cancels |= mixed.sum() < CHANNELS.cancelled_power * powers.mean(axis=0).sum()
-        own = speech & (_is_audible(powers).sum(axis=0) == 1)
-        if len(block) == 2 and _correlation(powers, speech) < CHANNELS.same_sound_correlation:
+        channels = Channels(block)
+        block = channels.aligned
+        powers, mixed = _powers(block), _powers(channels.mixed())
+        own = speech & (_is_audible(powers, channels.is_noise).sum(axis=0) == 1)
+        # Noise on one of two copies also makes their levels differ.
+        may_differ = len(block) == 2 and not channels.are_copies(speech)
+        if may_differ and _correlation(powers, speech) < CHANNELS.same_sound_correlation:
             own = speech
         is_copy = _powers(block[0] - block[1]) < CHANNELS.cancelled_power * mixed
         self._copied_s += (speech & is_copy & ~own).sum() * FRAME_S
@@ -286,7 +288,7 @@ def _powers(block: Floats) -> Floats:
     return powers
 
 
-def _is_audible(powers: Floats) -> Flags:
-    """(channels, frames): whether a channel holds more than crosstalk."""
-    audible: Flags = powers >= CHANNELS.crosstalk_power * powers.max(axis=0)
+def _is_audible(powers: Floats, is_noise: Flags) -> Flags:
+    """(channels, frames): whether a channel holds more than crosstalk from a voice."""
+    audible: Flags = powers >= CHANNELS.crosstalk_power * (powers * ~is_noise).max(axis=0)
     return audible
