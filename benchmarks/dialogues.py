@@ -3,7 +3,8 @@
     dialogues.py spoken|stitched CORPORA SPEECH OUTPUT [--split valid]
 
 `spoken` has Piper say the words (pip install piper-tts). `stitched` cuts real voices to the
-lengths of the turns, so its sound does not say the words. Both go through a telephone line.
+lengths of the turns, so its sound does not say the words. In both, a voice varies from turn to
+turn, and every second recording goes through a telephone line.
 The test split of the dialogues gets `eval` voices, and any other gets `train` voices.
 """
 
@@ -18,12 +19,13 @@ from pathlib import Path
 import av
 import numpy as np
 import soxr
-from scipy.signal import butter, sosfilt
+from scipy.signal import butter, lfilter, sosfilt
 
 from whoagain.audio.decoding import SAMPLE_RATE_HZ as RATE_HZ
-from whoagain.audio.decoding import read_blocks
+from whoagain.audio.decoding import channel_of, read_blocks
 from whoagain.audio.vad import Vad, framed
 from whoagain.lab.corpus import read_split
+from whoagain.records import MIX
 from whoagain.runtime.onnx import open_session
 
 CORPORA = {"swda": (2,), "maptask": (2,), "multiwoz": (2,), "podcasts": (2, 3), "ami": (3, 4)}
@@ -36,10 +38,11 @@ PITCHES = (0.9, 1.12)
 WORDS = 260
 FEWEST_WORDS = 15  # of each speaker
 LETTERS_PER_S = 16
+RAISED_SHARE = 0.3  # of a reader's longer turns, which end higher and louder
 
 
 def sound(path):
-    return np.concatenate([block.mean(axis=0) for block in read_blocks(path)])
+    return np.concatenate([channel_of(block, MIX, path) for block in read_blocks(path)])
 
 
 @cache
@@ -61,9 +64,16 @@ def through_a_line(samples, noise, random):
     return sosfilt(band, samples + noise * level / noise.std())
 
 
-def save(path, samples):
+def varied(samples, random):
+    """In a talk, people raise their voices and turn away. Readers and synthesisers do not."""
+    samples = soxr.resample(samples, RATE_HZ * np.exp(random.laplace(0, 0.025)), RATE_HZ)
+    tilted = lfilter([1, random.uniform(-0.6, 0.6)], 1, samples)
+    return tilted * samples.std() / tilted.std() * 10 ** (random.normal(0, 3) / 20)
+
+
+def save(path, samples, codec="pcm_mulaw", rate_hz=8000):
     with av.open(path, "w") as container:
-        stream = container.add_stream("pcm_mulaw", 8000, layout="mono")
+        stream = container.add_stream(codec, rate_hz, layout="mono")
         frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
         frame.sample_rate = RATE_HZ
         container.mux(stream.encode(frame) + stream.encode(None))
@@ -141,7 +151,7 @@ def sessions(speech, split, least_s=45):
     }
 
 
-def real_voice(paths):
+def real_voice(paths, random):
     """Says nothing once its recordings are used up, so that no sound is heard twice."""
     left = np.concatenate([speech_in(path) for path in paths])
 
@@ -149,7 +159,13 @@ def real_voice(paths):
         nonlocal left
         length = int((0.1 + len(text) / LETTERS_PER_S) * RATE_HZ)
         said, left = left[:length], left[length:]
-        return said if len(said) == length else None
+        if len(said) < length:
+            return None
+        if length > 2 * RATE_HZ and random.random() < RAISED_SHARE:
+            calm, raised = np.array_split(said, 2)
+            raised = 2 * soxr.resample(raised, RATE_HZ * random.uniform(1.08, 1.16), RATE_HZ)
+            return np.concatenate([calm, raised])
+        return said
 
     return say
 
@@ -163,15 +179,19 @@ def timed_words(rows, turns, starts):
         yield from zip(edges, edges[1:], [speaker] * len(words), words, strict=False)
 
 
-def record(rows, voices, noise, random, path):
+def record(rows, voices, noise, random, path, by_telephone):
     speakers = list(dict.fromkeys(row.speaker for row in rows))
     turns = []
     for row in rows:
         if (samples := voices[speakers.index(row.speaker)](row.text)) is None:
             break
-        turns.append((row.speaker, samples))
+        turns.append((row.speaker, varied(samples, random)))
     mix, starts = mixed(turns, random)
-    save(path.with_suffix(".wav"), through_a_line(mix, noise, random))
+    if by_telephone:
+        save(path.with_suffix(".wav"), through_a_line(mix, noise, random))
+    else:
+        room = 0.002 * np.resize(noise, len(mix)) / noise.std()
+        save(path.with_suffix(".wav"), mix + room, "pcm_s16le", RATE_HZ)
     with path.with_suffix(".words.csv").open("w", newline="") as file:
         table = csv.writer(file)
         table.writerow(["start", "end", "speaker", "word"])
@@ -199,9 +219,10 @@ def main():
             if options.kind == "spoken":
                 voices = synthetic_voices(count, random)
             else:
-                voices = [real_voice(readers[i]) for i in random.permutation(len(readers))[:count]]
+                chosen = random.permutation(len(readers))[:count]
+                voices = [real_voice(readers[index], random) for index in chosen]
             noise = noises[random.integers(len(noises))]
-            record(rows, voices, noise, random, options.output / f"{corpus}-{number}")
+            record(rows, voices, noise, random, options.output / f"{corpus}-{number}", number % 2)
 
 
 if __name__ == "__main__":

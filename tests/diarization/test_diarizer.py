@@ -1,6 +1,7 @@
 """The diarizer's own steps, on SYNTHETIC segments and vectors."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from support import pattern
 from whoagain.audio.frontend import Recording, Segment, Track
 from whoagain.diarization import diarizer
 from whoagain.diarization.diarizer import Diarization, Diarizer
-from whoagain.parameters import DIARIZER
+from whoagain.diarization.segmentation import Segmentation
+from whoagain.parameters import DIARIZER, NEURAL_ENCODER
 from whoagain.records import MIX, Embedding
 
 WIDTH = 64
@@ -26,6 +28,8 @@ def cut(lengths):
 
 class Voices:
     """An extractor for frames of known voices. Short segments are noisy, and all drift one way."""
+
+    model, jobs = SimpleNamespace(device="cpu", parameters=NEURAL_ENCODER), 1
 
     def __init__(self, voices, lengths, noise=1.0, drift=0.0):
         self._by_frame, self._noise, self._drift = np.repeat(voices, lengths, axis=0), noise, drift
@@ -60,7 +64,7 @@ def test_a_segment_between_two_voices_goes_with_its_neighbours_and_is_not_clean(
     voices = [*[ANN] * 4, nearer_bob, *[ANN] * 4, *[BOB] * 4, nearer_ann, *[BOB] * 4]
     lengths = ([60] * 4 + [10] + [60] * 4) * 2
     recording, segments = cut(lengths)
-    monkeypatch.setattr(diarizer, "pause_segments", lambda _: segments)
+    monkeypatch.setattr(diarizer, "segment_audio", lambda *_: Segmentation(segments, None))
 
     found = Diarizer(Voices(voices, lengths, noise=0)).apply(recording, 2, 2)
 

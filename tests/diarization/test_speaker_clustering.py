@@ -4,8 +4,10 @@ import numpy as np
 from support import pattern
 
 from whoagain.diarization.speaker_clustering import SegmentEmbeddings, compensate_duration
+from whoagain.parameters import NEURAL_ENCODER
 
 WIDTH = 64
+SAME_VOICE = NEURAL_ENCODER.same_voice
 
 
 def embedded(random, directions, seconds, drift):
@@ -25,7 +27,7 @@ def test_short_segments_that_sound_alike_are_not_a_speaker():
     crops = embedded(random, directions[:48], np.full(48, 0.25), drift)
 
     def guess(vectors):
-        return SegmentEmbeddings(vectors, seconds, np.zeros(200, int)).cluster(1, 8)
+        return SegmentEmbeddings(vectors, seconds, np.zeros(200, int), SAME_VOICE).cluster(1, 8)
 
     found = guess(compensate_duration(vectors, crops, vectors[:48]))
 

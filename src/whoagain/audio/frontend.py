@@ -6,12 +6,13 @@ fingerprints, so a recording of any length fits in memory. Samples are read agai
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.ndimage import find_objects, label
@@ -23,10 +24,15 @@ from whoagain.audio.mixing import Channels
 from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES, framed, load_vad
 from whoagain.errors import InputError
 from whoagain.parameters import CHANNELS
-from whoagain.records import MIX
+from whoagain.records import MIX, Progress
+from whoagain.runtime.executors import threads
 
 _RESAMPLING_SLACK = 8  # samples by which a file can end sooner in another band
 _MAX_EXAMPLE_BLOCKS = 20  # ten minutes
+_SEGMENTS_AT_ONCE = 64
+_LEVEL = 0.05
+
+_T = TypeVar("_T")
 
 
 class Window(NamedTuple):
@@ -137,6 +143,24 @@ class Recording:
         """All the speech of each track, as one segment."""
         return [Segment(index, np.flatnonzero(own)) for index, own in enumerate(self.speech)]
 
+    def map(
+        self,
+        work: Callable[[Floats], _T],
+        segments: Sequence[Segment],
+        band_rate_hz: int,
+        jobs: int | None = 1,
+        progress: Progress | None = None,
+    ) -> list[_T]:
+        """`work` on the samples of each segment, in `jobs` threads. None is one for each core."""
+        samples, found = self.read(segments, band_rate_hz), dict[int, _T]()
+        with ExitStack() as stack:
+            each = map if jobs == 1 else stack.enter_context(threads(jobs)).map
+            while batch := dict(islice(samples, _SEGMENTS_AT_ONCE)):
+                found.update(zip(batch, each(work, batch.values()), strict=True))
+                if progress:
+                    progress(len(found), len(segments))
+        return [found[index] for index in range(len(segments))]
+
     def read(self, segments: Sequence[Segment], band_rate_hz: int) -> Iterator[tuple[int, Floats]]:
         """Each segment's index and samples, as it is completed: only one block is held."""
         waiting = sorted(range(len(segments)), key=lambda index: -segments[index].frames[0])
@@ -194,6 +218,12 @@ def fingerprint_of(example: Path) -> Fingerprint:
         frames = framed(channel_of(block, MIX, example))
         parts.append(Fingerprint.of(frames, np.ones(len(frames), bool), number * FILE_WINDOW.step))
     return Fingerprint.joined(parts)
+
+
+def levelled(samples: Floats) -> Floats:
+    """At a usual loudness. The networks' floors and epsilons swamp a very quiet recording."""
+    scaled: Floats = samples * (_LEVEL / max(float(samples.std()), 1e-7))
+    return scaled
 
 
 def turns_in(speech: Flags) -> tuple[tuple[float, float], ...]:

@@ -11,42 +11,37 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
 from whoagain.arrays import Flags, Floats, Integers
+from whoagain.audio.vad import FRAME_S
 from whoagain.clustering.hmm import viterbi
 from whoagain.clustering.partition import Constraints
+from whoagain.diarization.alignment import Alignment
 from whoagain.diarization.speaker_clustering import as_shares
-from whoagain.parameters import FUSION
+from whoagain.parameters import ALIGNMENT, FUSION
 from whoagain.records import UNKNOWN, Transcript, Utterance
 
 
 class EvidenceSource(Protocol):
     """A kind of acoustic evidence, by segment. `shares` and the ratios are (segments, speakers)."""
 
-    def cluster(self, fewest: int, most: int) -> Integers: ...
-
-    def may_be_one(self, labels: Integers) -> bool:
-        """Whether the two speakers of a guess are so alike that they could be one."""
-
     def log_ratios(self, shares: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
 class AcousticEvidence:
-    """guessed: each segment's speaker by the first of `sources`, or UNKNOWN
+    """guessed: each segment's speaker by a diarization, or UNKNOWN
+    may_be_one: whether its two speakers are so alike that they could be one
     opens: for each segment, whether an utterance starts with it
     """
 
     sources: Sequence[EvidenceSource]
     guessed: Integers
     opens: Flags
-    rttm: RttmEvidence | None = None
+    may_be_one: bool = False
+    rttm: TurnEvidence | None = None
 
     @property
     def count(self) -> int:
         return max(int(self.guessed.max()) + 1, 1)
-
-    @property
-    def may_be_one(self) -> bool:
-        return self.sources[0].may_be_one(self.guessed)
 
     def changes(self, break_odds: Floats) -> Flags:
         """For each segment, whether the speaker plainly changes with it."""
@@ -97,37 +92,57 @@ class AcousticEvidence:
         return np.add.reduceat(by_segment, np.flatnonzero(self.opens))
 
 
-class RttmEvidence:
-    """Another system's diarization. `weights` (segments, names) has each speaker's log ratio.
+@dataclass(frozen=True, eq=False)
+class TurnEvidence:
+    """A diarization, ours or another system's. `weights` (segments, speakers) are log ratios."""
 
-    A turn counts for more the longer it lasts. So the words can win over a short turn or the edge
-    of a long one, and never over a long turn.
-    """
+    weights: Floats
+    names: Sequence[str] = ()
 
-    def __init__(self, turns: Sequence[Utterance], spans: Floats, segment_starts: Integers) -> None:
-        self.names = Transcript(tuple(turns)).speakers
-        starts, ends = np.nan_to_num(spans, nan=-1).T
-        ends = np.maximum(ends, starts + FUSION.min_word_s)
-        by_word = np.zeros((len(spans), len(self.names)))
-        for column, name in enumerate(self.names):
-            times, totals = _running_weight([turn for turn in turns if turn.speaker == name])
-            by_word[:, column] = np.interp(ends, times, totals) - np.interp(starts, times, totals)
-        self.weights = np.add.reduceat(by_word, segment_starts)
+    @classmethod
+    def of_rttm(cls, turns: Sequence[Utterance], spans: Floats, starts: Integers) -> TurnEvidence:
+        """A turn counts for more the longer it lasts.
 
-    def cluster(self, fewest: int, most: int) -> Integers:
-        """Its own speakers; or, if there are too many, those who speak the most."""
+        So the words can win over a short turn or the edge of a long one, and never over a long one.
+        """
+        names = Transcript(tuple(turns)).speakers
+        by_speaker = (_running_weight([t for t in turns if t.speaker == name]) for name in names)
+        by_word = np.column_stack([_within(spans, *each) for each in by_speaker])
+        return cls(np.add.reduceat(by_word, starts), names)
+
+    @classmethod
+    def of_activity(cls, activity: Floats, words: Alignment, starts: Integers) -> TurnEvidence:
+        """A word with times has the activity during it, and any other what its alignment says."""
+        times = np.arange(len(activity) + 1) * FRAME_S
+        totals = np.pad(activity.cumsum(axis=0, dtype=float), ((1, 0), (0, 0))) * FRAME_S
+        seconds = np.column_stack([_within(words.spans, times, each) for each in totals.T])
+        timed = np.add.reduceat(seconds * ~words.is_fitted[:, None], starts)
+        weights = FUSION.activity_weight * ALIGNMENT.wrong_voice_cost * timed
+        # Each word's ratios already hold those of its neighbours, so they do not add up.
+        fitted = np.add.reduceat(words.log_ratios.clip(-FUSION.max_log_ratio), starts)
+        fitted /= np.diff(starts, append=len(seconds))[:, None]
+        weights += FUSION.alignment_weight * fitted
+        return cls(weights - weights.min(axis=1, keepdims=True))
+
+    def guess(self, most: int) -> Integers:
+        """Its speakers who have words; or, if there are too many, those who have the most."""
         won = np.bincount(self.weights.argmax(axis=1), self.weights.max(axis=1))
         kept = np.argsort(-won)[: max(min(most, np.count_nonzero(won)), 1)]
         weights = self.weights[:, kept]
         return np.where(weights.any(axis=1), weights.argmax(axis=1), UNKNOWN)
 
-    def may_be_one(self, labels: Integers) -> bool:
-        return False
-
     def log_ratios(self, shares: Floats) -> Floats:
         """Each of its speakers vouches for the one of ours with whom it shares the most."""
         ratios: Floats = self.weights @ softmax(self.weights.T @ shares, axis=1)
         return ratios
+
+
+def _within(spans: Floats, times: Floats, totals: Floats) -> Floats:
+    """By how much a running total grows during each word."""
+    starts, ends = np.nan_to_num(spans, nan=-1).T
+    ends = np.maximum(ends, starts + FUSION.min_word_s)
+    grown: Floats = np.interp(ends, times, totals) - np.interp(starts, times, totals)
+    return grown
 
 
 def _running_weight(turns: Sequence[Utterance]) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from whoagain.arrays import Floats, Integers
 from whoagain.errors import InputError
-from whoagain.parameters import REVIEW
+from whoagain.parameters import AUDIO_CONFIDENCE, REVIEW
 from whoagain.records import Utterance
 from whoagain.text.model import SETTINGS_FILE
 
@@ -45,6 +45,21 @@ class Decoded:
         """A guess that nobody else speaks. If it is wrong, about half of the labels are."""
         doubt = np.full(length, (1 - probability) / 2)
         return cls(WITH_AUDIO, np.zeros(length, int), doubt, logit(1 - doubt)[:, None])
+
+    @classmethod
+    def with_audio(cls, labels: Integers, changes: Floats, own: Floats, count: int) -> Decoded:
+        """`own` is the decoder's probability of each label.
+
+        Where it doubts many labels the recording is hard, and its sure ones are less safe too.
+        """
+        own = own.clip(1 - AUDIO_CONFIDENCE.max_posterior, AUDIO_CONFIDENCE.max_posterior)
+        log_odds = (
+            AUDIO_CONFIDENCE.scale * logit(own)
+            - AUDIO_CONFIDENCE.doubt_weight * np.log(1 - own.mean())
+            + AUDIO_CONFIDENCE.bias
+        )
+        by_chance = logit(np.minimum(own, 1 / count))
+        return cls(WITH_AUDIO, labels, changes, np.maximum(log_odds, by_chance)[:, None])
 
     def confidences(self, weights: Mapping[str, Sequence[float]]) -> Floats:
         """The probability of each label, once speakers are matched with the true ones."""

@@ -26,7 +26,7 @@ from whoagain.clustering.partition import (
     sums_by_label,
     sums_by_share,
 )
-from whoagain.diarization.confidence import WITH_AUDIO, Decoded, feature_table, steadiness
+from whoagain.diarization.confidence import Decoded, feature_table, steadiness
 from whoagain.diarization.evidence import (
     Evidence,
     estimate_count,
@@ -133,10 +133,8 @@ def decode_with_audio(
         shares = softmax(acoustic.log_ratios(shares) + FUSION.word_weight * by_pairs, axis=1)
         changes = 1 - (shares * np.roll(shares, 1, axis=0)).sum(axis=1)
     labels = best_labels(shares, changes, constraints)
-    own = shares[np.arange(len(labels)), labels].clip(
-        1 - FUSION.max_confidence, FUSION.max_confidence
-    )
-    return Decoded(WITH_AUDIO, labels, changes, FUSION.confidence_scale * logit(own)[:, None])
+    own = shares[np.arange(len(labels)), labels]
+    return Decoded.with_audio(labels, changes, own, constraints.most)
 
 
 def decode_hmm(evidence: Evidence, constraints: Constraints) -> Decoded:

@@ -8,18 +8,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import minimum_filter1d
+from scipy.ndimage import distance_transform_edt, minimum_filter1d
+from scipy.special import softmax
 
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.frontend import Recording, Segment, turns_in
 from whoagain.clustering.hmm import viterbi
-from whoagain.diarization.alignment import word_counts, word_spans
+from whoagain.diarization.activity import load_segmentation_model
+from whoagain.diarization.alignment import align, word_counts
 from whoagain.diarization.segmentation import (
     break_odds,
-    pause_segments,
+    segment_audio,
     segment_starts,
+    with_pauses,
     word_segments,
 )
 from whoagain.diarization.speaker_clustering import (
@@ -28,8 +32,10 @@ from whoagain.diarization.speaker_clustering import (
     compensate_duration,
 )
 from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
-from whoagain.parameters import DIARIZER, SPEAKER_CLUSTERING
+from whoagain.parameters import DIARIZER, SEGMENTATION, SPEAKER_CLUSTERING
 from whoagain.records import UNKNOWN, Progress, Speaker, Utterance
+
+_NEARLY = 0.999  # breaks ties in `activity`
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,8 @@ class Diarization:
 
     `is_clean` marks the segments that surely hold nobody else.
     `embeddings` is None until the segments are embedded.
+    From the audio alone there are also `shares` (segments, speakers), the probability of each
+    speaker, and `overlap` (tracks, frames), which is in no segment.
     """
 
     recording: Recording
@@ -46,6 +54,8 @@ class Diarization:
     is_clean: Flags
     embeddings: SegmentEmbeddings | None = None
     is_transcribed: bool = False
+    shares: Floats | None = None
+    overlap: Flags | None = None
 
     @classmethod
     def by_track(cls, recording: Recording) -> Diarization:
@@ -56,10 +66,11 @@ class Diarization:
     @classmethod
     def of_transcript(cls, recording: Recording, rows: Sequence[Utterance]) -> Diarization:
         """The speakers that the rows name, numbered in order of appearance."""
-        spans = word_spans(rows, recording.any_speech)
+        odds = break_odds(rows, None)
+        spans = align(rows, recording.any_speech[:, None].astype(float), odds).spans
         row_of = np.repeat(np.arange(len(rows)), word_counts(rows))
         opens_row = np.diff(row_of, prepend=-1) > 0
-        starts = segment_starts(opens_row, spans, break_odds(rows, spans, None))
+        starts = segment_starts(opens_row, spans, with_pauses(odds, spans))
         segments = word_segments(recording, starts, spans)
         numbers: dict[str | None, int] = {}
         labels = np.array([numbers.setdefault(row.speaker, len(numbers)) for row in rows])
@@ -78,6 +89,36 @@ class Diarization:
 
     def turns(self, label: int) -> tuple[tuple[float, float], ...]:
         return turns_in(self.speech_of(self.labels == label).max(axis=0))
+
+    @property
+    def may_be_one(self) -> bool:
+        """Whether its two speakers are so alike that they could be one."""
+        return bool(self.embeddings and self.embeddings.may_be_one(self.labels))
+
+    @cached_property
+    def activity(self) -> Floats:
+        """(frames, speakers): 1 or more where they speak, and else their odds against who does.
+
+        Overlap goes to the two whose own speech is nearest (Otterson and Ostendorf, 2007).
+        """
+        assert self.shares is not None
+        assert self.overlap is not None
+        activity = np.zeros((self.overlap.shape[1], self.shares.shape[1]), np.float32)
+        for track, overlap in enumerate(self.overlap):
+            owners = np.full(len(overlap), UNKNOWN)
+            for (its_track, frames), label, shares in zip(
+                self.segments, self.labels, self.shares, strict=True
+            ):
+                if its_track == track:
+                    owners[frames], odds = label, (shares / shares[label]).clip(max=_NEARLY)
+                    odds[label] = 1
+                    activity[frames] = np.maximum(activity[frames], odds)
+            present = np.setdiff1d(owners, UNKNOWN)
+            if len(present) and overlap.any():
+                distances = [distance_transform_edt(owners != each)[overlap] for each in present]
+                for rank, nearest in enumerate(np.argsort(distances, axis=0)[:2]):
+                    activity[overlap, present[nearest]] = 1 if rank else 1 / _NEARLY
+        return activity
 
     def similarity(self, first: int, second: int) -> float:
         """The cosine of two speakers' voices, less the noise. It is infinite if it is not known."""
@@ -111,17 +152,24 @@ class Diarization:
 class Diarizer:
     extractor: Extractor
 
-    def apply(self, recording: Recording, fewest: int, most: int) -> Diarization:
-        """From the audio alone. With words, the text decoder resegments in place of Viterbi."""
-        segments = pause_segments(recording)
-        embeddings = self.embed(recording, segments)
-        ratios = embeddings.log_ratios(as_shares(embeddings.cluster(fewest, most)))
-        labels = viterbi(ratios, np.full(len(ratios), -DIARIZER.change_cost))
+    def apply(
+        self, recording: Recording, fewest: int, most: int, progress: Progress | None = None
+    ) -> Diarization:
+        """From the audio alone. A last two that `may_be_one` are left for the caller to judge."""
+        model = load_segmentation_model(self.extractor.model.device)
+        found = segment_audio(recording, model, self.extractor.jobs, progress)
+        long_enough = [
+            Segment(track, frames if len(frames) >= SEGMENTATION.min_frames else frames[:0])
+            for track, frames in found.segments
+        ]
+        embeddings = replace(self.embed(recording, long_enough, progress), affinity=found.affinity)
+        labels, ratios = _resegmented(embeddings, embeddings.cluster(fewest, most))
+        shares = softmax(DIARIZER.share_scale * ratios, axis=1)
         own = as_shares(labels, ratios.shape[1]) > 0
         margins = ratios[own] - np.where(own, -np.inf, ratios).max(axis=1)
-        labels = np.unique(labels, return_inverse=True)[1]
+        is_clean = margins >= DIARIZER.clean_margin
         return Diarization(
-            recording, segments, labels, margins >= DIARIZER.clean_margin, embeddings
+            recording, found.segments, labels, is_clean, embeddings, False, shares, found.overlap
         )
 
     def embed(
@@ -139,7 +187,10 @@ class Diarizer:
         if crops:
             wholes = vectors[[index for index, _ in crops]]
             vectors = compensate_duration(vectors, found[len(filled) :], wholes)
-        return SegmentEmbeddings(vectors, seconds, np.array([each.track for each in segments]))
+        tracks = np.array([each.track for each in segments])
+        return SegmentEmbeddings(
+            vectors, seconds, tracks, self.extractor.model.parameters.same_voice
+        )
 
     def with_embeddings(self, diarization: Diarization, chosen: Flags) -> Diarization:
         """With embeddings of the chosen segments, to check labels that came from elsewhere."""
@@ -169,6 +220,16 @@ class Diarizer:
             label: Speaker(embedding, recording.tracks[own.track].channel, diarization.turns(label))
             for (label, own), embedding in zip(clean.items(), embeddings, strict=True)
         }
+
+
+def _resegmented(embeddings: SegmentEmbeddings, clusters: Integers) -> tuple[Integers, Floats]:
+    """Labels by Viterbi, and each segment's log ratios given its neighbours' labels."""
+    ratios = embeddings.log_ratios(as_shares(clusters, max(clusters.max() + 1, 1)))
+    used, labels = np.unique(
+        viterbi(ratios, np.full(len(ratios), -DIARIZER.change_cost)), return_inverse=True
+    )
+    neighbours = np.pad(as_shares(labels), ((1, 1), (0, 0)))
+    return labels, ratios[:, used] + DIARIZER.change_cost * (neighbours[:-2] + neighbours[2:])
 
 
 def _crops(segments: Sequence[Segment]) -> list[tuple[int, Segment]]:

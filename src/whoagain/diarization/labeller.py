@@ -125,9 +125,10 @@ class Labeller:
         for number, turns in enumerate(rttms):
             if side_inputs and _has_unnamed(sentences[number].utterances):
                 sentences[number], acoustics[number] = side_inputs.evidence(
-                    sentences[number],
+                    sentences[number].rows,
                     turns,
                     source=source,
+                    split=segment,
                     can_split=document.loose_rows,
                     speakers=self.speakers,
                     model=self.model if reads else None,

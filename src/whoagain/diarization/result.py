@@ -36,7 +36,7 @@ class LabelResult:
         """The rows whose speakers were estimated, and not stated."""
         pairs = zip(self._stated.rows, self._stated.parts(self.transcripts), strict=True)
         return tuple(
-            part for row, parts in pairs if row.spoken and row.speaker is None for part in parts
+            part for row, parts in pairs if row.speaker is None for part in parts if part.spoken
         )
 
     def to_check(self, most: int) -> dict[int, Utterance]:
@@ -46,7 +46,7 @@ class LabelResult:
             (number, part, row.speaker is None and len(parts) == 1)
             for number, (row, parts) in enumerate(pairs, 1)
             for part in parts
-            if row.spoken
+            if part.spoken
         ]
         can_be_named = [index for index, (*_, is_open) in enumerate(spoken) if is_open]
         chosen = worth_checking([part for _, part, _ in spoken], can_be_named, most)

@@ -1,20 +1,20 @@
 """Side inputs: a transcript's recording and another system's RTTM, checked and aligned with it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from whoagain.arrays import Floats, Integers
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.frontend import Recording, scan
 from whoagain.audio.vad import FRAME_S
-from whoagain.diarization.acoustic_evidence import AcousticEvidence, EvidenceSource, RttmEvidence
-from whoagain.diarization.alignment import word_counts, word_spans
+from whoagain.diarization.acoustic_evidence import AcousticEvidence, TurnEvidence
+from whoagain.diarization.alignment import align, is_heard, word_counts, word_spans
 from whoagain.diarization.diarizer import Diarizer
 from whoagain.diarization.labels import SpeakerRange, constraints_of
-from whoagain.diarization.segmentation import break_odds, segment_starts, word_segments
+from whoagain.diarization.segmentation import break_odds, segment_starts, with_pauses, word_segments
 from whoagain.embedding.extractor import Extractor
 from whoagain.embedding.models import VoiceModel
 from whoagain.errors import InputError
@@ -24,6 +24,8 @@ from whoagain.parameters import ALIGNMENT
 from whoagain.records import Progress, Transcript, Utterance
 from whoagain.text.model import TextModel
 from whoagain.text.sentences import Sentences
+
+_LISTED_ROWS = 8
 
 _logger = logging.getLogger(__name__)
 
@@ -58,10 +60,11 @@ class SideInputs:
 
     def evidence(
         self,
-        by_text: Sentences,
+        given: Sequence[Utterance],
         turns: Sequence[Utterance],
         *,
         source: str,
+        split: Callable[[Sequence[Utterance]], Sentences],
         can_split: bool,
         speakers: SpeakerRange,
         model: TextModel | None,
@@ -69,36 +72,77 @@ class SideInputs:
         progress: Progress | None,
     ) -> tuple[Sentences, AcousticEvidence]:
         """One conversation's utterances, cut again where the voice changes, and their evidence."""
-        rows = [row for row in by_text.rows if row.spoken]
-        spans = word_spans(rows)
+        spans = word_spans([row for row in given if row.spoken])
         if np.isnan(spans).mean() > 1 - ALIGNMENT.min_covered_share:
             raise InputError(
                 source,
                 "it has no times, so it cannot be lined up with the audio; use a timed format "
                 "such as SRT or Whisper's JSON, or go by the words alone",
             )
-        recording = _matching_recording(self.audio, spans, source) if self.audio else None
-        if recording:
-            spans = word_spans(rows, recording.any_speech)
-        opens = np.zeros(len(spans), bool)
+        fewest = constraints_of([row for row in given if row.spoken], speakers).fewest
+        most, voices = max(speakers.most, fewest), None
+        if self.audio and self.voice_model:
+            diarizer = Diarizer(Extractor(self.voice_model, jobs))
+            recording = _transcribed(_matching_recording(self.audio, spans, source), spans)
+            voices = diarizer.apply(recording, fewest, most, progress)
+            given = _without_inventions(given, voices.activity.max(axis=1) > 0, source)
+
+        by_text, rows = split(given), [row for row in given if row.spoken]
+        opens = np.zeros(sum(word_counts(rows)), bool)
         opens[np.cumsum([0, *word_counts(by_text.utterances)[:-1]])] = True
-        odds = break_odds(rows, spans, model if can_split else None)
-        starts = segment_starts(opens, spans, odds) if recording else np.arange(len(spans))
+        odds = break_odds(rows, model if can_split else None)
+        words = (
+            align(rows, voices.activity, np.where(opens, odds.clip(0), odds)) if voices else None
+        )
+        spans = words.spans if words else spans
+        odds = with_pauses(odds, spans)
+        starts = segment_starts(opens, spans, odds) if words else np.arange(len(spans))
 
         rttm = _matching_rttm(turns, spans, starts, source) if turns else None
-        sources: list[EvidenceSource] = [rttm] if rttm else []
-        if recording and self.voice_model:
-            diarizer = Diarizer(Extractor(self.voice_model, jobs))
-            segments = word_segments(recording, starts, spans)
-            sources.append(diarizer.embed(recording, segments, progress))
-        fewest = constraints_of(by_text.utterances, speakers).fewest
-        labels = sources[0].cluster(fewest, max(speakers.most, fewest))
-        acoustic = AcousticEvidence(sources, labels, opens[starts], rttm)
+        diarizations, embeddings = [rttm] if rttm else [], []
+        if voices and words:
+            diarizations.append(TurnEvidence.of_activity(voices.activity, words, starts))
+            # Spans that were fitted to the voices would only confirm them.
+            stated = np.where(words.is_fitted[:, None], np.nan, spans)
+            segments = word_segments(recording, starts, stated, voices.overlap)
+            embeddings.append(diarizer.embed(recording, segments, progress))
+        acoustic = AcousticEvidence(
+            [*diarizations, *embeddings],
+            diarizations[0].guess(most),
+            opens[starts],
+            may_be_one=bool(voices and voices.may_be_one and not rttm),
+            rttm=rttm,
+        )
         if not can_split:
             return by_text, acoustic
         is_open = np.repeat([row.speaker is None for row in rows], word_counts(rows))
         opens[starts] |= acoustic.changes(odds[starts]) & is_open[starts]
         return Sentences.at(by_text.rows, opens), replace(acoustic, opens=opens[starts])
+
+
+def _transcribed(recording: Recording, spans: Floats) -> Recording:
+    """Without the speech that is far from any word, so that it takes no speaker's place."""
+    timed = spans[~np.isnan(spans).any(axis=1)] + [-ALIGNMENT.reach_s, ALIGNMENT.reach_s]
+    is_far = np.ones(recording.speech.shape[1], bool)
+    for first, after in (timed / FRAME_S).clip(0, len(is_far)).astype(int):
+        is_far[first:after] = False
+    return replace(recording, tracks=tuple(each.without(is_far) for each in recording.tracks))
+
+
+def _without_inventions(rows: Sequence[Utterance], speech: Flags, source: str) -> list[Utterance]:
+    """A row with no speech under it is no longer `spoken`, unless somebody is named for it."""
+    kept = [
+        row if heard or row.speaker else replace(row, spoken=False)
+        for row, heard in zip(rows, is_heard(rows, speech), strict=True)
+    ]
+    if made_up := [row for row, own in zip(rows, kept, strict=True) if row.spoken > own.spoken]:
+        times = ", ".join(short_clock(row.start_s) for row in made_up[:_LISTED_ROWS])
+        _logger.warning(
+            "%s: the recording has no speech for %d of its rows, at %s%s. They get no speaker; "
+            "a recogniser may have made them up",
+            *(source, len(made_up), times, " and later" * (len(made_up) > _LISTED_ROWS)),
+        )
+    return kept
 
 
 def _matching_recording(path: Path, spans: Floats, source: str) -> Recording:
@@ -123,8 +167,8 @@ def _matching_recording(path: Path, spans: Floats, source: str) -> Recording:
 
 def _matching_rttm(
     turns: Sequence[Utterance], spans: Floats, starts: Integers, source: str
-) -> RttmEvidence:
-    rttm = RttmEvidence(turns, spans, starts)
+) -> TurnEvidence:
+    rttm = TurnEvidence.of_rttm(turns, spans, starts)
     if rttm.weights.any(axis=1).mean() < ALIGNMENT.min_covered_share:
         last_s = max(turn.end_s or 0 for turn in turns)
         raise InputError(

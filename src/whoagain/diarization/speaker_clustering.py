@@ -14,6 +14,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
 
 from whoagain.arrays import Flags, Floats, Integers
+from whoagain.diarization.activity import Affinity
 from whoagain.parameters import SPEAKER_CLUSTERING
 from whoagain.records import UNKNOWN
 
@@ -25,14 +26,20 @@ class SegmentEmbeddings:
     """vectors: (segments, width), of unit length, or zero for a segment that was too short to embed
     seconds: the speech in each
     tracks: the index of the track of each
+    same_voice: the encoder's `similarity` above which two groups of one size are one speaker
+    affinity: what the segmentation network says of them, if it was used
     """
 
     vectors: Floats
     seconds: Floats
     tracks: Integers
+    same_voice: float
+    affinity: Affinity | None = None
 
     def __getitem__(self, chosen: Flags) -> SegmentEmbeddings:
-        return SegmentEmbeddings(self.vectors[chosen], self.seconds[chosen], self.tracks[chosen])
+        affinity = self.affinity and self.affinity.among(chosen)
+        vectors, seconds, tracks = self.vectors[chosen], self.seconds[chosen], self.tracks[chosen]
+        return SegmentEmbeddings(vectors, seconds, tracks, self.same_voice, affinity)
 
     def log_ratios(self, shares: Floats) -> Floats:
         """(segments, speakers), given each speaker's share in each segment.
@@ -51,7 +58,8 @@ class SegmentEmbeddings:
         ratios: Floats = (
             -SPEAKER_CLUSTERING.dimensions / 2 * (distances / variances + np.log(variances) - 1)
         )
-        return ratios + self._track_ratios(shares)
+        ratios += self._track_ratios(shares) * self.seconds.clip(1)[:, None]
+        return ratios
 
     def cluster(self, fewest: int, most: int) -> Integers:
         """A speaker for each segment. Ward linkage makes too many, and the alike are merged.
@@ -59,29 +67,60 @@ class SegmentEmbeddings:
         The last two stay apart while there is any doubt, which `may_be_one` then reports.
         """
         labels = self._first_groups(fewest)
-        while True:
-            labels = self._reassigned(labels, fewest)
-            if labels.max() < fewest:
-                return labels
-            cosines = self.similarity(labels)
-            usual = (
-                SPEAKER_CLUSTERING.surely_one_voice
-                if labels.max() == 1
-                else SPEAKER_CLUSTERING.same_voice
-            )
-            is_minor = self._is_minor(self.seconds @ as_shares(labels))
-            passes = cosines >= np.where(is_minor, SPEAKER_CLUSTERING.same_minor_voice, usual)
-            if passes.any():
-                cosines[~passes] = -np.inf
-            elif labels.max() < most:
-                return labels
-            first, second = np.unravel_index(cosines.argmax(), cosines.shape)
-            labels = _renumbered(np.where(labels == second, first, labels))
+        while (labels := self._reassigned(labels, fewest)).max() >= fewest:
+            margins = self._merging_margins(labels)
+            is_doubtful = self.similarity(labels).max() < SPEAKER_CLUSTERING.surely_one_voice
+            if margins.max() >= 0 and not (labels.max() == 1 and is_doubtful):
+                labels = _merged(labels, margins)
+            elif (stray := self._stray(labels)) is not None:
+                labels = _renumbered(np.where(labels == stray, UNKNOWN, labels))
+            elif labels.max() >= most:
+                labels = _merged(labels, -self._merging_costs(labels))
+            else:
+                break
+        return labels
 
     def may_be_one(self, labels: Integers) -> bool:
-        return bool(
-            labels.max() == 1 and self.similarity(labels).max() >= SPEAKER_CLUSTERING.same_voice
+        """Whether there are two, whose voices are alike and whom the network does not part."""
+        if labels.max() != 1:
+            return False
+        return bool(self._merging_margins(labels)[0, 1] >= 0 and self._agreement(labels)[0, 1] >= 0)
+
+    def _merging_margins(self, labels: Integers) -> Floats:
+        """For each two groups, by how much they are more alike than two people would be.
+
+        The more somebody says, the more of it is unlike the rest: laughs, shouts and asides. So
+        a group that is small beside another has to differ more from it, and so do two groups
+        that the segmentation network takes for one.
+        """
+        sizes = np.log10(self.seconds @ as_shares(labels))
+        allowance = SPEAKER_CLUSTERING.size_allowance * np.abs(sizes[:, None] - sizes)
+        margins: Floats = (
+            self.similarity(labels)
+            + allowance.clip(max=SPEAKER_CLUSTERING.max_size_allowance)
+            - self.same_voice
         )
+        margins += SPEAKER_CLUSTERING.agreement_weight * self._agreement(labels).clip(0)
+        return margins
+
+    def _agreement(self, labels: Integers) -> Floats:
+        """For each two groups, how much more often than usual they have one local speaker."""
+        shares = as_shares(labels)
+        if not self.affinity:
+            return np.zeros((shares.shape[1],) * 2)
+        together = shares.T @ (self.affinity.together @ shares)
+        lead = (
+            shares.T @ (self.affinity.same @ shares) - SPEAKER_CLUSTERING.usual_agreement * together
+        )
+        agreement: Floats = lead / (together + SPEAKER_CLUSTERING.prior_together)
+        return agreement
+
+    def _merging_costs(self, labels: Integers) -> Floats:
+        """Ward's. To meet a count, a little odd sound gives way before two people are merged."""
+        sizes = self.seconds @ as_shares(labels)
+        distances = (1 - self.similarity(labels)).clip(1e-3)
+        costs: Floats = distances / (1 / sizes[:, None] + 1 / sizes)
+        return costs
 
     @cached_property
     def _reliability(self) -> Floats:
@@ -91,9 +130,21 @@ class SegmentEmbeddings:
         )
         return reliability
 
-    def _is_minor(self, spoken_s: Floats) -> Flags:
-        is_minor: Flags = spoken_s < SPEAKER_CLUSTERING.minor_share * self.seconds.sum()
-        return is_minor
+    def _stray(self, labels: Integers) -> int | None:
+        """The smallest of the small groups that hardly ever have a turn of some length.
+
+        Laughs, breaths and grunts sound alike whoever makes them, and would pass for a speaker.
+        """
+        own, seconds = labels[labels != UNKNOWN], self.seconds[labels != UNKNOWN]
+        turns = np.diff(own, prepend=own[0]).astype(bool).cumsum()
+        in_long_turn = np.bincount(turns, seconds)[turns] >= SPEAKER_CLUSTERING.long_turn_s
+        spoken_s, long_s = np.bincount(own, seconds), np.bincount(own, seconds * in_long_turn)
+        least_s = max(
+            SPEAKER_CLUSTERING.minor_share * spoken_s.sum(),
+            SPEAKER_CLUSTERING.minor_to_second * np.sort(spoken_s)[-2],
+        )
+        is_stray = (spoken_s < least_s) & (long_s < SPEAKER_CLUSTERING.min_long_share * spoken_s)
+        return int(np.where(is_stray, spoken_s, np.inf).argmin()) if is_stray.any() else None
 
     def _track_ratios(self, shares: Floats) -> Floats:
         by_track = np.eye(self.tracks.max() + 1)[self.tracks].T * self.seconds @ shares
@@ -126,10 +177,6 @@ class SegmentEmbeddings:
         for _ in range(SPEAKER_CLUSTERING.rounds if labels.max() >= 0 else 0):
             shares = as_shares(labels)
             spoken_s = self.seconds @ shares
-            spoken_s[
-                self._is_minor(spoken_s)
-                & (spoken_s < SPEAKER_CLUSTERING.min_mean_segment_s * shares.sum(axis=0))
-            ] = 0
             kept = spoken_s >= min(SPEAKER_CLUSTERING.min_speaker_s, np.sort(spoken_s)[-fewest:][0])
             best = np.where(kept, self.log_ratios(shares), -np.inf).argmax(axis=1)
             moved = _renumbered(np.where(self.seconds > 0, best, UNKNOWN))
@@ -176,6 +223,12 @@ def compensate_duration(vectors: Floats, crops: Floats, wholes: Floats) -> Float
 def as_shares(labels: Integers, count: int | None = None) -> Floats:
     shares: Floats = (labels[:, None] == np.arange(count or labels.max() + 1)).astype(float)
     return shares
+
+
+def _merged(labels: Integers, gains: Floats) -> Integers:
+    """With the two groups that have the highest gain as one."""
+    first, second = np.unravel_index(gains.argmax(), gains.shape)
+    return _renumbered(np.where(labels == second, first, labels))
 
 
 def _renumbered(labels: Integers) -> Integers:

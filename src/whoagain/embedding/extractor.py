@@ -1,21 +1,16 @@
 """Embedding extraction. Every embedding is made here, so all are comparable."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import islice
 
 from whoagain.arrays import Floats
 from whoagain.audio.decoding import SAMPLE_RATE_HZ, TELEPHONE_RATE_HZ
-from whoagain.audio.frontend import Recording, Segment
+from whoagain.audio.frontend import Recording, Segment, levelled
 from whoagain.audio.vad import FRAME_S
 from whoagain.embedding.models import VoiceModel
 from whoagain.records import Embedding, Progress
-from whoagain.runtime.executors import threads
 
 MIN_SPEECH_S = 1.0  # less makes no voiceprint
-
-_SEGMENTS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -34,26 +29,16 @@ class Extractor:
         """To compare across recordings: of the start of the speech, in the telephone band."""
         most = round(self.model.parameters.enough_s / FRAME_S)
         openings = [Segment(track, frames[:most]) for track, frames in speech]
-        return self._embed_all(recording, openings, TELEPHONE_RATE_HZ, None)
+        return recording.map(self.embed, openings, TELEPHONE_RATE_HZ, self.jobs)
 
     def segments(
         self, recording: Recording, segments: Sequence[Segment], progress: Progress | None = None
     ) -> list[Embedding]:
         """To compare within the recording: in the whole band, which all its voices have alike."""
-        return self._embed_all(recording, segments, SAMPLE_RATE_HZ, progress)
-
-    def _embed_all(
-        self,
-        recording: Recording,
-        segments: Sequence[Segment],
-        band_rate_hz: int,
-        progress: Progress | None,
-    ) -> list[Embedding]:
-        samples, found = recording.read(segments, band_rate_hz), dict[int, Embedding]()
-        with ExitStack() as stack:
-            each = map if self.jobs == 1 else stack.enter_context(threads(self.jobs)).map
-            while batch := dict(islice(samples, _SEGMENTS_AT_ONCE)):
-                found.update(zip(batch, each(self.embed, batch.values()), strict=True))
-                if progress:
-                    progress(len(found), len(segments))
-        return [found[index] for index in range(len(segments))]
+        return recording.map(
+            lambda speech: self.embed(levelled(speech)),
+            segments,
+            SAMPLE_RATE_HZ,
+            self.jobs,
+            progress,
+        )

@@ -4,6 +4,7 @@ import csv
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from itertools import pairwise
 from pathlib import Path
 
@@ -33,6 +34,25 @@ class Recorded:
         """Whether each word has its true speaker, under the best mapping of names."""
         found = numbered(row.speaker for row in rows for _ in row.text.split())
         return is_right(self.speakers, found)
+
+    def judged(self, rows: Sequence[Utterance]) -> tuple[Flags, Floats]:
+        """For each of a recogniser's words that is a true one: `is_right`, and its confidence."""
+        said = [(_spelling(word), row) for row in rows for word in row.text.split()]
+        matcher = SequenceMatcher(None, [*map(_spelling, self.words)], [w for w, _ in said], False)
+        true, theirs = np.hstack(
+            [
+                np.add.outer(block[:2], np.arange(block.size))
+                for block in matcher.get_matching_blocks()
+            ]
+        )
+        matched = [said[index][1] for index in theirs]
+        right = is_right(self.speakers[true], numbered(row.speaker for row in matched))
+        return right, np.array([row.confidence or 0.0 for row in matched])
+
+    def recognised(self) -> dict[str, TranscriptFile]:
+        """The recognisers' transcripts beside the recording: `NAME.KIND.json`, by kind."""
+        paths = sorted(self.audio.parent.glob(f"{self.audio.stem}.*.json"))
+        return {path.suffixes[-2][1:]: TranscriptFile.parse(Source.read(path)) for path in paths}
 
     def transcript(self, word_times: bool = True) -> TranscriptFile:
         """Whisper's JSON with jittered times. Segments end at sentences or pauses, not speakers."""
@@ -70,6 +90,10 @@ def recorded_in(folder: Path) -> Iterator[Recorded]:
                 words = [word for row in csv.DictReader(file) for word in _words(row)]
             texts, spans, speakers = zip(*words, strict=True)
             yield Recorded(audio, list(texts), np.array(spans), numbered(speakers))
+
+
+def _spelling(word: str) -> str:
+    return "".join(filter(str.isalnum, word.casefold()))
 
 
 def _words(row: dict[str, str]) -> Iterator[tuple[str, tuple[float, float], str]]:

@@ -22,7 +22,7 @@ from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.linking.calls import CallFile
 from whoagain.linking.prompts import ScannedBatch
-from whoagain.parameters import PARTIES, PROMPTS, SPEAKER_CLUSTERING
+from whoagain.parameters import PARTIES, PROMPTS
 from whoagain.records import MIX, Skipped, Speaker, Utterance
 from whoagain.runtime.executors import KILLED, in_order
 from whoagain.runtime.onnx import Device
@@ -111,7 +111,7 @@ class PartyFinder:
             found = self._diarizer.apply(opening, 2, 2)
         except InputError:
             return False  # reported when its embedding is made
-        if plainly and found.similarity(0, 1) >= SPEAKER_CLUSTERING.same_voice:
+        if plainly and found.similarity(0, 1) >= PARTIES.plain_similarity:
             return False
         spoken_s = np.bincount(found.labels, found.seconds, minlength=2)
         return spoken_s.min() >= PARTIES.min_party_s and self._diarizer.are_distinct(found, 0, 1)
