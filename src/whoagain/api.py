@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Literal
 from whoagain.baselines.settings import PaperSettings
 from whoagain.diarization.labeller import Labeller, Method, Scope
 from whoagain.diarization.labels import SpeakerRange, renamed
+from whoagain.diarization.renaming import Renaming
 from whoagain.diarization.result import PLAIN_VALUES, LabelResult
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.calls import TableOptions
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.formats.transcripts.recognised import is_recording
 from whoagain.linking.calls import Archive, CallSource, open_archive
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, Mono, channel_number
 from whoagain.linking.result import Linking, LinkResult
@@ -34,6 +36,10 @@ def label(
     source: str | PathLike[str] | Transcript | Iterable[str | Utterance],
     *,
     speakers: int | tuple[int, int] | str | None = None,
+    names: Mapping[str, str] | None = None,
+    language: str | None = None,
+    asr_model: str | PathLike[str] | None = None,
+    cache: bool = True,
     audio: str | PathLike[str] | None = None,
     diarization: str | PathLike[str] | None = None,
     voice_model: str | PathLike[str] | None = None,
@@ -50,9 +56,15 @@ def label(
     """Say who said each line.
 
     Args:
-        source: A transcript's path or URL, or the utterances of one conversation in order.
+        source: The path or URL of a recording or a transcript, or the utterances of one
+            conversation in order. A recording, as audio or video, is transcribed first.
         speakers: An exact count, or the fewest and the most. Estimated if left out.
-        audio: The conversation's recording, as audio or video. The source must have times.
+        names: New names for speakers, such as `{"Speaker 1": "Jane"}`, in any letter case.
+        language: A recording's language, such as `"fr"` or `"French"`. Detected if left out.
+        asr_model: The Whisper model for a recording: a size, a Hugging Face name or a folder.
+            Left out, it is `WHOAGAIN_ASR_MODEL` if that is set, or else `"small"`.
+        cache: Keep a recording's transcription for two weeks, and use one that was kept.
+        audio: A transcript's recording, as audio or video. The source must have times.
         diarization: An RTTM file with another system's answer, which the words then repair.
         voice_model: What embeds the `audio`, as in `link`.
         known: The true speakers of some rows, numbered from 1. Their names spread to the rest.
@@ -68,7 +80,7 @@ def label(
     Raises:
         InputError: A file cannot be used, or cannot have that many speakers.
         UsageError: An argument makes no sense.
-        WhoagainError: The device cannot be used.
+        WhoagainError: The device cannot be used, or Whisper cannot be downloaded.
     """
     labeller = Labeller(
         load_model(model, device),
@@ -79,7 +91,16 @@ def label(
         timing=timing,
         method=method,
     )
-    side_inputs = None
+    renaming = Renaming.of((names or {}).items())
+    path = located(source) if isinstance(source, str | PathLike) else None
+    recogniser = side_inputs = None
+    if path and is_recording(path):
+        from whoagain.asr.recogniser import Recogniser, require_speech  # slow to import
+
+        if audio is not None:
+            raise UsageError(f"audio goes with a transcript, and {path} is a recording")
+        recogniser, audio = Recogniser.of(asr_model, language, cache), path
+        require_speech(path)
     if audio is not None or diarization is not None:
         from whoagain.diarization.side_inputs import SideInputs  # slow to import
         from whoagain.embedding.models import load_voice_model
@@ -89,11 +110,16 @@ def label(
             None if diarization is None else located(diarization),
             None if audio is None else load_voice_model(voice_model, device),
         )
-    if isinstance(source, str | PathLike):
+    if path and recogniser:
+        result = labeller.label_file(recogniser.transcribe(path, device), side_inputs=side_inputs)
+    elif isinstance(source, str | PathLike):
         file = TranscriptFile.parse(Source.read(located(source), encoding, columns))
-        return labeller.label_file(file, side_inputs=side_inputs)
-    transcript = source if isinstance(source, Transcript) else Transcript(tuple(map(_row, source)))
-    return labeller.label(Document((transcript,)), PLAIN_VALUES, side_inputs=side_inputs)
+        result = labeller.label_file(file, side_inputs=side_inputs)
+    else:
+        talk = source if isinstance(source, Transcript) else Transcript(tuple(map(_row, source)))
+        result = labeller.label(Document((talk,)), PLAIN_VALUES, side_inputs=side_inputs)
+    named = renaming.applied(result.transcripts, str(path or PLAIN_VALUES))
+    return replace(result, transcripts=named)
 
 
 def _row(value: object) -> Utterance:

@@ -23,6 +23,7 @@ SECTIONS = {name: Section(table) for name, table in tomllib.loads(FILE.read_text
 BUILTIN_ENCODER = SECTIONS["builtin_encoder"]
 NEURAL_ENCODER = SECTIONS["neural_encoder"]
 VAD = SECTIONS["vad"]
+RECOGNITION = SECTIONS["recognition"]
 DTMF = SECTIONS["dtmf"]
 CHANNELS = SECTIONS["channels"]
 MIXING = SECTIONS["mixing"]

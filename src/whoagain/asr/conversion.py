@@ -7,6 +7,7 @@ projections joined, and the matrices rounded to int8.
 import json
 import math
 import shutil
+from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,13 @@ _DTYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _TIME_STEP_S = 0.02
 
 
-def convert(checkpoint: Path, tokenizer: Path, target: Path) -> None:
-    """Fill the empty folder `target` with all that `faster_whisper.WhisperModel` opens."""
+def convert(checkpoint: Path, weights: Sequence[str], tokenizer: Path, target: Path) -> None:
+    """Fill the empty folder `target` with all that `faster_whisper.WhisperModel` opens.
+
+    `weights` names the checkpoint's safetensors files.
+    """
     try:
-        spec = _spec(checkpoint, tokenizer)
+        spec = _spec(checkpoint, _Weights(checkpoint / name for name in weights), tokenizer)
         spec.validate()
     except (LookupError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -37,7 +41,7 @@ def convert(checkpoint: Path, tokenizer: Path, target: Path) -> None:
     (target / "preprocessor_config.json").write_text(json.dumps({"feature_size": mel_bins}))
 
 
-def _spec(checkpoint: Path, tokenizer: Path) -> _Spec:
+def _spec(checkpoint: Path, weights: "_Weights", tokenizer: Path) -> _Spec:
     from ctranslate2.specs import WhisperSpec  # imports torch, if that happens to be installed
 
     config = json.loads((checkpoint / "config.json").read_bytes())
@@ -45,7 +49,6 @@ def _spec(checkpoint: Path, tokenizer: Path) -> _Spec:
         config |= json.loads(generation.read_bytes())
     layers, heads = config["decoder_layers"], config["decoder_attention_heads"]
     spec = WhisperSpec(config["encoder_layers"], config["encoder_attention_heads"], layers, heads)
-    weights = _Weights(checkpoint)
     _fill_encoder(spec.encoder, weights)
     _fill_decoder(spec.decoder, weights)
 
@@ -74,14 +77,14 @@ def _vocabulary(tokenizer: Path, size: int) -> list[str]:
 
 
 class _Weights:
-    """The tensors of a folder's safetensors files, each read when it is asked for.
+    """The tensors of some safetensors files, each read when it is asked for.
 
     The safetensors library reads bfloat16 only into torch.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, paths: Iterable[Path]) -> None:
         self._places: dict[str, tuple[Path, int, dict[str, Any]]] = {}
-        for path in (folder / name for name in weight_files(folder)):
+        for path in paths:
             with path.open("rb") as file:
                 length = int.from_bytes(file.read(8), "little")
                 if not 0 < length < path.stat().st_size:
@@ -103,14 +106,6 @@ class _Weights:
             values = (values.astype(np.uint32) << 16).view(np.float32)
         # Matrices wait in half precision, as Whisper was trained, which halves the peak memory.
         return values.reshape(shape).astype(np.float16 if len(shape) > 1 else np.float32)
-
-
-def weight_files(folder: Path) -> list[str]:
-    """The one file, or the shards that the index lists."""
-    index = folder / "model.safetensors.index.json"
-    if (folder / "model.safetensors").is_file() or not index.is_file():
-        return ["model.safetensors"]
-    return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
 
 
 def _fill_encoder(spec: _Spec, weights: _Weights) -> None:

@@ -8,11 +8,11 @@ from itertools import islice
 
 from whoagain.batch.planning import Job
 from whoagain.batch.workers import Answer, Worker, run_all
-from whoagain.diarization.labels import renamed
 from whoagain.diarization.result import LabelResult
 from whoagain.errors import InputError
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.formats.transcripts.recognised import RecognisedFile
 from whoagain.records import Transcript
 from whoagain.store.enrolment import Enrolment, enrol
 from whoagain.store.naming import Namer
@@ -29,7 +29,8 @@ class _Labelled:
 
 def named_result(worker: Worker, namer: Namer, job: Job, result: LabelResult) -> LabelResult:
     (names,) = namer.names([_enrolment(worker, job, result)])
-    return replace(result, transcripts=renamed(result.transcripts, names))
+    named = worker.renaming.applied(result.transcripts, str(job.input), names)
+    return replace(result, transcripts=named)
 
 
 def named_answers(
@@ -47,9 +48,10 @@ def named_answers(
         labelled = {job: found[job] for job in some if job in found}
         all_names = namer.names([each.enrolment for each in labelled.values()])
         for (job, each), names in zip(labelled.items(), all_names, strict=True):
-            file = TranscriptFile.parse(each.source)
+            file = (RecognisedFile if job.is_recording else TranscriptFile).parse(each.source)
+            named = worker.renaming.applied(each.transcripts, str(job.input), names)
             try:
-                yield job, worker.answer(job, file, renamed(each.transcripts, names))
+                yield job, worker.answer(job, file, named)
             except InputError as error:
                 yield job, error
 

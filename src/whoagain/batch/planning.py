@@ -1,5 +1,6 @@
 """Plan a batch: each input's output, and its recording or RTTM file, before any work is done."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.document import Format
 from whoagain.formats.transcripts.file import turns_by_recording
+from whoagain.formats.transcripts.recognised import RECORDING, has_recording_name, is_recording
 from whoagain.formats.transcripts.registry import format_of, is_transcript
 from whoagain.runtime.files import files_matching, files_under, refuse_to_overwrite
 
@@ -17,12 +19,15 @@ STANDARD_STREAM = Path("-")
 
 _WILDCARD = re.compile(r"[*?\[]")
 
+_logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Job:
     """No `output` means standard output. A `mirrored` one is named after the input.
 
     `audio` and `diarization`, if asked for, have the files that could go with the input.
+    An input that `is_recording` is transcribed first, and is its own `audio`.
     """
 
     input: Path
@@ -30,6 +35,7 @@ class Job:
     mirrored: bool = False
     audio: tuple[Path, ...] | None = None
     diarization: tuple[Path, ...] | None = None
+    is_recording: bool = False
 
     def from_anywhere(self) -> "Job":
         """For a worker that has a working folder of its own."""
@@ -51,9 +57,13 @@ def plan_jobs(
     inputs: Sequence[Path], output: Path | None, to: Format | None, into_folder: bool = False
 ) -> list[Job]:
     """With several inputs, a folder or a pattern, `output` is a folder that mirrors them."""
-    names = {file: name for path in inputs for file, name in _expand(path, output)}
+    names = {file: name for path in inputs for file, name in _expand(path, output, to)}
+    jobs = [
+        Job(file, audio=(file,), is_recording=True) if is_recording(file) else Job(file)
+        for file in names
+    ]
     if output is None or output == STANDARD_STREAM:
-        return [Job(file) for file in names]
+        return jobs
 
     is_own_folder = to is not None and to.is_folder
     if (
@@ -61,22 +71,27 @@ def plan_jobs(
         and not inputs[0].is_dir()
         and (is_own_folder or not (into_folder or output.is_dir()))
     ):
-        if not (to or format_of(output)) and output.suffix not in ("", inputs[0].suffix):
+        own_suffix = "" if jobs[0].is_recording else inputs[0].suffix
+        if not (to or format_of(output)) and output.suffix not in ("", own_suffix):
             raise UsageError(f"cannot tell a format from the name {output}; choose one with --to")
-        jobs = [Job(inputs[0], output)]
+        jobs = [replace(jobs[0], output=output)]
     elif output.is_file() or (format_of(output) and not output.is_dir()):
         raise UsageError(f"for several inputs, -o must name a folder, not the file {output}")
     else:
-        outputs = _output_names(list(names.values()), to)
-        jobs = [Job(file, output / name, True) for file, name in zip(names, outputs, strict=True)]
+        formats = [RECORDING if job.is_recording else format_of(job.input) for job in jobs]
+        outputs = _output_names(list(zip(names.values(), formats, strict=True)), to)
+        jobs = [
+            replace(job, output=output / name, mirrored=True)
+            for job, name in zip(jobs, outputs, strict=True)
+        ]
     _check_outputs(jobs)
     return jobs
 
 
-def _expand(path: Path, output: Path | None) -> list[tuple[Path, Path]]:
-    """Each transcript that `path` stands for, with its name from there."""
-    if path.is_dir():
-        root, files = path, [file for file in files_under(path) if is_transcript(file)]
+def _expand(path: Path, output: Path | None, to: Format | None) -> list[tuple[Path, Path]]:
+    """Each transcript or recording that `path` stands for, with its name from there."""
+    if is_folder := path.is_dir():
+        root, files = path, files_under(path)
     elif _WILDCARD.search(str(path)) and not path.exists():
         root = type(path)(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
         files = _matches(root, path.relative_to(root))
@@ -85,7 +100,27 @@ def _expand(path: Path, output: Path | None) -> list[tuple[Path, Path]]:
     if output is not None and root.resolve() in output.resolve().parents:
         # The results of an earlier run are not inputs.
         files = [file for file in files if output.resolve() not in file.resolve().parents]
+    if is_folder:
+        is_in_place = output is not None and output.resolve() == root.resolve()
+        files = _inputs_among(files, root, to if is_in_place else None)
     return [(file, file.relative_to(root)) for file in files] or [(path, Path(path.name))]
+
+
+def _inputs_among(files: list[Path], folder: Path, written_there: Format | None) -> list[Path]:
+    """A folder stands for its transcripts or, if it has none, for its recordings."""
+    recordings = [file for file in files if has_recording_name(file)]
+    own_results = written_there and _output_names(
+        [(r, RECORDING) for r in recordings], written_there
+    )
+    transcripts = sorted({*filter(is_transcript, files)} - {*(own_results or ())})
+    stems = {stem for file in transcripts for stem in _stems(file.name.casefold())}
+    if transcripts and (left := [r for r in recordings if r.stem.casefold() not in stems]):
+        _logger.info(
+            '%s holds transcripts, so its recordings are left out; to transcribe them, give "%s"',
+            folder,
+            folder / "**" / f"*{left[0].suffix}",
+        )
+    return transcripts or recordings
 
 
 def _matches(root: Path, pattern: Path) -> list[Path]:
@@ -97,19 +132,18 @@ def _matches(root: Path, pattern: Path) -> list[Path]:
         raise UsageError(f"{root / pattern}: ** must stand alone between slashes") from error
 
 
-def _output_names(names: Sequence[Path], to: Format | None) -> list[Path]:
+def _output_names(inputs: Sequence[tuple[Path, Format | None]], to: Format | None) -> list[Path]:
     """A converted file loses its old suffix, unless `talk.srt` and `talk.vtt` would then clash."""
 
-    def renamed(name: Path, keep_suffix: bool) -> Path:
-        own = format_of(name)
+    def renamed(name: Path, own: Format | None, keep_suffix: bool) -> Path:
         new = to or (own and own.answers_in)
         if not new or new is own:
             return name
         plain = Path(name.name.removesuffix(".gz"))
         return name.with_name((plain.name if keep_suffix else plain.stem) + new.suffixes[0])
 
-    uses = Counter(renamed(name, False) for name in names)
-    return [renamed(name, uses[renamed(name, False)] > 1) for name in names]
+    uses = Counter(renamed(*each, False) for each in inputs)
+    return [renamed(*each, uses[renamed(*each, False)] > 1) for each in inputs]
 
 
 def _check_outputs(jobs: list[Job]) -> None:
@@ -128,10 +162,12 @@ def with_side_inputs(jobs: list[Job], audio: Path | None, diarization: Path | No
     if audio:
         from whoagain.audio.decoding import AUDIO_SUFFIXES
 
+        if all(job.is_recording for job in jobs):
+            raise UsageError(f"--audio goes with a transcript, and {jobs[0].input} is a recording")
         if len(jobs) > 1 and not audio.is_dir():
             raise UsageError("for several inputs, --audio must name the folder of their recordings")
         found = _paired(jobs, audio, AUDIO_SUFFIXES)
-        jobs = [replace(job, audio=own) for job, own in zip(jobs, found, strict=True)]
+        jobs = [replace(job, audio=job.audio or own) for job, own in zip(jobs, found, strict=True)]
     if diarization:
         if len(jobs) > 1 and not diarization.is_dir() and len(turns_by_recording(diarization)) == 1:
             raise UsageError(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from whoagain.batch.planning import STANDARD_STREAM, Job, only_match
 from whoagain.diarization.labeller import Labeller
+from whoagain.diarization.renaming import Renaming
 from whoagain.diarization.result import LabelResult
 from whoagain.errors import InputError
 from whoagain.formats.source import Source
@@ -24,6 +25,7 @@ from whoagain.runtime.files import MAX_TEXT_BYTES, check_writable, within_limit
 from whoagain.runtime.onnx import Device
 
 if TYPE_CHECKING:
+    from whoagain.asr.recogniser import Recogniser
     from whoagain.embedding.models import VoiceModel
 
 
@@ -54,13 +56,21 @@ class Worker:
     columns: Mapping[str, str] = field(default_factory=dict)
     voice_model: VoiceModel | None = None
     device: Device = "cpu"
+    recogniser: Recogniser | None = None
+    renaming: Renaming = field(default_factory=Renaming)
 
     def run(self, job: Job) -> Answer:
         file = self.read(job)
-        return self.answer(job, file, self.label(job, file).transcripts)
+        labelled = self.label(job, file).transcripts
+        return self.answer(job, file, self.renaming.applied(labelled, str(job.input)))
 
     def read(self, job: Job) -> TranscriptFile:
-        file = TranscriptFile.parse(self._read(job.input))
+        file: TranscriptFile
+        if job.is_recording:
+            assert self.recogniser
+            file = self.recogniser.transcribe(job.input, self.device, self.labeller.threads)
+        else:
+            file = TranscriptFile.parse(self._read(job.input))
         file.check_conversion(self._format(job, file))  # before the slow part
         return file
 
@@ -93,7 +103,9 @@ class Worker:
 
     def _read(self, path: Path) -> Source:
         if path.is_dir():
-            raise InputError(path, "it holds no transcripts (such as .srt, .json or .txt)")
+            raise InputError(
+                path, "it holds no transcripts (such as .srt or .txt) and no recordings"
+            )
         if path != STANDARD_STREAM:
             return Source.read(path, self.encoding, self.columns)
         content = within_limit(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), Path("stdin"))

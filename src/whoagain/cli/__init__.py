@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from whoagain.cli import callers, console, lab, label, link, report, serve, store
+from whoagain.cli import callers, console, lab, label, link, models, report, serve, store
 from whoagain.cli.console import FAILURE, WRONG_USAGE, report_logs
 from whoagain.errors import UsageError, WhoagainError
 
@@ -26,6 +26,8 @@ app.command()(callers.forget)
 callers.app.command()(callers.export)
 app.add_typer(callers.app, name="callers")
 app.add_typer(store.app, name="store")
+app.add_typer(models.app, name="models")
+app.command()(models.clear_cache)
 app.command()(serve.serve)
 app.command()(lab.train)
 app.command()(lab.evaluate)

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from whoagain.cli import options
 from whoagain.cli.console import FAILURE, counted, report
-from whoagain.errors import UsageError
+from whoagain.errors import InputError, UsageError
 
 
 def label(
@@ -16,7 +16,7 @@ def label(
         list[Path],
         Argument(
             metavar="INPUT...",
-            help="Transcripts, folders, URLs or quoted patterns; - is standard input.",
+            help="Recordings, transcripts, folders, URLs or quoted patterns; - is standard input.",
         ),
     ],
     output: Annotated[
@@ -27,16 +27,29 @@ def label(
         str | None,
         Option(
             metavar="FORMAT",
-            help="srt, vtt, ass, txt, turns, html, csv, tsv, xlsx, jsonl, whisper, stm, rttm, "
-            "seglst, textgrid or convokit. Default: as the input.",
+            help="docx, srt, vtt, ass, txt, turns, html, csv, tsv, xlsx, jsonl, whisper, stm, "
+            "rttm, seglst, textgrid or convokit. Default: as the name of -o, or else as the input; "
+            "turns for a recording.",
         ),
     ] = None,
     speakers: Annotated[
         str | None, Option(metavar="N|MIN-MAX", help="How many people speak. Default: estimated.")
     ] = None,
+    name: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW", help='Rename a speaker, as in "Speaker 1=Jane". Repeatable.'),
+    ] = None,
+    language: Annotated[
+        str | None,
+        Option(metavar="CODE", help="A recording's language, as fr or French. Default: detected."),
+    ] = None,
+    asr_model: options.AsrModel = None,
+    no_cache: Annotated[
+        bool, Option("--no-cache", help="Keep no transcription for the next run, and use none.")
+    ] = False,
     audio: Annotated[
         Path | None,
-        Option(metavar="FILE|FOLDER", help="The recording, or a folder of them paired by name."),
+        Option(metavar="FILE|FOLDER", help="A transcript's recording, or a folder paired by name."),
     ] = None,
     diarization: Annotated[
         Path | None,
@@ -81,19 +94,19 @@ def label(
         bool, Option("--force", help="In a batch, redo files whose results are already there.")
     ] = False,
 ) -> None:
-    """Add speakers to subtitles, recogniser output, tables or plain text."""
+    """Say who said what: in a recording, or in subtitles, recogniser output, tables or text."""
     from whoagain.batch.planning import STANDARD_STREAM, plan_jobs, with_side_inputs
     from whoagain.batch.workers import Worker
-    from whoagain.cli.labelling import label_each, label_in_parallel
+    from whoagain.cli.labelling import label_each, label_in_parallel, process_count, speechless
     from whoagain.diarization.labeller import Labeller
     from whoagain.diarization.labels import SpeakerRange
+    from whoagain.diarization.renaming import Renaming
     from whoagain.formats.transcripts.registry import output_format
     from whoagain.runtime.paths import local, located
     from whoagain.text.model import load_model
 
     allowed, known_rows = SpeakerRange.of(speakers), _known_rows(known)
-    if store is not None and not (audio and scope == "file"):
-        raise UsageError("--store names speakers by voice, so it needs --audio, and --scope file")
+    renaming = Renaming.of(options.pairs("--name", name, '"Speaker 1=Jane"'))
     if scheduler is not None and (review or STANDARD_STREAM in inputs):
         raise UsageError("--review and standard input need a run without --scheduler")
     planned = plan_jobs(
@@ -105,12 +118,25 @@ def label(
     planned = with_side_inputs(
         planned, audio and located(audio), diarization and located(diarization)
     )
+    if store is not None and (scope != "file" or any(job.audio is None for job in planned)):
+        raise UsageError("--store names speakers by voice, so it needs --audio, and --scope file")
     if store and Path(store).expanduser().resolve() in {
         j.output.resolve() for j in planned if j.output
     }:
         raise UsageError("--store and -o need a file each")
     if (known or review) and len(planned) > 1:
         raise UsageError("--known and --review go by row numbers, so they take one file")
+    recogniser = None
+    if any(job.is_recording for job in planned):
+        from whoagain.asr.recogniser import Recogniser
+
+        if scope == "scene" or method == "paper":
+            raise UsageError(
+                "--scope scene and --method paper go by words alone, not by a recording"
+            )
+        recogniser = Recogniser.of(asr_model, language, cache=not no_cache)
+    elif language or asr_model:
+        report("warning: --language and --asr-model are for recordings, and no input is one")
     labeller = Labeller(
         load_model(model, device if scheduler is None else "cpu"),
         allowed,
@@ -125,9 +151,13 @@ def label(
         role.lower(): heading for role, heading in options.pairs("--column", column, "text=Said")
     }
     # A store may have learnt names since a result was written.
-    pending = [job for job in planned if force or known or review or store or not job.is_finished]
+    redo = force or known or review or store or name
+    pending = [job for job in planned if redo or not job.is_finished]
     if skipped := len(planned) - len(pending):
         report(f"skipped {counted(skipped, 'file')} already labelled; --force redoes them")
+    failures = speechless(pending) if recogniser and scheduler is None else []
+    if not (jobs_left := pending[len(failures) :]) and recogniser:
+        return _conclude(failures, len(pending))
     with ExitStack() as opened:
         namer = voices = None
         if store is not None:
@@ -136,20 +166,28 @@ def label(
 
             namer = Namer(opened.enter_context(Store(store, create=True)), voice_model)
             voices = namer.model
-        elif audio:
+        elif audio or recogniser:
             from whoagain.embedding.models import load_voice_model
 
             voices = load_voice_model(voice_model)
-        worker = Worker(labeller, to, encoding, columns, voices, device)
-        is_batch = len(pending) > 1 and all(j.output and j.input.name != "-" for j in pending)
-        if is_batch or (pending and scheduler is not None):
-            failures = label_in_parallel(worker, pending, scheduler, namer)
+        worker = Worker(labeller, to, encoding, columns, voices, device, recogniser, renaming)
+        is_batch = len(jobs_left) > 1 and all(j.output and j.input.name != "-" for j in jobs_left)
+        if recogniser and scheduler is None:
+            # Here, so that the download shows its progress, and fails once and not for each file.
+            recogniser.model.fetch()
+            is_batch = is_batch and device == "cpu" and process_count(jobs_left, jobs) > 1
+        if is_batch or (jobs_left and scheduler is not None):
+            failures += label_in_parallel(worker, jobs_left, scheduler, namer)
         else:
-            failures = label_each(worker, pending, review, namer)
+            failures += label_each(worker, jobs_left, review, namer)
+    return _conclude(failures, len(pending))
+
+
+def _conclude(failures: list[InputError], tried: int) -> None:
     for failure in sorted(failures, key=str):
         report(f"error: {failure}")
-    if len(pending) > 1:
-        report(f"labelled {len(pending) - len(failures):,} of {counted(len(pending), 'file')}")
+    if tried > 1:
+        report(f"labelled {tried - len(failures):,} of {counted(tried, 'file')}")
     if failures:
         raise Exit(FAILURE)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, takewhile
 from multiprocessing import get_context
 from signal import SIG_DFL, SIGINT, signal
 from statistics import fmean
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _LOW_CONFIDENCE = 0.65
 _REVIEW_WIDTH = 80
+_CORES_PER_RECOGNISER = 4
 
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
@@ -46,28 +47,66 @@ def label_each(
 ) -> list[InputError]:
     """One file after another, each on all cores."""
     failures = []
-    for job in jobs:
-        name = "stdin" if job.input == STANDARD_STREAM else str(job.input)
-        try:
-            file = worker.read(job)
-            worker.check_output(job)
-            with progress(name) as advance:
-                result = worker.label(job, file, advance)
-            if namer:
-                from whoagain.batch.naming import named_result
+    # A bar that stays would come between the results, if they go to the terminal too.
+    is_batch = len(jobs) > 1 and all(job.output for job in jobs)
+    with progress("files") if is_batch else nullcontext(lambda *_: None) as advance:
+        for done, job in enumerate(jobs):
+            advance(done, len(jobs))
+            try:
+                result = _label(worker, job, namer, is_one_of_many=len(jobs) > 1)
+            except InputError as error:
+                failures.append(error)
+                continue
+            _summarise(worker, job, result)
+            if review:
+                _list_for_review(result, review)
+    return failures
 
-                result = named_result(worker, namer, job, result)
-            if job.output:
-                worker.answer(job, file, result.transcripts).save(job.output, file.source.path)
-            else:
-                _show(result, worker.to, is_one_of_many=len(jobs) > 1)
+
+def _label(worker: Worker, job: Job, namer: Namer | None, is_one_of_many: bool) -> LabelResult:
+    if job.is_recording:
+        worker.check_output(job)  # reading a recording is the slow part
+    file = worker.read(job)
+    worker.check_output(job)
+    with progress(_name(job)) as advance:
+        result = worker.label(job, file, advance)
+    if namer:
+        from whoagain.batch.naming import named_result
+
+        result = named_result(worker, namer, job, result)
+    else:
+        result = replace(
+            result, transcripts=worker.renaming.applied(result.transcripts, _name(job))
+        )
+    if job.output:
+        worker.answer(job, file, result.transcripts).save(job.output, file.source.path)
+    else:
+        _show(result, worker.to, is_one_of_many)
+    return result
+
+
+def _name(job: Job) -> str:
+    return "stdin" if job.input == STANDARD_STREAM else str(job.input)
+
+
+def speechless(jobs: Sequence[Job]) -> list[InputError]:
+    """The failures of the leading jobs, up to the first that is worth downloading models for."""
+    from whoagain.asr.recogniser import require_speech
+
+    failures = []
+    for job in takewhile(lambda job: job.is_recording, jobs):
+        try:
+            require_speech(job.input)
+            break
         except InputError as error:
             failures.append(error)
-            continue
-        _summarise(name, result, worker.labeller.scope, bool(job.audio or job.diarization))
-        if review:
-            _list_for_review(result, review)
     return failures
+
+
+def process_count(jobs: Sequence[Job], cores: int | None) -> int:
+    """Each process that transcribes holds a Whisper model, so there are fewer of them."""
+    each = _CORES_PER_RECOGNISER if any(job.is_recording for job in jobs) else 1
+    return max(min((cores or usable_cores()) // each, len(jobs)), 1)
 
 
 def label_in_parallel(
@@ -75,7 +114,7 @@ def label_in_parallel(
 ) -> list[InputError]:
     """In processes, since reading and decoding a file hold Python's lock."""
     cores = worker.labeller.threads or usable_cores()
-    processes = min(cores, len(jobs))
+    processes = process_count(jobs, cores)
     threads = cores // processes if scheduler is None else 1
     worker = replace(worker, labeller=replace(worker.labeller, threads=threads))
     if scheduler is not None:
@@ -142,9 +181,11 @@ def _emit(text: str, is_one_of_many: bool) -> None:
     emit(f"{text}\n" if is_one_of_many and not text.endswith("\n") else text)
 
 
-def _summarise(name: str, result: LabelResult, scope: str, has_audio: bool) -> None:
+def _summarise(worker: Worker, job: Job, result: LabelResult) -> None:
+    name, scope, has_audio = _name(job), worker.labeller.scope, job.audio or job.diarization
     if not (estimated := result.estimated):
-        report(f"{name}: every utterance already has a speaker; --relabel replaces them")
+        if not worker.renaming.names:
+            report(f"{name}: every utterance already has a speaker; --relabel replaces them")
         return
     parts = [f"labelled {counted(len(estimated), 'utterance')}"]
     if len(result.transcripts) > 1:

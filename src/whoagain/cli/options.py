@@ -24,6 +24,14 @@ VoiceModel = Annotated[
         "set, or else CAM++ from Hugging Face.",
     ),
 ]
+AsrModel = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|DIR",
+        help="The Whisper model for recordings: tiny, base, small, medium, large, turbo, a Hugging "
+        "Face name or a folder. Default: WHOAGAIN_ASR_MODEL if set, or else small.",
+    ),
+]
 DateOrder = Annotated[
     Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 03/04/2025.")
 ]

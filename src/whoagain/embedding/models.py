@@ -64,7 +64,7 @@ def load_voice_model(
 ) -> VoiceModel:
     """`choice` is an ONNX file or BUILTIN. None means WHOAGAIN_VOICE_MODEL, or else CAM++."""
     choice = choice or os.environ.get("WHOAGAIN_VOICE_MODEL") or _download() or BUILTIN
-    if isinstance(choice, str) and choice.casefold() in (BUILTIN, "built-in"):
+    if is_builtin(choice):
         if device == "cuda":
             require_cuda()
             _logger.info("the built-in voice encoder runs on the CPU, whatever the device")
@@ -72,6 +72,10 @@ def load_voice_model(
         return VoiceModel(BUILTIN, encoder, calibration_for(BUILTIN), device)
     source = str(Path(choice).absolute())
     return VoiceModel(source, NeuralEncoder(Path(choice), device), calibration_for(source), device)
+
+
+def is_builtin(choice: object) -> bool:
+    return isinstance(choice, str) and choice.casefold() in (BUILTIN, "built-in")
 
 
 def calibration_for(source: str | None) -> Calibration:

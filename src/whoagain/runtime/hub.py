@@ -5,20 +5,28 @@ because `hf_hub_download` starts again from nothing after a kill, and checks no 
 """
 
 import hashlib
+import json
+import math
 import os
+import re
+from contextlib import closing
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 from whoagain.errors import InputError, WhoagainError
-from whoagain.runtime.progress import Advance, progress
+from whoagain.records import Progress
+from whoagain.runtime.files import write_bytes
+from whoagain.runtime.progress import progress
 
 _CONNECT_TIMEOUT_S = 3
-_QUIET_AFTER_TIMEOUT_S = 300  # so that a firewall which drops packets costs one wait, not one each
+_QUIET_AFTER_TIMEOUT_S = 60  # so that a firewall which drops packets costs one wait, not one each
 _MEGABYTE = 10**6
 
-_timed_out_at: dict[str, float] = {}
+_Response = Any  # of httpx or httpx2, by the release of huggingface_hub
+_quiet_until: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ VOICE = HubFile(
     "0743f301363dec56491a490f6d6cbc9d67f9a3bf",
     "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
     by_hand="name it in --voice-model or WHOAGAIN_VOICE_MODEL",
+    variable="WHOAGAIN_VOICE_MODEL",
     was_unpinned=True,
 )
 # The commit of each, and the SHA-256 of its model.safetensors.
@@ -79,7 +88,7 @@ def fetch(file: HubFile) -> Path:
         return found
     from filelock import FileLock
 
-    target = _snapshot(file.repository, file.revision) / file.name
+    target = snapshot(file.repository, file.revision) / file.name
     partial = target.with_name(f"{target.name}.incomplete")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -103,8 +112,32 @@ def cached(file: HubFile) -> Path | None:
             raise InputError(own, f"no such file, though {file.variable} names it")
         return Path(own)
     earlier = cached_revision(file.repository) if file.was_unpinned else None
-    paths = (_snapshot(file.repository, r) / file.name for r in (earlier, file.revision) if r)
+    paths = (snapshot(file.repository, r) / file.name for r in (earlier, file.revision) if r)
     return next((path for path in paths if path.is_file()), None)
+
+
+def latest(repository: str, by_hand: str) -> dict[str, HubFile]:
+    """The files of a repository that the user named, by name, as its main branch now has them."""
+    from huggingface_hub import constants
+
+    try:
+        with _request(f"{constants.ENDPOINT}/api/models/{repository}?blobs=true") as response:
+            _check(response)
+            listing = json.loads(response.read())
+        hashes = {f["rfilename"]: (f.get("lfs") or {}).get("sha256") for f in listing["siblings"]}
+        if not re.fullmatch(r"[0-9a-f]{40}", revision := listing["sha"]):
+            raise OSError("the server named no commit")
+    except Exception as error:
+        raise DownloadError(
+            f"{repository} could not be found on Hugging Face ({_cause(error)}); check the name "
+            f"and the network, or get its files and {by_hand}"
+        ) from error
+    return {name: HubFile(repository, name, revision, sha, by_hand) for name, sha in hashes.items()}
+
+
+def hold_revision(repository: str, revision: str) -> None:
+    """Have `cached_revision` give this commit from now on."""
+    write_bytes(_repository_folder(repository) / "refs" / "main", revision.encode())
 
 
 def cached_revision(repository: str) -> str | None:
@@ -113,14 +146,15 @@ def cached_revision(repository: str) -> str | None:
     return reference.read_text().strip() if reference.is_file() else None
 
 
+def snapshot(repository: str, revision: str) -> Path:
+    """The folder into which that commit's files are fetched."""
+    return _repository_folder(repository) / "snapshots" / revision
+
+
 def _repository_folder(repository: str) -> Path:
     from huggingface_hub import constants
 
     return Path(constants.HF_HUB_CACHE, "--".join(["models", *repository.split("/")]))
-
-
-def _snapshot(repository: str, revision: str) -> Path:
-    return _repository_folder(repository) / "snapshots" / revision
 
 
 def _url(file: HubFile) -> str:
@@ -142,30 +176,13 @@ def _download(file: HubFile, partial: Path) -> None:
                     raise
 
 
-def _append(url: str, partial: Path, advance: Advance) -> None:
-    from huggingface_hub import constants, get_session
-
-    if monotonic() < _timed_out_at.get(constants.ENDPOINT, -1e9) + _QUIET_AFTER_TIMEOUT_S:
-        raise TimeoutError("timed out")
+def _append(url: str, partial: Path, advance: Progress) -> None:
     have = partial.stat().st_size
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
-    timeout = (_CONNECT_TIMEOUT_S, constants.HF_HUB_DOWNLOAD_TIMEOUT, None, None)
-    session = get_session()  # it obeys HF_HUB_OFFLINE and proxies, and adds no token
-    try:
-        response = session.send(
-            session.build_request("GET", url, headers=headers, timeout=timeout),
-            stream=True,
-            follow_redirects=True,
-        )
-    except Exception as error:
-        if "Timeout" in type(error).__name__:  # the HTTP library differs between hub releases
-            _timed_out_at[constants.ENDPOINT] = monotonic()
-        raise
-    try:
+    with _request(url, headers) as response:
         if have and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             return  # killed between the last byte and the renaming
-        if not response.is_success:
-            raise OSError(f"the server answered {response.status_code} {response.reason_phrase}")
+        _check(response)
         resumed = response.status_code == HTTPStatus.PARTIAL_CONTENT
         total = have * resumed + int(response.headers.get("Content-Length", 0))
         with partial.open("ab" if resumed else "wb") as sink:
@@ -174,8 +191,27 @@ def _append(url: str, partial: Path, advance: Advance) -> None:
                 advance(sink.tell() // _MEGABYTE, total // _MEGABYTE)
             sink.flush()
             os.fsync(sink.fileno())
-    finally:
-        response.close()
+
+
+def _request(url: str, headers: dict[str, str] | None = None) -> closing[_Response]:
+    from huggingface_hub import constants, get_session
+
+    if monotonic() < _quiet_until.get(constants.ENDPOINT, -math.inf):
+        raise TimeoutError("timed out")
+    timeout = (_CONNECT_TIMEOUT_S, constants.HF_HUB_DOWNLOAD_TIMEOUT, None, None)
+    session = get_session()  # it obeys HF_HUB_OFFLINE and proxies, and adds no token
+    request = session.build_request("GET", url, headers=headers, timeout=timeout)
+    try:
+        return closing(session.send(request, stream=True, follow_redirects=True))
+    except Exception as error:
+        if "Timeout" in type(error).__name__:
+            _quiet_until[constants.ENDPOINT] = monotonic() + _QUIET_AFTER_TIMEOUT_S
+        raise
+
+
+def _check(response: _Response) -> None:
+    if not response.is_success:
+        raise OSError(f"the server answered {response.status_code} {response.reason_phrase}")
 
 
 def _verify(file: HubFile, partial: Path) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from multiprocessing import parent_process
@@ -10,11 +10,10 @@ from threading import Lock
 from time import monotonic
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from whoagain.records import Progress
 
-Advance = Callable[[int, int], None]
-"""Takes how much is done, and of how much."""
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bars
 
 _LOG_INTERVAL_S = 30
 
@@ -23,7 +22,7 @@ _lock = Lock()
 
 
 @contextmanager
-def progress(title: str, unit: str = "") -> Iterator[Advance]:
+def progress(title: str, unit: str = "") -> Iterator[Progress]:
     """Bars may nest. A worker process draws none, since its parent has the terminal."""
     title = "".join(each if each.isprintable() else "\ufffd" for each in title)
     unit = unit and f" {unit}"
@@ -45,7 +44,7 @@ def progress(title: str, unit: str = "") -> Iterator[Advance]:
 
 
 @cache
-def _bars() -> "Progress":
+def _bars() -> "Bars":
     from rich import progress as bars
     from rich.console import Console
 
@@ -62,7 +61,7 @@ def _bars() -> "Progress":
     )
 
 
-def _log_lines(title: str, unit: str) -> Advance:
+def _log_lines(title: str, unit: str) -> Progress:
     first: tuple[float, int] | None = None
     last_shown = monotonic()
 

@@ -1,0 +1,179 @@
+"""Transcribe a recording with Whisper (Radford et al., 2022), with a time for each word."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from whoagain.arrays import Floats, Integers
+from whoagain.asr.cache import Cache, Transcription, is_off
+from whoagain.asr.chunks import chunks_of, language_sample, true_times
+from whoagain.asr.languages import NAMES, language_code
+from whoagain.asr.models import AsrModel
+from whoagain.audio.decoding import SAMPLE_RATE_HZ
+from whoagain.audio.frontend import Recording, Segment, Track, scan
+from whoagain.audio.vad import FRAME_S, framed
+from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.formats.source import Source
+from whoagain.formats.transcripts.recognised import RecognisedFile
+from whoagain.parameters import RECOGNITION, VAD
+from whoagain.records import MIX
+from whoagain.runtime.executors import usable_cores
+from whoagain.runtime.files import naming_failures
+from whoagain.runtime.onnx import Device
+from whoagain.runtime.progress import progress
+
+_Whisper = Any  # faster-whisper has no type information
+_MAX_THREADS = 8  # the decoder makes one token at a time, which more threads do not speed up
+_SURE_LANGUAGE = 0.7
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    """It can be sent to another process, and loads the model only for what is not in the cache.
+
+    `language` is Whisper's code, or None to detect it in each recording.
+    """
+
+    model: AsrModel
+    language: str | None = None
+    cache: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        model: str | PathLike[str] | None = None,
+        language: str | None = None,
+        cache: bool = True,
+    ) -> "Recogniser":
+        """From the user's own spellings."""
+        return cls(AsrModel.named(model), language_code(language), cache and not is_off())
+
+    def transcribe(
+        self, path: Path, device: Device = "cpu", threads: int | None = None
+    ) -> RecognisedFile:
+        cache, digest = Cache(self.cache), _digest(path)
+        transcription = self._cached(cache, digest) or Transcription(self.language)
+        if not transcription.is_complete:
+            recording = _with_speech(scan(path))
+            whisper = self.load(device, threads)
+            for _ in self._extend(transcription, recording, whisper):
+                cache.put(self._key(digest, self.language), transcription)
+        content = json.dumps({"segments": transcription.segments}).encode()
+        return RecognisedFile.parse(Source(path, content, "utf-8"))
+
+    def load(self, device: Device = "cpu", threads: int | None = None) -> _Whisper:
+        """Download and convert the model if need be."""
+        whisper = _load(self.model.fetch(), device, min(threads or usable_cores(), _MAX_THREADS))
+        if self.language and not (
+            self.language in whisper.supported_languages
+            and whisper.hf_tokenizer.token_to_id(f"<|{self.language}|>")
+        ):
+            raise UsageError(f"{self.model.source} does not know {NAMES[self.language]}")
+        return whisper
+
+    def _cached(self, cache: Cache, digest: str) -> Transcription | None:
+        """One whose language was detected serves too, if that is the language now given."""
+        found = (cache.get(self._key(digest, language)) for language in (self.language, None))
+        return next(
+            (each for each in found if each and self.language in (None, each.language)), None
+        )
+
+    def _key(self, digest: str, language: str | None) -> str:
+        parts = (digest, self.model.stamp, language, vars(RECOGNITION), vars(VAD))
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    def _extend(
+        self, done: Transcription, recording: Recording, whisper: _Whisper
+    ) -> Iterator[None]:
+        """Add to `done` the chunks that it lacks, and yield after each, so that it can be kept."""
+        speech, name = recording.any_speech, str(recording.path)
+        chunks = [chunk for chunk in chunks_of(speech) if chunk[0] >= done.frames]
+        mix = replace(recording, tracks=(Track(MIX, speech),))
+        total_s, past_s = round(sum(map(len, chunks)) * FRAME_S), 0.0
+        with progress(f"transcribing {name}", "s") as advance:
+            advance(0, total_s)
+            for number, samples in mix.read([Segment(0, each) for each in chunks], SAMPLE_RATE_HZ):
+                chunk = chunks[number]
+                if done.language is None:
+                    sample = framed(samples)[language_sample(speech[chunk])].ravel()
+                    done.language = _detected(whisper, sample, name)
+                for segment in _segments(whisper, samples, done.language):
+                    done.segments.append(_as_json(segment, chunk))
+                    advance(min(round(past_s + segment.end), total_s), total_s)
+                past_s += len(chunk) * FRAME_S
+                done.frames, done.is_complete = int(chunk[-1]) + 1, chunk is chunks[-1]
+                yield
+
+
+def require_speech(path: Path) -> None:
+    """Reads only as far as the first words, so it is worth doing before any download."""
+    _with_speech(scan(path, most_s=RECOGNITION.min_speech_s))
+
+
+def _with_speech(recording: Recording) -> Recording:
+    if recording.any_speech.sum() * FRAME_S < RECOGNITION.min_speech_s:
+        raise InputError(recording.path, "it holds no speech, only silence, music or noise")
+    return recording
+
+
+def _digest(path: Path) -> str:
+    with naming_failures(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache(maxsize=1)
+def _load(folder: Path, device: Device, threads: int) -> _Whisper:
+    import ctranslate2
+    from faster_whisper import WhisperModel
+
+    if device == "cuda" and not ctranslate2.get_cuda_device_count():
+        raise WhoagainError("cuda cannot be used: there is no NVIDIA GPU, or its driver is missing")
+    ctranslate2.set_random_seed(0)  # a window that decodes badly is sampled again
+    try:
+        precision = "int8" if device == "cpu" else "auto"
+        return WhisperModel(str(folder), device, compute_type=precision, cpu_threads=threads)
+    except Exception as error:  # the libraries raise no narrower class
+        raise WhoagainError(f"{folder}: the Whisper model cannot be loaded: {error}") from error
+
+
+def _detected(whisper: _Whisper, speech: Floats, name: str) -> str:
+    if not whisper.model.is_multilingual:
+        return "en"
+    code, probability, _ = whisper.detect_language(speech)
+    if probability < _SURE_LANGUAGE:
+        _logger.warning("%s: the language may be %s; if not, give --language", name, NAMES[code])
+    elif code != "en":
+        _logger.info("%s: the language is %s", name, NAMES[code])
+    return str(code)
+
+
+def _segments(whisper: _Whisper, samples: Floats, language: str) -> Iterator[Any]:
+    try:
+        segments, _ = whisper.transcribe(
+            samples,
+            language,
+            beam_size=RECOGNITION.beam_size,
+            condition_on_previous_text=RECOGNITION.previous_text,
+            word_timestamps=True,
+        )
+        yield from (segment for segment in segments if segment.words)
+    except RuntimeError as error:  # such as a missing CUDA library, or a full GPU
+        raise WhoagainError(f"speech recognition failed: {error}") from error
+
+
+def _as_json(segment: Any, chunk: Integers) -> dict[str, Any]:
+    words = [
+        {"word": word.word, "start": start_s, "end": end_s}
+        for word in segment.words
+        for start_s, end_s in [true_times(chunk, word.start, word.end)]
+    ]
+    text = "".join(word.word for word in segment.words)
+    return {"start": words[0]["start"], "end": words[-1]["end"], "text": text, "words": words}
