@@ -25,12 +25,10 @@ _SIZES = {
     "turbo": "large-v3-turbo",
 }
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-_PINNED_FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
 _SMALL_FILES = re.compile(
     r"((generation_|preprocessor_)?config|tokenizer|model\.safetensors\.index)\.json"
     r"|vocabulary\.(json|txt)"
 )
-_BY_HAND = "give --asr-model a folder with the model's weights and its JSON files"
 _MULTILINGUAL_TOKENS = 51_865  # all sizes before large-v3 share this tokenizer
 _CONVERSION = 1  # raised when `convert` writes something else
 
@@ -99,7 +97,7 @@ class AsrModel:
 
     def _revision(self) -> str | None:
         name = str(self.source)
-        return hub.WHISPER[name][0] if self._is_pinned else hub.cached_revision(name)
+        return hub.WHISPER[name][0].revision if self._is_pinned else hub.cached_revision(name)
 
     def _checkpoint(self) -> Path | None:
         if isinstance(self.source, Path):
@@ -109,9 +107,9 @@ class AsrModel:
 
     def _download(self, repository: str) -> Path:
         if self._is_pinned:
-            files = [_pinned(repository, name) for name in _PINNED_FILES]
+            files = hub.WHISPER[repository]
         else:
-            files = _needed(repository, hub.latest(repository, _BY_HAND))
+            files = _needed(repository, hub.latest(repository, hub.WHISPER_BY_HAND))
         if not hub.cached(files[-1]):
             _logger.info("downloading %s for speech recognition, which is done once", repository)
         for file in files:
@@ -155,12 +153,6 @@ def _weight_files(folder: Path) -> list[str]:
     return sorted(set(_json(index).get("weight_map", {}).values()))
 
 
-def _pinned(repository: str, name: str) -> hub.HubFile:
-    revision, sha256 = hub.WHISPER[repository]
-    is_weights = name == "model.safetensors"
-    return hub.HubFile(repository, name, revision, sha256 if is_weights else None, _BY_HAND)
-
-
 def _needed(repository: str, files: dict[str, hub.HubFile]) -> list[hub.HubFile]:
     """A repository often has its weights in several formats, and one is enough."""
     for pattern in (r"model\.bin", r"model\.safetensors", r"model-\d+-of-\d+\.safetensors"):
@@ -191,7 +183,7 @@ def _tokenizer(checkpoint: Path) -> Path:
         return own
     if config.get("vocab_size") != _MULTILINGUAL_TOKENS:
         raise InputError(checkpoint, "it has no tokenizer.json; add that of its base model")
-    return hub.fetch(_pinned("openai/whisper-tiny", "tokenizer.json"))
+    return hub.fetch(next(f for f in hub.WHISPER["openai/whisper-tiny"] if f.name == own.name))
 
 
 def _json(path: Path) -> dict[str, Any]:

@@ -65,19 +65,41 @@ VOICE = HubFile(
     variable="WHOAGAIN_VOICE_MODEL",
     was_unpinned=True,
 )
-# The commit of each, and the SHA-256 of its model.safetensors.
+WHISPER_BY_HAND = "give --asr-model a folder with the model's weights and its JSON files"
+
+
+def _whisper(size: str, revision: str, config: str, generation: str, weights: str) -> list[HubFile]:
+    hashes = {
+        "config.json": config,
+        "generation_config.json": generation,
+        "tokenizer.json": "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566",
+        "model.safetensors": weights,
+    }
+    repository = f"openai/whisper-{size}"
+    return [HubFile(repository, name, revision, hashes[name], WHISPER_BY_HAND) for name in hashes]
+
+
 WHISPER = {
-    "openai/whisper-tiny": (
+    "openai/whisper-tiny": _whisper(
+        "tiny",
         "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
-        "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
+        config="ffdccec4f3211f4c63310f2b7098f309fe70f3952cedc5e4d11e43f5b2379b98",
+        generation="a5d5325911f16e74001a72fa13d6e208eee51548f994646de1f4b4cc8b35b512",
+        weights="7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
     ),
-    "openai/whisper-base": (
+    "openai/whisper-base": _whisper(
+        "base",
         "e37978b90ca9030d5170a5c07aadb050351a65bb",
-        "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b",
+        config="a153c53883a6799b6f056b4a8d1a515c9926d03994682ba88a7616618d7da0c1",
+        generation="444b3f636d2fff89dd9ecf549e2a085b61f7ff0fa0246d4628bac6a3b8cc9ba4",
+        weights="07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b",
     ),
-    "openai/whisper-small": (
+    "openai/whisper-small": _whisper(
+        "small",
         "973afd24965f72e36ca33b3055d56a652f456b4d",
-        "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b",
+        config="e6a2b489da1b5aed65a8eb8d1e7466fa867ad5643a8bc138ba708bd56b2875c4",
+        generation="71565b8ef50d0bf7a1193ed4bbed195b94e70c18894d81bba2f1233dcec3ab53",
+        weights="1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b",
     ),
 }
 
@@ -172,7 +194,9 @@ def _download(file: HubFile, partial: Path) -> None:
             try:
                 return _append(_url(file), partial, advance)
             except Exception:
-                if partial.stat().st_size <= before:
+                if not (size := partial.stat().st_size):
+                    partial.unlink()
+                if size <= before:
                     raise
 
 

@@ -26,7 +26,8 @@ def progress(title: str, unit: str = "") -> Iterator[Progress]:
     """Bars may nest. A worker process draws none, since its parent has the terminal."""
     title = "".join(each if each.isprintable() else "\ufffd" for each in title)
     unit = unit and f" {unit}"
-    if parent_process() or not (sys.stderr and sys.stderr.isatty()):
+    stream = getattr(sys.stderr, "rich_proxied_file", sys.stderr)  # as it is under another bar
+    if parent_process() or not (stream and stream.isatty()):
         yield _log_lines(title, unit)
         return
     with _lock:
