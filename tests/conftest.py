@@ -17,6 +17,26 @@ settings.register_profile("long", max_examples=600, **_UNTIMED)  # --hypothesis-
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _small_recogniser_and_own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WHOAGAIN_ASR_MODEL", "tiny")
+        patch.setenv("WHOAGAIN_CACHE", str(tmp_path_factory.mktemp("transcriptions")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_whisper():
+    """Its converted folder."""
+    from whoagain.asr.models import AsrModel
+    from whoagain.runtime.hub import DownloadError
+
+    try:
+        return AsrModel.named("tiny").fetch()
+    except DownloadError:
+        pytest.skip("needs openai/whisper-tiny from Hugging Face")
+
+
 @dataclass
 class Outcome:
     code: int

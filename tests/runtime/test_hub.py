@@ -1,4 +1,5 @@
 import hashlib
+import json
 import random
 import socket
 from dataclasses import replace
@@ -8,6 +9,7 @@ from threading import Thread
 import pytest
 from huggingface_hub import constants, try_to_load_from_cache
 
+from whoagain.asr.models import AsrModel
 from whoagain.errors import InputError
 from whoagain.runtime import hub
 
@@ -24,7 +26,7 @@ class Hub(BaseHTTPRequestHandler):
         server = self.server
         server.requests.append(self)
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if server.ranges else 0
-        rest = server.content[start:]
+        rest = (server.listing if "/api/" in self.path else server.content)[start:]
         self.send_response(416 if not rest else 206 if start else 200)
         self.send_header("Content-Length", str(len(rest)))
         self.end_headers()
@@ -133,3 +135,31 @@ def test_a_copy_is_supplied_by_hand(server, monkeypatch, tmp_path):
     own.touch()
     assert hub.fetch(hub.SEGMENTATION) == own
     assert not server.requests
+
+
+def test_of_a_users_repository_one_set_of_weights_is_fetched_once(server):
+    wanted = ["config.json", "tokenizer.json", "vocabulary.txt", "model.bin"]
+    names = [*wanted, "README.md", "model.safetensors", "old/model.bin"]
+    siblings = [{"rfilename": name, "lfs": {"sha256": FILE.sha256}} for name in names]
+    server.listing = json.dumps({"sha": "c" * 40, "siblings": siblings}).encode()
+    model = AsrModel.named("maker/whisper-ct2")
+    assert model.ready() is None
+
+    folder = model.fetch()
+
+    assert model.fetch() == model.ready() == folder
+    paths = [request.path for request in server.requests[1:]]
+    assert paths == [f"/maker/whisper-ct2/resolve/{'c' * 40}/{name}" for name in wanted]
+
+
+def test_models_fetch_goes_on_past_a_failure_and_list_shows_it(server, run, monkeypatch, tmp_path):
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path))
+    monkeypatch.setattr(hub, "VOICE", replace(hub.VOICE, sha256=FILE.sha256))
+
+    fetched, listed = run("models", "fetch"), run("models", "list")
+
+    assert (fetched.code, fetched.out) == (1, f"voice: {hub.cached(hub.VOICE)}\n")
+    assert "WHOAGAIN_SEGMENTATION_MODEL" in fetched.err
+    assert "config.json of openai/whisper-tiny could not be downloaded" in fetched.err
+    rows = listed.out.splitlines()[1:]
+    assert [row.endswith("not fetched") for row in rows] == [True, False, True]
