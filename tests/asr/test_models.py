@@ -29,7 +29,9 @@ def converted(tmp_path, monkeypatch, tiny_whisper):
 def save(path, tensors, dtype):
     header, content = {"__metadata__": {"format": "pt"}}, bytearray()
     for name, values in tensors.items():
-        halves = (values.view("u4") >> 16).astype("<u2") if dtype == "BF16" else values.astype("<f2")
+        halves = (
+            (values.view("u4") >> 16).astype("<u2") if dtype == "BF16" else values.astype("<f2")
+        )
         offsets = [len(content), len(content) + halves.nbytes]
         header[name] = {"dtype": dtype, "shape": values.shape, "data_offsets": offsets}
         content += halves.tobytes()
@@ -80,7 +82,10 @@ def test_a_fetched_model_needs_no_network(tiny_whisper, monkeypatch, tmp_path):
         ({"config.json": "{}", "model.bin": ""}, "no tokenizer.json"),
         ({"config.json": "{", "model.safetensors": ""}, "not a JSON object"),
         ({"config.json": '{"model_type": "bert"}', "model.safetensors": ""}, "but bert"),
-        ({"config.json": None, "model.safetensors": "version https://git-lfs"}, "not a safetensors"),
+        (
+            {"config.json": None, "model.safetensors": "version https://git-lfs"},
+            "not a safetensors",
+        ),
     ],
 )
 def test_a_folder_that_is_no_model_is_explained(files, cause, checkpoint, converted, tmp_path):

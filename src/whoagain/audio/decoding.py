@@ -58,6 +58,7 @@ AUDIO_SUFFIXES = frozenset(_HEADERLESS) | {
     *(".wav", ".wav16", ".wav49", ".w64", ".flac", ".aif", ".aiff", ".au", ".caf", ".sph"),
     *(".mp3", ".m4a", ".aac", ".ogg", ".oga", ".opus", ".spx", ".amr", ".awb", ".wma"),
     *(".mp4", ".mov", ".mkv", ".mka", ".webm", ".3gp"),
+    *(".m4b", ".m4v", ".avi", ".wmv", ".mpg", ".mpeg", ".mts", ".m2ts", ".flv", ".ogv"),
 }
 _HEADERS = (b"RIFF", b"NIST_1A", b"OggS", b"fLaC", b".snd", b"#!AMR")
 

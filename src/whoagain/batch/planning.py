@@ -13,6 +13,7 @@ from whoagain.formats.transcripts.document import Format
 from whoagain.formats.transcripts.file import turns_by_recording
 from whoagain.formats.transcripts.recognised import RECORDING, has_recording_name, is_recording
 from whoagain.formats.transcripts.registry import format_of, is_transcript
+from whoagain.records import Transcript, Utterance
 from whoagain.runtime.files import files_matching, files_under, refuse_to_overwrite
 
 STANDARD_STREAM = Path("-")
@@ -63,6 +64,8 @@ def plan_jobs(
         for file in names
     ]
     if output is None or output == STANDARD_STREAM:
+        if to and any(job.is_recording for job in jobs) and not _is_text(to):
+            raise UsageError(f"{to.name} is not text, so it needs -o")  # before the slow part
         return jobs
 
     is_own_folder = to is not None and to.is_folder
@@ -74,6 +77,8 @@ def plan_jobs(
         own_suffix = "" if jobs[0].is_recording else inputs[0].suffix
         if not (to or format_of(output)) and output.suffix not in ("", own_suffix):
             raise UsageError(f"cannot tell a format from the name {output}; choose one with --to")
+        if jobs[0].is_recording and (named := to or format_of(output)) and not named.write:
+            raise UsageError(f"{named.name} cannot be written; choose another format than {output}")
         jobs = [replace(jobs[0], output=output)]
     elif output.is_file() or (format_of(output) and not output.is_dir()):
         raise UsageError(f"for several inputs, -o must name a folder, not the file {output}")
@@ -86,6 +91,11 @@ def plan_jobs(
         ]
     _check_outputs(jobs)
     return jobs
+
+
+def _is_text(to: Format) -> bool:
+    assert to.write
+    return isinstance(to.write([Transcript((Utterance("Hello.", "Ann", 0, 1),), "trial")]), str)
 
 
 def _expand(path: Path, output: Path | None, to: Format | None) -> list[tuple[Path, Path]]:

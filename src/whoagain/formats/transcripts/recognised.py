@@ -17,7 +17,7 @@ RECORDING = Format("a recording", answers_in=TURNS)
 # The openings of WAV and AVI, MP4 and its kin, Matroska, Ogg, FLAC, MP3, ASF, FLV and MPEG.
 _SIGNATURE = re.compile(
     rb"RIFF....(WAVE|AVI )|\0...ftyp|\x1aE\xdf\xa3|OggS\0|fLaC[\0\x80]|ID3[\2-\4]|0&\xb2u|FLV\1"
-    rb"|\0\0\1\xba",
+    rb"|\0\0\1\xba|G@[\0\x11]",
     re.DOTALL,
 )
 
