@@ -37,6 +37,7 @@ _MIN_INTERVAL_S = 0.001
 class _Tier:
     name: str
     intervals: list[TimedWord]
+    name_span: tuple[int, int]
 
     @property
     def speaker(self) -> str | None:
@@ -61,12 +62,13 @@ def _parse(source: Source) -> Document:
     transcripts, _ = by_conversation([("", row) for tier in _speech(tiers) for row in tier.rows()])
 
     def with_speakers(labelled: Sequence[Parts]) -> str:
-        pairs = zip(transcripts[0].utterances, labelled, strict=True)
+        pairs = list(zip(transcripts[0].utterances, labelled, strict=True))
         new = [part for row, parts in pairs for part in parts if part.speaker != row.speaker]
         if not new:
             return source.text
         if any(row.speaker is not None for row in transcripts[0].utterances):
-            raise MalformedError("its tiers are its speakers; to change them, write a new file")
+            changes = {(row.speaker, part.speaker) for row, parts in pairs for part in parts}
+            return apply_edits(source.text, _renamed(tiers, changes))
         added = list(_tiers(new, extent, len(tiers), is_long="xmin" in source.text[:200]))
         text = source.text.rstrip()
         edits = [
@@ -78,6 +80,17 @@ def _parse(source: Source) -> Document:
     return Document(transcripts, with_speakers, loose_rows=True)
 
 
+def _renamed(tiers: list[_Tier], changes: set[tuple[str | None, str | None]]) -> Iterator[Edit]:
+    """`changes` pairs the old speaker of each row with its new one. Rows stay in their tiers."""
+    names = dict(changes)
+    if len(names) < len(changes):
+        raise MalformedError("its tiers are its speakers; to change them, write a new file")
+    for tier in tiers:
+        old = tier.speaker if tier.speaker in names else tier.name.partition(" - ")[0]
+        if old and (new := names.get(old)):
+            yield Edit(*tier.name_span, _quoted(tier.name.replace(old, new, 1)))
+
+
 def _is_value(token: str) -> bool:
     return token.startswith('"') or bool(_NUMBER.fullmatch(token))
 
@@ -86,14 +99,14 @@ def _tier(tokens: Iterator[re.Match[str]]) -> _Tier:
     def take(count: int) -> list[str]:
         return [next(tokens)[0] for _ in range(count)]
 
-    kind, name, _, _, size = take(5)
+    (kind,), name, (_, _, size) = take(1), next(tokens), take(3)
     entries = [take(3 if kind == '"IntervalTier"' else 2) for _ in range(int(size))]
     intervals = (
         TimedWord(_unquoted(entry[2]).strip(), float(entry[0]), float(entry[1]))
         for entry in entries
         if len(entry) == 3
     )
-    return _Tier(_unquoted(name), [interval for interval in intervals if interval.text])
+    return _Tier(_unquoted(name[0]), [each for each in intervals if each.text], name.span())
 
 
 def _speech(tiers: list[_Tier]) -> list[_Tier]:
