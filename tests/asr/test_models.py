@@ -63,6 +63,15 @@ def test_a_trainers_checkpoint_transcribes(checkpoint, converted, tmp_path):
     assert AsrModel.named(own).ready() is None
 
 
+def test_a_last_window_of_one_frame_has_no_words(tiny_whisper):
+    whisper = Recogniser.of().load(threads=1)
+    options = {"no_speech_threshold": None, "temperature": 0, "max_new_tokens": 8}
+
+    segments, _ = whisper.transcribe(np.zeros(240, "f4"), "en", word_timestamps=True, **options)
+
+    assert [segment.words for segment in segments] == [[]]
+
+
 def test_a_converted_folder_is_used_as_it_is(tiny_whisper):
     assert AsrModel.named(tiny_whisper).fetch() == tiny_whisper
 

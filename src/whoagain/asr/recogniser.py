@@ -10,6 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from whoagain.arrays import Floats, Integers
 from whoagain.asr.cache import Cache, Transcription, is_off
 from whoagain.asr.chunks import chunks_of, language_sample, true_times
@@ -105,9 +107,14 @@ class Recogniser:
                 if done.language is None:
                     sample = framed(samples)[language_sample(speech[chunk])].ravel()
                     done.language = _detected(whisper, sample, name)
+                speech_end_s = (
+                    np.flatnonzero(speech[chunk]).max(initial=0) - VAD.margin_frames
+                ) * FRAME_S
                 for segment in _segments(whisper, samples, done.language):
                     done.segments.append(_as_json(segment, chunk))
                     advance(min(round(past_s + segment.end), total_s), total_s)
+                    if segment.end >= speech_end_s:
+                        break  # or Whisper would spend a window on the silence, and invent words
                 past_s += len(chunk) * FRAME_S
                 done.frames, done.is_complete = int(chunk[-1]) + 1, chunk is chunks[-1]
                 yield
@@ -134,12 +141,19 @@ def _load(folder: Path, device: Device, threads: int) -> _Whisper:
     import ctranslate2
     from faster_whisper import WhisperModel
 
+    class Whisper(WhisperModel):  # type: ignore[misc]
+        def find_alignment(self, tokenizer: Any, tokens: Any, encoded: Any, frames: int) -> Any:
+            """faster-whisper 1.2 decodes even a last window of 10 ms, and fails to align it."""
+            if frames / self.frames_per_second < RECOGNITION.min_window_s:
+                return [[] for _ in tokens]
+            return super().find_alignment(tokenizer, tokens, encoded, frames)
+
     if device == "cuda" and not ctranslate2.get_cuda_device_count():
         raise WhoagainError("cuda cannot be used: there is no NVIDIA GPU, or its driver is missing")
     ctranslate2.set_random_seed(0)  # a window that decodes badly is sampled again
     try:
         precision = "int8" if device == "cpu" else "auto"
-        return WhisperModel(str(folder), device, compute_type=precision, cpu_threads=threads)
+        return Whisper(str(folder), device, compute_type=precision, cpu_threads=threads)
     except Exception as error:  # the libraries raise no narrower class
         raise WhoagainError(f"{folder}: the Whisper model cannot be loaded: {error}") from error
 

@@ -72,7 +72,8 @@ def _log_lines(title: str, unit: str) -> Progress:
         first = first or (now, done)
         if now - last_shown >= _LOG_INTERVAL_S and first[1] < done <= total:
             left_min = (now - first[0]) / (done - first[1]) * (total - done) / 60
-            _logger.info(f"{title}: {done:,} of {total:,}{unit}, about {left_min:.0f} min left")
+            left = f"about {left_min:.0f} min" if left_min >= 1 else "under a minute"
+            _logger.info(f"{title}: {done:,} of {total:,}{unit}, {left} left")
             last_shown = now
 
     return show
