@@ -124,7 +124,8 @@ def _inputs_among(files: list[Path], folder: Path, written_there: Format | None)
     )
     transcripts = sorted({*filter(is_transcript, files)} - {*(own_results or ())})
     stems = {stem for file in transcripts for stem in _stems(file.name.casefold())}
-    if transcripts and (left := [r for r in recordings if r.stem.casefold() not in stems]):
+    left = [file for file in recordings if file.stem.casefold() not in stems]
+    if 0 < len(transcripts) <= len(left):  # the user may well have meant the recordings
         _logger.info(
             '%s holds transcripts, so its recordings are left out; to transcribe them, give "%s"',
             folder,
