@@ -32,6 +32,7 @@ from whoagain.runtime.progress import progress
 
 _Whisper = Any  # faster-whisper has no type information
 _MAX_THREADS = 8  # the decoder makes one token at a time, which more threads do not speed up
+_WINDOW_S = 30
 _SURE_LANGUAGE = 0.7
 
 _logger = logging.getLogger(__name__)
@@ -112,7 +113,9 @@ class Recogniser:
                 ) * FRAME_S
                 for segment in _segments(whisper, samples, done.language):
                     done.segments.append(_as_json(segment, chunk))
-                    advance(min(round(past_s + segment.end), total_s), total_s)
+                    # A window's segments all come at once, so the time left goes by windows.
+                    heard_s = segment.seek / whisper.frames_per_second + _WINDOW_S
+                    advance(min(round(past_s + heard_s), total_s), total_s)
                     if segment.end >= speech_end_s:
                         break  # or Whisper would spend a window on the silence, and invent words
                 past_s += len(chunk) * FRAME_S
