@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -17,6 +18,7 @@ from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.formats.transcripts.recognised import is_recording
+from whoagain.formats.zones import zone_named
 from whoagain.linking.calls import Archive, CallSource, open_archive
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, Mono, channel_number
 from whoagain.linking.result import Linking, LinkResult
@@ -146,6 +148,7 @@ def link(
     columns: Mapping[str, str] | None = None,
     recordings: str | None = None,
     date_order: Literal["dmy", "mdy"] | None = None,
+    timezone: str | tzinfo | None = None,
     encoding: str | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
@@ -171,6 +174,7 @@ def link(
         columns: The table's heading for a role, as in `{"number": "ANI"}`.
         recordings: For a table without paths, a pattern such as `"monitor/*{uniqueid}*"`.
         date_order: For a table whose dates could be read both ways.
+        timezone: The zone of the times that name none, such as `"UTC"` or `"Europe/Berlin"`.
         encoding: The table's encoding. Detected if left out.
         jobs: How many calls to work on at once. Left out, one for each core.
         progress: Called with the number of calls done, and their total.
@@ -198,7 +202,7 @@ def link(
         scheduler,
         device,
     )
-    table = TableOptions(encoding, date_order, columns or {}, recordings)
+    table = TableOptions(encoding, date_order, columns or {}, recordings, zone_named(timezone))
     return link_archive(open_archive(source, table, turn_folders), options, progress, store)
 
 

@@ -1,5 +1,6 @@
 """Every table here is synthetic, and its recordings are empty files."""
 
+import logging
 from datetime import UTC, datetime, time
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.calls import TableOptions, calls_in_folder, calls_in_table, is_call_table
 from whoagain.formats.tables import new_workbook, render_csv
+from whoagain.formats.zones import zone_named
 from whoagain.records import Call
 
 START = datetime(2024, 5, 31, 14, 15)
@@ -17,7 +19,9 @@ RECORD = (
 
 
 @pytest.fixture
-def read(tmp_path):
+def read(tmp_path, caplog):
+    caplog.set_level(logging.WARNING, "whoagain")
+
     def read(text, files=(), **options):
         touch(tmp_path, files)
         table = tmp_path / "calls.csv"
@@ -182,9 +186,10 @@ def test_twilio(read, caplog, tmp_path):
 def test_asterisk(read, caplog, tmp_path, separator, tail, above):
     text = f"{above}{RECORD},1717164900.1{tail}\n{RECORD},1717164900.2{tail}\n"
     files = ["monitor/05/in-1717164900.1.WAV", "monitor/05/in-1717164900.21.wav"]
-    first, second = read(text.replace(",", separator), files)
+    first, second = read(text.replace(",", separator), files, zone=UTC)
     linked_id = "1717164900.1" if tail.endswith("7") else None
-    fields = {"time": START, "duration_s": 65, "number": "4125550100", "linked_id": linked_id}
+    fields = {"duration_s": 65, "number": "4125550100", "linked_id": linked_id}
+    fields["time"] = START.replace(tzinfo=UTC)
     assert first == Call("1717164900.1", tmp_path / files[0], **fields)
     assert second == Call("1717164900.2", None, **fields)
     assert not caplog.records
@@ -230,3 +235,140 @@ def test_folders_of_turns(read, tmp_path):
     assert is_call_table(tmp_path / "calls.csv")
     assert calls_in_folder(tmp_path, turn_folders=True) == [*calls, Call("d", tmp_path / "d.wav")]
     assert [call.id for call in calls_in_folder(tmp_path)] == ["a.1/1", "a.1/2", "b/c/1", "d"]
+
+
+@pytest.mark.parametrize("tail", ["", ",7", ",7,a field of the user's"])
+@pytest.mark.parametrize("above", ["", "May\n", ",".join("abcdefghijklmnop") + "\n"])
+def test_the_order_of_cdr_custom(read, tmp_path, above, tail):
+    record = (
+        '"""Ann"" <4125550100>",4125550100,200,in,PJSIP/trunk-01,PJSIP/200-02,Dial,"PJSIP/200,30",'
+        "2024-05-31 14:15:00,,2024-05-31 14:16:05,65.500000,60.250000,ANSWERED,DOCUMENTATION,"
+    )
+    (call,) = read(f"{above}{record},1717164900.1,{tail}\n", ["1717164900.1.wav"])
+    fields = {"time": START, "duration_s": 65.5, "number": "4125550100"}
+    assert call == Call("1717164900.1", tmp_path / "1717164900.1.wav", **fields)
+
+
+@pytest.mark.parametrize(
+    ("headings", "cell", "field", "value"),
+    [
+        (
+            "Customer phone number|Caller's phone no.|Client mobile|Calling party number|"
+            "Telephone number|Phone No|From phone number|Caller ID number|Contact phone (E.164)",
+            *("(412) 555-0100", "number", "4125550100"),
+        ),
+        (
+            "Agent phone number|Account number|Ticket no|To phone number|Contact ID|Phone type",
+            *("4125550100", "number", None),
+        ),
+        (
+            "Call start time|Start date/time|Date and time of call|Call started at|Start (local)",
+            *("2024-05-31 14:15", "time", START),
+        ),
+        ("Start time (UTC)|Call date GMT", "2024-05-31 14:15", "time", START.replace(tzinfo=UTC)),
+        ("End time|Hold time|Date of birth", "2024-05-31 14:15", "time", None),
+        ("Call duration (seconds)|Length of call|Duration [s]", "90", "duration_s", 90),
+        ("Call length (min)|Duration in minutes", "1.5", "duration_s", 90),
+        ("Recording duration (ms)|Duration (milliseconds)", "90000", "duration_s", 90),
+        ("Hold duration|Ring duration", "90", "duration_s", None),
+        ("Interaction ID|Call reference|Conversation UUID", "c1", "id", "c1"),
+        ("Customer ID|Agent ID", "c1", "id", "0"),
+        ("Issue resolved?|Call outcome|Was successful", "yes", "success", True),
+        ("Customer transcript|Call transcription", "Hello", "transcript", "Hello"),
+        ("Customer audio channel|Caller side", "right", "channel", 2),
+        ("Consent to recording", "no", "consent", True),
+    ],
+)
+def test_headings_as_people_write_them(read, headings, cell, field, value):
+    for heading in headings.split("|"):
+        assert getattr(read(column(heading, cell))[0], field) == value, heading
+
+
+@pytest.mark.parametrize("heading", ["Call outcome", "Call start time"])
+def test_a_composed_heading_that_does_not_fit_is_passed_over(read, caplog, heading):
+    assert read(column(heading, "01/02/2024")) == read(column("other", ""))
+    assert "row 2" in caplog.text
+
+
+def test_the_run_says_which_column_it_took(read, caplog):
+    caplog.set_level(logging.INFO, "whoagain")
+    (call,) = read(
+        "Number,Recording file name,Date,Call start time,From phone,To phone,Direction,Status\n"
+        "1,a.wav,2024-05-31,14:15,4125550111,4125550100,Outbound,closed\n"
+    )
+    assert (call.time, call.number) == (START, "4125550100")
+    assert caplog.messages[-1] == (
+        'calls.csv: path from "Recording file name", time from "Date" and "Call start time", '
+        'number from "From phone" and "To phone"'
+    )
+
+
+@pytest.mark.parametrize(
+    ("zone", "offsets"),
+    [
+        ("America/New_York", ("-05:00", "-04:00")),
+        ("america/new york", ("-05:00", "-04:00")),
+        ("GMT", ("+00:00", "+00:00")),
+        ("UTC+2", ("+02:00", "+02:00")),
+        ("-0330", ("-03:30", "-03:30")),
+    ],
+)
+def test_a_zone_is_given_to_the_times_that_have_none(read, zone, offsets):
+    cells = ("2024-01-15 09:00", "2024-07-15 09:00", "2024-07-15 09:00+09:00", "2024-07-15 09:00Z")
+    calls = read(column("time", *cells), zone=zone_named(zone))
+    assert [call.time.isoformat()[11:] for call in calls] == [
+        f"09:00:00{offset}" for offset in (*offsets, "+09:00", "+00:00")
+    ]
+
+
+@pytest.mark.parametrize(("zone", "hint"), [("Berlin", "Europe/Berlin"), ("+15", "UTC")])
+def test_an_unknown_zone(zone, hint):
+    with pytest.raises(UsageError, match=hint):
+        zone_named(zone)
+
+
+def test_the_hour_that_the_clocks_repeat(read, caplog):
+    text = "path,time,uniqueid\na,2024-10-27 02:30,1729989000.1\nb,2024-10-27 02:30,1729992600.2\n"
+    first, second = read(text, zone=zone_named("Europe/Berlin"))
+    assert ((second.time - first.time).seconds, caplog.text) == (3600, "")
+
+    assert read(column("time", "2024-10-27 02:30"), zone=zone_named("Europe/Berlin"))[0].time == (
+        first.time
+    )
+    assert "row 2: the clocks of Europe/Berlin repeat or skip" in caplog.text
+
+
+def test_uniqueids_show_that_the_zone_is_wrong(read, caplog):
+    read(f"{RECORD},1717164900.1\n", ["1717164900.1.wav"], zone=zone_named("Europe/Berlin"))
+    assert "the times are in UTC, but they are read as UTC+02:00" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "found"),
+    [
+        ("in-1.1.wav", ["2024/05/01/in-1.1.wav", "2024/05/01/in-1.11.wav"], 0),
+        ("in-1.1.wav", ["2024/in-1.1.mp3", "2024/in-1.1.wav"], 1),
+        ("in-1.1.wav", ["2024/in-1.1.mp3"], 0),
+        ("in-1.1", ["2024/in-1.1.WAV"], 0),
+        ("/var/spool/asterisk/monitor/05/a.wav", ["monitor/04/a.wav", "monitor/05/a.wav"], 1),
+        ("a.wav", ["05/a.wav", "a.wav"], 1),
+        ("a.wav", ["04/a.wav", "05/a.wav"], None),
+        ("04/a.wav", ["05/a.wav"], None),
+        ("b.wav", ["listed/b.wav"], None),
+    ],
+)
+def test_a_file_that_is_not_where_its_row_says(read, tmp_path, name, files, found):
+    call, _ = read(f"recordingfile\n{name}\nlisted/b.wav\n", files)
+    assert call.path == tmp_path / (name if found is None else files[found])
+
+
+def test_bare_names_are_found_in_the_folder_that_is_given(read, tmp_path):
+    (call,) = read("recordingfile\na.wav\n", ["a.wav", "spool/05/a.wav"], recordings="spool")
+    assert call.path == tmp_path / "spool/05/a.wav"
+
+
+def test_an_unanswered_call_need_have_no_recording(read, tmp_path):
+    (tmp_path / "c.wav").write_bytes(b"RIFF")
+    text = "file,disposition\na.wav,NO ANSWER\nb.gsm,BUSY\nc.wav,NO ANSWER\nd.wav,ANSWERED\n"
+    paths = [call.path for call in read(text, ["b.gsm"])]
+    assert paths == [None, None, tmp_path / "c.wav", tmp_path / "d.wav"]

@@ -196,3 +196,32 @@ def test_consent_is_withdrawn_though_the_recording_is_gone(store, where, folder,
 
     assert [row.call.id for row in store.calls()] == ["mon-0912", "wed-0847"]
     assert "now have no consent, and are erased: 1" in caplog.text
+
+
+@pytest.mark.parametrize("zones", [(None, "Asia/Tokyo"), ("Asia/Tokyo", None), ("UTC", "+09:00")])
+def test_naming_the_zone_later_makes_no_new_call(store, where, folder, scanned, zones):
+    table = folder / "calls.csv"
+    table.write_text(
+        "id,path,time\na,mon-0912.wav,2025-03-01 09:00\nb,,2025-03-01 10:00\n"
+        "c,mon-1430.wav,2025-03-01 11:00\n"
+    )
+    store.forget(whoagain.link(table, store=where, timezone=zones[0]).calls[2].caller)
+    write(folder / "again.wav", seconds(sound("mon-1430"), 1, 4))  # known by id and time alone
+    table.write_text(table.read_text().replace("mon-1430", "again"))
+
+    assert whoagain.link(table, store=where, timezone=zones[1]).calls[2].note == "forgotten"
+    assert scanned == ["a", "b", "c"]
+    assert [row.call.time.isoformat() for row in store.calls()] == [
+        "2025-03-01T09:00:00+09:00",
+        "2025-03-01T10:00:00+09:00",
+    ]
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_a_record_in_another_zone_finds_its_live_call(store, where, folder, zone):
+    start = datetime(2025, 3, 1, 0, tzinfo=UTC)
+    store.add(Call("CA17", None, time=start))
+    recorded = Call("CA17", folder / "mon-0912.wav", time=datetime(2025, 3, 1, 9))
+    whoagain.link([recorded], store=where, timezone=zone)
+
+    assert [(row.call.time, row.caller) for row in store.calls()] == [(start, "caller-0001")]

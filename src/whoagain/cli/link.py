@@ -71,6 +71,10 @@ def link(
         Option(metavar="PATTERN", help="For a table without paths: 'monitor/**/*{uniqueid}*'."),
     ] = None,
     date_order: options.DateOrder = None,
+    timezone: Annotated[
+        str | None,
+        Option(metavar="ZONE", help="Of the times that name none: UTC, Europe/Berlin, +02:00."),
+    ] = None,
     encoding: options.Encoding = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -91,6 +95,7 @@ def link(
     """Group call recordings by the caller's voice."""
     from whoagain.api import link_archive
     from whoagain.formats.calls import TableOptions
+    from whoagain.formats.zones import zone_named
     from whoagain.linking.calls import open_archive
     from whoagain.linking.result import check_csv_name
     from whoagain.runtime.files import check_writable, refuse_to_overwrite
@@ -118,9 +123,8 @@ def link(
     )
     named = options.pairs("--column", column, "number=ANI")
     columns = {role: "" if heading == "-" else heading for role, heading in named}
-    archive = open_archive(
-        source, TableOptions(encoding, date_order, columns, recordings), turn_folders
-    )
+    table = TableOptions(encoding, date_order, columns, recordings, zone_named(timezone))
+    archive = open_archive(source, table, turn_folders)
     output = None if output == Path("-") else output
     if output:
         check_csv_name(output)

@@ -7,64 +7,27 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
 from typing import TypeVar
 
 from whoagain.cells import is_blank, seconds, whole, yes_or_no
 from whoagain.errors import InputError, UsageError
-from whoagain.formats.asterisk import is_asterisk
+from whoagain.formats.asterisk import is_asterisk, unique_id_times
 from whoagain.formats.dates import DateOrder, DateOrderError, parse_times
+from whoagain.formats.headings import HEADINGS, dialled_headings, headings_of, is_certain, is_origin
 from whoagain.formats.phones import parse_numbers
 from whoagain.formats.tables import Row, Table, column_key
-
-# Each role's headings, in order of preference.
-HEADINGS = {
-    "path": (
-        *("path", "filepath", "audiopath", "recordingpath", "audiofile", "recordingfile"),
-        *("filename", "file", "recording", "audio", "wav", "folder"),
-    ),
-    "call_id": ("callid", "uniqueid", "callsid", "sid", "contactid", "id"),
-    "time": (
-        *("time", "datetime", "starttime", "calltime", "timestamp", "startedat", "callstart"),
-        *("starttimeutc", "timeutc", "timestamputc", "initiationtimestamp", "calldate"),
-        *("startdate", "date", "start", "started", "when", "datecreated", "createdat", "created"),
-    ),
-    "duration": (
-        *("duration", "durations", "durationsec", "durationsecs", "durationseconds"),
-        *("callduration", "durationms", "durationmin", "durationmins", "durationminutes"),
-        *("billsec", "seconds", "length"),
-    ),
-    "number": (
-        *("callernumber", "phonenumber", "customernumber", "customerphone", "callerphone"),
-        *("callerid", "calleridnum", "callingnumber", "fromnumber", "ani", "phone", "telephone"),
-        *("tel", "msisdn", "from", "src", "clid", "cli", "number"),
-    ),
-    "success": (
-        *("success", "successful", "succeeded", "callsuccess", "tasksuccess", "resolved"),
-        *("solved", "outcome", "resolution", "result", "status"),
-    ),
-    "consent": (
-        *("voiceprintconsent", "biometricconsent", "voiceconsent", "consent", "consented"),
-        *("hasconsent", "consentgiven"),
-    ),
-    "transcript": ("transcript", "callertranscript", "transcription", "transcripttext", "text"),
-    "channel": ("callerchannel", "customerchannel", "audiochannel", "channel"),
-    "linked_id": ("linkedid", "parentcallsid", "parentcallid", "initialcontactid", "parentid"),
-}
-# These often head something else, so values that do not fit are no error.
-_VAGUE = {
-    *("start", "started", "when", "created", "seconds", "length", "channel"),
-    *("outcome", "resolution", "result", "status"),
-}
+from whoagain.formats.zones import check_zone, in_zone
 
 _Value = TypeVar("_Value")
 
 
-_DATE_COLUMNS = ("date", "calldate", "startdate", "day", "datum", "fecha")
+_DATE_COLUMNS = ("date", "calldate", "startdate", "dateofcall", "day", "datum", "fecha")
 _CLOCK = re.compile(r"\d\d?([:.]\d\d){1,2}(\.\d+)? ?([A-Za-z. ]*|[+-][\d:]+)|\d\d? ?[APap][Mm]")
 _DAY_FRACTION = re.compile(r"0([.,]\d+)?")
-_UNITS_S = {"ms": 0.001, "min": 60, "mins": 60, "minutes": 60}
+_UNITS_S = {"ms": 0.001, "milliseconds": 0.001, "min": 60, "mins": 60, "minutes": 60}
+_UNANSWERED = {"noanswer", "busy", "failed", "congestion", "cancel", "canceled", "missed"}
 
 
 _logger = logging.getLogger(__name__)
@@ -80,10 +43,14 @@ def checked_roles(chosen: Mapping[str, str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Columns:
-    """`chosen` maps a role to the user's heading, or to "" if the role is not to be read."""
+    """`chosen` maps a role to the user's heading, or to "" if the role is not to be read.
+
+    `used` gathers the columns that each role was read from.
+    """
 
     table: Table
     chosen: Mapping[str, str]
+    used: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for heading in filter(None, self.chosen.values()):
@@ -97,7 +64,8 @@ class Columns:
             taken.add("channel")  # the line, such as SIP/100
         if self.table.first_of(("sid", "callsid")):
             taken.add("status")  # whether Twilio connected the call
-        return [key for key in HEADINGS[role] if key in self.table.header and key not in taken]
+        free = set(self.table.header) - taken
+        return [key for key in headings_of(role) if key in free]
 
     def cells(self, key: str) -> dict[int, str]:
         return {row.number: row.cells[key] for row in self.table.rows}
@@ -128,14 +96,22 @@ class Columns:
         """What `parse` makes of the role's first column that fits, by row number."""
         for key in self.keys(role):
             try:
+                self.used[role] = [key]
                 return parse(key)
-            except DateOrderError:
-                raise
             except InputError as error:
-                if role in self.chosen or key not in _VAGUE:
+                is_time = isinstance(error, DateOrderError) and key in HEADINGS[role]
+                if role in self.chosen or is_certain(role, key) or is_time:
                     raise
+                del self.used[role]
                 _logger.warning("%s; so the column %r is not read as %s", error, key, role)
         return {}
+
+    def report(self) -> None:
+        def spelt(keys: list[str]) -> str:
+            return " and ".join(f'"{self.table.headings[key].strip()}"' for key in keys)
+
+        roles = (f"{role} from {spelt(self.used[role])}" for role in HEADINGS if role in self.used)
+        _logger.info("%s: %s", self.table.source.path.name, ", ".join(roles) or "no column is read")
 
     def _key(self, heading: str) -> str:
         if column_key(heading) not in self.table.header:
@@ -145,7 +121,8 @@ class Columns:
         return column_key(heading)
 
 
-def times(columns: Columns, order: DateOrder | None) -> dict[int, datetime]:
+def times(columns: Columns, order: DateOrder | None, zone: tzinfo | None) -> dict[int, datetime]:
+    """`zone` is that of the times for which neither the cell nor the heading names one."""
     source = columns.table.source.path
 
     def parse(key: str) -> dict[int, datetime]:
@@ -155,7 +132,13 @@ def times(columns: Columns, order: DateOrder | None) -> dict[int, datetime]:
             days = parse_times(columns.cells(date_key), source, order)
             clocks = {row: _clock(at) or at for row, at in cells.items() if not is_blank(at)}
             cells = {row: f"{day.date()} {clocks.get(row, '')}" for row, day in days.items()}
-        return parse_times(cells, source, order)
+            columns.used["time"].insert(0, date_key)
+        own_zone = UTC if key.endswith(("utc", "gmt")) else zone
+        found = parse_times(cells, source, order, comparable=own_zone is None)
+        moments_s = unique_id_times(columns.table)
+        found = in_zone(found, own_zone, source, moments_s) if own_zone else found
+        check_zone(found, moments_s, source)
+        return found
 
     return columns.read("time", parse)
 
@@ -170,7 +153,7 @@ def _clock(cell: str) -> str | None:
 
 def durations(columns: Columns) -> dict[int, float | None]:
     def parse(key: str) -> dict[int, float | None]:
-        unit_s = _UNITS_S.get(key.removeprefix("duration"), 1)
+        unit_s = next((each for unit, each in _UNITS_S.items() if key.endswith(unit)), 1)
 
         def scaled(cell: str) -> float | None:
             count = seconds(cell)
@@ -200,14 +183,17 @@ def numbers(columns: Columns, ids: Mapping[int, str], linked: Mapping[int, str])
     if not keys:
         return {}
     cells = columns.cells(keys[0])
-    if "number" in columns.chosen or keys[0] not in ("from", "fromnumber", "src", "clid"):
+    columns.used["number"] = keys[:1]
+    if "number" in columns.chosen or not is_origin(keys[0]):
         return parse_numbers(cells, table.source.path)
-    dialled, asterisk = table.first_of(("to", "tonumber", "dst")), is_asterisk(table)
+    dialled, asterisk = table.first_of(dialled_headings()), is_asterisk(table)
+    direction = table.first_of(("direction", "calldirection")) or "direction"
     for row in table.rows:
-        if row.cells.get("direction", "").casefold().startswith(("out", "trunking-term")) or (
+        if row.cells.get(direction, "").casefold().startswith(("out", "trunking-term")) or (
             asterisk and _dials_out(row)
         ):
             cells[row.number] = row.cells[dialled] if dialled else ""
+            columns.used["number"] = [keys[0], *filter(None, [dialled])]
         elif not cells[row.number]:
             cells[row.number] = row.cells.get("clid", "")
     found = parse_numbers(cells, table.source.path)
@@ -230,6 +216,13 @@ def _dials_out(row: Row) -> bool:
         row.cells.get("dcontext") == "from-internal"
     )
     return bool(inside and re.fullmatch(r"\+?\d{7,}", row.cells["dst"]))
+
+
+def unanswered(table: Table) -> set[int]:
+    """By Asterisk's disposition, or by Twilio's status."""
+    keys = ["disposition", "calldisposition", "callstatus"]
+    key = table.first_of(keys + ["status"] * bool(table.first_of(("sid", "callsid"))))
+    return {row.number for row in table.rows if key and column_key(row.cells[key]) in _UNANSWERED}
 
 
 def linked_ids(columns: Columns, ids: Mapping[int, str]) -> dict[int, str]:

@@ -1,25 +1,27 @@
 """List the calls in a folder or a call table, and find the recording of each."""
 
-import logging
+import os
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from pathlib import Path
 
 from whoagain import cells
 from whoagain.audio.decoding import AUDIO_SUFFIXES, recordings_under
-from whoagain.cells import is_blank
-from whoagain.errors import InputError, UsageError
+from whoagain.errors import InputError
 from whoagain.formats import call_columns
 from whoagain.formats.asterisk import is_asterisk, read_master
-from whoagain.formats.call_columns import HEADINGS, Columns, checked_roles
+from whoagain.formats.call_columns import Columns, checked_roles
 from whoagain.formats.dates import DateOrder
+from whoagain.formats.headings import HEADINGS, headings_of
+from whoagain.formats.recordings import find_by_name, find_recordings, is_folder
 from whoagain.formats.source import Source
 from whoagain.formats.tables import Row, Table, column_key, read_table
 from whoagain.records import Call
-from whoagain.runtime.files import naming_failures
+from whoagain.runtime.paths import Url, located
 
 _NO_PATH = (
     'not a call table: no column is named "path"; name it with --column path=HEADING, '
@@ -29,30 +31,20 @@ _NO_PATH = (
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 
-_PART = re.compile(r"(\{[^{}]+\}|\*\*/|\*+|\?)")
-_TOKEN = re.compile(r"\d+|[^\W\d_]+|.")
-# Beside a wildcard a value is a whole token: 17.1 is not in 17.12 or 217.1, nor 3 in .mp3.
-_STARTS_TOKEN = r"(?:(?<![^\W_])|(?<!\d)(?=\d))(?=.*[./])"
-_ENDS_TOKEN = r"(?![^\W_])"
-
-_Values = tuple[str, ...]
-
-
-_logger = logging.getLogger(__name__)
-
-
 @dataclass(frozen=True)
 class TableOptions:
     """How to read a call table.
 
     `columns` maps a role, such as `time`, to its heading, or to "" to leave it unread.
     `recordings` is a filename pattern from the table's folder: `monitor/**/*{uniqueid}*`.
+    `zone` is that of the times that name none.
     """
 
     encoding: str | None = None
     date_order: DateOrder | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     recordings: str | None = None
+    zone: tzinfo | None = None
 
 
 _DEFAULTS = TableOptions()
@@ -117,7 +109,7 @@ def calls_in_table(table: Path, options: TableOptions = _DEFAULTS) -> list[tuple
     names = ids | _names({row: paths[row] for row in paths.keys() - ids.keys()}, table.parent)
     consents, linked_ids = call_columns.consents(columns), call_columns.linked_ids(columns, ids)
     times, durations = (
-        call_columns.times(columns, options.date_order),
+        call_columns.times(columns, options.date_order, options.zone),
         call_columns.durations(columns),
     )
     numbers, transcripts = (
@@ -126,6 +118,7 @@ def calls_in_table(table: Path, options: TableOptions = _DEFAULTS) -> list[tuple
     )
     successes = columns.values("success", cells.outcome)
     channels = columns.values("channel", cells.channel)
+    columns.report()
 
     def call(row: int) -> Call:
         return Call(
@@ -152,6 +145,7 @@ def _table(path: Path, options: TableOptions, chosen: Mapping[str, str]) -> Tabl
         read_master(source)
         or read_table(source, {*HEADINGS["path"], *given})
         or read_table(source, HEADINGS["call_id"])
+        or read_table(source, {*headings_of("path"), *headings_of("call_id")})
     )
     if found is None:
         missing = f"no column is named {named[0]!r}" if any(named[:1]) else _NO_PATH
@@ -174,14 +168,47 @@ def _is_footer(row: Row) -> bool:
 def _paths(columns: Columns, pattern: str | None) -> dict[int, Path]:
     table = columns.table.source.path
     if pattern is None and columns.keys("path"):
-        listed = _filled(columns, "path")
-        return {row: table.parent / name.replace("\\", "/") for row, name in listed.items()}
+        return _listed_paths(columns)
     if pattern is None and not is_asterisk(columns.table):
         raise InputError(table, _NO_PATH)
     if pattern is None and not _filled(columns, "call_id"):
         cause = "its rows have no uniqueid to find recordings by; give --recordings PATTERN"
         raise InputError(table, cause)
-    return find_recordings("." if pattern is None else pattern, table, columns.named)
+    by_name: dict[int, Path] = {}
+    if pattern and is_folder(pattern) and columns.keys("path"):
+        by_name = find_by_name(_names_listed(columns), table.parent / pattern, set())
+    try:
+        return by_name | find_recordings("." if pattern is None else pattern, table, columns.named)
+    except InputError:
+        if not by_name:
+            raise
+        return by_name
+
+
+def _listed_paths(columns: Columns) -> dict[int, Path]:
+    """A file that is not where its row says is looked for. An unanswered call need have none."""
+    folder, names = columns.table.source.path.parent, _names_listed(columns)
+    paths = {row: folder / name for row, name in names.items()}
+    # To ask for each file behind a URL would be slow, and FreePBX's are never beside the table.
+    if isinstance(folder, Url):
+        lost = names if is_asterisk(columns.table) else {}
+    else:
+        local = (row for row, path in paths.items() if not isinstance(located(path), Url))
+        lost = {row: names[row] for row in local if not os.path.lexists(paths[row])}
+    if lost:
+        paths |= find_by_name(lost, folder, {paths[row] for row in paths.keys() - lost.keys()})
+    unrecorded = call_columns.unanswered(columns.table)
+    return {row: path for row, path in paths.items() if row not in unrecorded or _has_bytes(path)}
+
+
+def _names_listed(columns: Columns) -> dict[int, str]:
+    return {row: name.replace("\\", "/") for row, name in _filled(columns, "path").items()}
+
+
+def _has_bytes(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return bool(located(path).stat().st_size or path.is_dir())
+    return False
 
 
 def _filled(columns: Columns, role: str) -> dict[int, str]:
@@ -193,102 +220,3 @@ def _names(paths: Mapping[int, Path], folder: Path) -> dict[int, str]:
     files = list({path for path in paths.values() if path.suffix.lower() in AUDIO_SUFFIXES})
     stems = {call.path: call.id for call in calls_of_files(files, folder)}
     return {row: stems.get(path) or shown_path(path, folder) for row, path in paths.items()}
-
-
-def find_recordings(
-    pattern: str, table: Path, column: Callable[[str], Mapping[int, str]]
-) -> dict[int, Path]:
-    """Recordings by row number. `column` gives the cells that a {placeholder} stands for.
-
-    A pattern that ends in a slash names folders of turns.
-    """
-    pattern = pattern.replace("\\", "/")
-    if not re.search(r"[{*?]", pattern):
-        pattern = f"{pattern or '.'}/**/*{{call_id}}*"
-    fixed = _PART.split(pattern)[0]
-    fixed = fixed[: fixed.rfind("/") + 1]
-    parts = [part for part in _PART.split(pattern.removeprefix(fixed)) if part]
-    columns = [column(part[1:-1]) for part in parts if _is_placeholder(part)]
-    if not columns:
-        raise UsageError(f"--recordings {pattern!r} needs a column in braces, as in *{{call_id}}*")
-    wanted = {row: tuple(cells[row] for cells in columns) for row in columns[0]}
-    wanted = {row: values for row, values in wanted.items() if not any(map(is_blank, values))}
-    folder = table.parent / fixed
-    with naming_failures(folder):
-        names = _names_under(folder, of_folders=pattern.endswith("/"))
-    known = set(wanted.values())
-    spellings = {each: [each, *(s for s in _with_zeros(each) if s not in known)] for each in known}
-    matches = _matches(parts, names, [each for all_ in spellings.values() for each in all_])
-    found = {
-        row: next((matches[each] for each in spellings[values] if each in matches), [])
-        for row, values in wanted.items()
-    }
-    if several := [row for row, each in found.items() if len(each) > 1]:
-        _logger.warning(
-            "%s: row %d fits several recordings (%s), so the first is used (%d such rows); "
-            "a narrower --recordings chooses",
-            *(table, several[0], ", ".join(found[several[0]][:3]), len(several)),
-        )
-    if not any(found.values()):
-        cause = f"no row has a recording that fits {pattern.removeprefix('./')}"
-        raise InputError(table, f"{cause}; say where they are with --recordings PATTERN")
-    return {row: folder / each[0] for row, each in found.items() if each}
-
-
-def _is_placeholder(part: str) -> bool:
-    return part.startswith("{") and bool(_PART.fullmatch(part))
-
-
-def _names_under(folder: Path, of_folders: bool) -> list[str]:
-    """Shortest first, which puts a mixed recording before those of its two directions."""
-    depth = len(folder.parts)
-    paths = [path.parts[depth:] for path in recordings_under(folder)]
-    names = {"/".join((*path[:-1], "") if of_folders else path) for path in paths}
-    return sorted(names, key=lambda name: (len(name), name))
-
-
-def _with_zeros(values: _Values) -> Iterator[_Values]:
-    """A spreadsheet takes Asterisk's id 1714558500.10 for a number, and drops the last zero."""
-    for index, value in enumerate(values):
-        if re.fullmatch(r"\d{10}\.\d+", value):
-            for zeros in ("0", "00", "000"):
-                yield (*values[:index], value + zeros, *values[index + 1 :])
-
-
-def _matches(
-    parts: Sequence[str], names: Sequence[str], wanted: Sequence[_Values]
-) -> dict[_Values, list[str]]:
-    """Each name is tried only against the rows whose most telling value occurs in it."""
-    places = [index for index, part in enumerate(parts) if _is_placeholder(part)]
-    telling = max(range(len(places)), key=lambda at: len({values[at] for values in wanted}))
-    by_value = defaultdict(list)
-    for values in wanted:
-        by_value[values[telling]].append(values)
-    lengths = {len(value) for value in by_value}
-    before = parts[places[telling] - 1][-1] if places[telling] else "/"
-    mid_token = before.isalnum() or before in "}?"
-    expression, matches = _expression(parts), defaultdict(list)
-    for name in names:
-        starts = range(len(name)) if mid_token else [at.start() for at in _TOKEN.finditer(name)]
-        for value in {name[at : at + n] for at in starts for n in lengths} & by_value.keys():
-            for values in by_value[value]:
-                if expression.fullmatch("\0".join((*values, name))):
-                    matches[values].append(name)
-    return matches
-
-
-def _expression(parts: Sequence[str]) -> re.Pattern[str]:
-    """Fits a row's values and then a name, parted by NULs, so cells never become syntax."""
-    wildcards = {"**/": "(?:[^/]+/)*", "?": "[^/]"}
-    body, count = "", 0
-    for before, part, after in zip(["", *parts], parts, [*parts[1:], ""], strict=False):
-        if _is_placeholder(part):
-            body += _STARTS_TOKEN * before.endswith("*") + f"(?P=v{count})"
-            body += _ENDS_TOKEN * after.startswith("*")
-            count += 1
-        elif part in wildcards:
-            body += wildcards[part]
-        else:
-            body += "[^/]*" if part.startswith("*") else re.escape(part)
-    values = "".join(rf"(?P<v{index}>[^\0]*)\0" for index in range(count))
-    return re.compile(rf"{values}{body}(?:\.[^\W_]+)?", re.IGNORECASE)

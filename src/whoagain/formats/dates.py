@@ -13,6 +13,7 @@ from dateutil import parser
 
 from whoagain.cells import is_blank
 from whoagain.errors import InputError
+from whoagain.formats.zones import MAX_OFFSET
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -38,9 +39,9 @@ class DateOrderError(InputError):
 
 
 def parse_times(
-    cells: Mapping[int, str], source: Path, order: DateOrder | None = None
+    cells: Mapping[int, str], source: Path, order: DateOrder | None = None, comparable: bool = True
 ) -> dict[int, datetime]:
-    """Times by row number, less the blank cells. Either all have a zone or none has."""
+    """Times by row number, less the blank cells. If `comparable`, all have a zone or none has."""
     texts = {row: " ".join(cell.split()) for row, cell in cells.items() if not is_blank(cell)}
     order = order or _order(texts, source)
     times = {}
@@ -51,7 +52,7 @@ def parse_times(
             how = f", read as {order}" if _YEAR_LAST.search(text) else ""
             cause = f"row {row}: {text!r} is not a date and time like 2024-05-31 14:30{how}"
             raise InputError(source, cause) from error
-    return _comparable(times, texts, source)
+    return _comparable(times, texts, source) if comparable else times
 
 
 def _order(texts: Mapping[int, str], source: Path) -> DateOrder:
@@ -100,7 +101,7 @@ def _time(text: str, order: DateOrder) -> datetime:
         time = _worded(text)
     else:
         raise ValueError("no known form")
-    if time.year not in _YEARS or abs(time.utcoffset() or timedelta()) > timedelta(hours=14):
+    if time.year not in _YEARS or abs(time.utcoffset() or timedelta()) > MAX_OFFSET:
         raise ValueError("out of range")
     return time
 

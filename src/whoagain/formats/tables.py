@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +38,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """`place` is the name of a workbook's sheet, or the separator of a text file."""
+    """`place` is the name of a workbook's sheet, or the separator of a text file.
+
+    `header` has the keys of the columns, and `headings` the user's spelling of each.
+    """
 
     source: Source
     place: str
@@ -46,6 +49,7 @@ class Table:
     header: list[str]
     rows: list[Row]
     width: int
+    headings: Mapping[str, str] = field(default_factory=dict)
 
     def first_of(self, keys: Iterable[str]) -> str | None:
         return next((key for key in keys if key in self.header), None)
@@ -110,12 +114,15 @@ def table_of(
     source: Source,
     place: str,
     header_number: int,
-    header: list[str],
+    headings: list[str],
     rows: Iterable[tuple[int, list[str]]],
 ) -> Table:
+    header = [*map(column_key, headings)]
+    spelt = dict(zip(reversed(header), reversed(headings), strict=True))
     filled = [(number, cells) for number, cells in rows if "".join(cells).strip()]
     width = max([len(header), *(len(cells) for _, cells in filled)])
-    return Table(source, place, header_number, header, [_row(header, *at) for at in filled], width)
+    keyed = [_row(header, *at) for at in filled]
+    return Table(source, place, header_number, header, keyed, width, spelt)
 
 
 def _head(
@@ -128,8 +135,8 @@ def _head(
     headers = [(number, keys) for number, keys in keyed if any(key in wanted for key in keys)]
     if not headers:
         return None
-    number, header = max(headers, key=lambda each: sum(map(bool, each[1])) > 1)
-    return number, header, chain(top[number:], numbered)
+    number, _ = max(headers, key=lambda each: sum(map(bool, each[1])) > 1)
+    return number, top[number - 1][1], chain(top[number:], numbered)
 
 
 def _row(header: list[str], number: int, cells: Sequence[str]) -> Row:

@@ -12,6 +12,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from whoagain.audio.decoding import AUDIO_SUFFIXES, turns_of
 from whoagain.errors import InputError
 from whoagain.formats.calls import TableOptions, calls_in_folder, calls_in_table, calls_of_files
+from whoagain.formats.zones import in_zone
 from whoagain.parameters import LEGS
 from whoagain.records import Call, Skipped
 from whoagain.runtime.paths import located, real_name
@@ -49,7 +50,12 @@ def _listed(source: CallSource, options: TableOptions, turn_folders: bool) -> Ar
     if not isinstance(source, str | PathLike):
         items = list(source)
         listed = iter(calls_of_files([Path(item) for item in items if not isinstance(item, Call)]))
-        return Archive(tuple(item if isinstance(item, Call) else next(listed) for item in items))
+        calls = [item if isinstance(item, Call) else next(listed) for item in items]
+        if options.zone:
+            given = {row: call.time for row, call in enumerate(calls, 1) if call.time}
+            times = in_zone(given, options.zone, Path("calls"), {})
+            calls = [replace(call, time=times.get(row)) for row, call in enumerate(calls, 1)]
+        return Archive(tuple(calls))
     path = located(source)
     if path.is_dir():
         return Archive(tuple(calls_in_folder(path, turn_folders)), path)

@@ -5,10 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from time import time
 
 from sqlalchemy import Connection
 
+from whoagain.formats.zones import MAX_OFFSET
 from whoagain.linking.calls import files_of, whole_calls
 from whoagain.parameters import LEGS
 from whoagain.records import Call
@@ -139,10 +141,12 @@ def _withdraw(db: Connection, refused: Sequence[IncomingCall], actor: str) -> No
 
 def _known(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, CallRow]:
     known = {row.key: row for row in calls_with(db, "key", (each.key for each in incoming))}
+    known |= _in_another_zone(db, [each for each in incoming if each.key not in known], known)
     strangers = [each for each in incoming if each.key not in known]
+    claimed = {row.id for row in known.values()}
     unclaimed = defaultdict[str | None, list[CallRow]](list)
     for row in calls_with(db, "recording", (each.recording for each in strangers)):
-        if row.key not in known:
+        if row.id not in claimed:
             unclaimed[row.recording].append(row)
     for each in strangers:
         rows = unclaimed[each.recording]
@@ -152,24 +156,60 @@ def _known(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, CallRo
     return known | _awaited(db, [each for each in strangers if each.key not in known], known)
 
 
+def _in_another_zone(
+    db: Connection, incoming: Sequence[IncomingCall], known: Mapping[str, CallRow]
+) -> dict[str, CallRow]:
+    """Calls whose id and time are stored under another key: a zone was named, or a file found."""
+    timed, claimed = [each for each in incoming if each.call.time], {r.id for r in known.values()}
+    by_id = defaultdict[str, list[CallRow]](list)
+    for row in calls_with(db, "call_id", (each.call.id for each in timed)):
+        if row.id not in claimed and row.call.time:
+            by_id[row.call.id].append(row)
+    found = {}
+    for each in timed:
+        for row in by_id[each.call.id]:
+            is_same_file = (row.call.path, row.recording) == (each.call.path, each.recording)
+            was_lost = row.failed and row.recording is None
+            if _are_one_time(row.call.time, each.call.time) and (is_same_file or was_lost):
+                found[each.key] = row
+                by_id[each.call.id].remove(row)
+                break
+    return found
+
+
+def _are_one_time(old: datetime | None, new: datetime | None) -> bool:
+    """The same moment, or the same reading of a clock whose zone was unknown or mistaken."""
+    if old is None or new is None:
+        return True
+    clocks = {each.replace(tzinfo=None) for each in (old, new)}
+    return len(clocks) == 1 or old.timestamp() == new.timestamp()
+
+
 def _awaited(
     db: Connection, incoming: Sequence[IncomingCall], known: Mapping[str, CallRow]
 ) -> dict[str, CallRow]:
     """Calls that were stored with no recording, such as live ones, and that now come with one."""
     recorded = {each.call.id: each for each in incoming if each.call.path and each.call.time}
+    claimed = {row.id for row in known.values()}
     return {
         new_call.key: row
         for row in calls_with(db, "call_id", recorded)
         if (new_call := recorded.get(row.call.id))
-        and (row.call.path, row.recording, row.key in known) == (None, None, False)
-        and abs(row.date_s - new_call.date_s) <= LEGS.same_call_within_s
+        and (row.call.path, row.recording, row.id in claimed) == (None, None, False)
+        and abs(row.date_s - new_call.date_s) <= _clock_error_s(row.call, new_call.call)
     }
+
+
+def _clock_error_s(old: Call, new: Call) -> float:
+    """Beside a time that has a zone, one that has none may be in any."""
+    zoned = {bool(call.time and call.time.tzinfo) for call in (old, new)}
+    return float(LEGS.same_call_within_s + MAX_OFFSET.seconds * (len(zoned) > 1))
 
 
 def _is_listed_anew(row: CallRow, new_call: IncomingCall) -> bool:
     """Of a stored row with the same recording: it was moved, or is listed from elsewhere."""
     old, new = row.call, new_call.call
-    if any(a and b and a != b for a, b in ((old.time, new.time), (old.channel, new.channel))):
+    if not _are_one_time(old.time, new.time) or len({old.channel, new.channel} - {None}) > 1:
         return False
     return old.id == new.id or not (old.path and new.path and is_other_file(old.path, new.path))
 
@@ -180,12 +220,12 @@ def _take_new_details(db: Connection, pairs: Sequence[tuple[IncomingCall, CallRo
     for new_call, row in pairs:
         old = {**columns_of(row.call), "key": row.key}
         given = {**columns_of(new_call.call), "key": new_call.key}
+        before, now = row.call.time, new_call.call.time
+        if before and before.tzinfo and now and not now.tzinfo:
+            now = given["time"] = None  # the stored time says more
         new = old | {name: value for name, value in given.items() if value is not None}
         if new != old:
-            changes[row.id] = {
-                **new,
-                "date_s": new_call.date_s if new_call.call.time else row.date_s,
-            }
+            changes[row.id] = {**new, "date_s": new_call.date_s if now else row.date_s}
     if changes:
         update_rows(db, calls, changes)
         mark_changed(db, link_due=True)

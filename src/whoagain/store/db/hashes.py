@@ -7,6 +7,7 @@ import hashlib
 import hmac
 import json
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection, delete, insert, select
@@ -53,9 +54,11 @@ def hashes_of(secret: str, call: Call, key: str, recording: str | None) -> set[s
     """Any one of these is enough to know the call. An id alone is not, as ids repeat."""
     hashes = {key, recording} if recording else {key}
     if call.time:
-        # One system writes a moment in UTC, and the next in its own zone.
-        moment = call.time.timestamp() if call.time.tzinfo else call.time.isoformat()
-        hashes.add(keyed_hash(secret, "call", storable(call.id), moment))
+        # One system writes a moment in UTC, and the next in its own zone or with none.
+        moment_s = call.time.timestamp()
+        clocks = (call.time.replace(tzinfo=None), datetime.fromtimestamp(moment_s))
+        for moment in (moment_s, *(each.isoformat() for each in clocks)):
+            hashes.add(keyed_hash(secret, "call", storable(call.id), moment))
     if call.path:
         hashes.add(keyed_hash(secret, "path", real_name(call.path)))
     return hashes
