@@ -37,6 +37,10 @@ class LinkOptions:
     scheduler: str | None = None
     device: Literal["cpu", "cuda"] = "cpu"
 
+    @property
+    def is_caller_alone(self) -> bool:
+        return self.mono == "caller" and self.channel is None
+
     def __post_init__(self) -> None:
         if self.mono not in get_args(Mono):
             raise UsageError(f"mono is auto, mixed or caller, not {self.mono!r}")

@@ -1,6 +1,7 @@
 """`link`, stage by stage: files → speech → less prompts → speakers → roles → callers → rows."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
@@ -10,6 +11,7 @@ from whoagain.audio.decoding import turns_of
 from whoagain.audio.frontend import fingerprint_of
 from whoagain.embedding.models import VoiceModel, load_voice_model
 from whoagain.errors import InputError
+from whoagain.linking.agents import AgentIds, warn_of_agents
 from whoagain.linking.callers import cluster_callers
 from whoagain.linking.calls import CallFile, distinct, files_of, joined, speaking_legs, whole_calls
 from whoagain.linking.options import LinkOptions
@@ -53,11 +55,17 @@ def link_calls(
         () if options.voice_only else context,
     )
     by_row = dict(zip(spoken_in, verdicts(groups, evidence), strict=True))
-    return Linking(rows_of(rows, found.legs, by_row), model.name, [*by_row], evidence.total)
+    linked = rows_of(rows, found.legs, by_row)
+    warn_of_agents(linked, options.is_caller_alone)
+    return Linking(linked, model.name, [*by_row], evidence.total)
 
 
 def find_callers(
-    calls: Sequence[Call], options: LinkOptions, model: VoiceModel, progress: Progress | None = None
+    calls: Sequence[Call],
+    options: LinkOptions,
+    model: VoiceModel,
+    progress: Progress | None = None,
+    agent_ids: AgentIds | None = None,
 ) -> FoundCallers:
     """The caller's `Speaker` in each call. `identify` and a store's ingest stop here."""
     is_local = options.scheduler is None
@@ -92,19 +100,25 @@ def find_callers(
             downmixed += sum(each.is_downmixed for each in batch.readable.values())
     _report(prompts_s, downmixed)
 
-    roles = assign_roles(parties, agents, model.calibration)
+    roles = assign_roles(parties, agents, model.calibration, agent_ids or AgentIds())
     outcomes = [each if isinstance(each, Skipped) else roles[each] for each in by_row]
     return FoundCallers(outcomes, whole_calls(calls, by_row, copies))
 
 
 def _agent_samples(paths: Sequence[Path], finder: PartyFinder) -> Mapping[Embedding, str]:
-    """Each agent is named after their file."""
-    samples = {}
+    """Each agent is named after their file, and its folder too if another has that name."""
+    names = {}
     for path in paths:
         if not (files := turns_of(path)):
             raise InputError(path, "the folder holds no recordings of agents")
-        samples.update({finder.sole_speaker(file).embedding: file.stem for file in files})
-    return samples
+        names.update({file: file.stem for file in files})
+    uses = Counter(name for _, name in {(file.parent, name) for file, name in names.items()})
+    return {
+        finder.sole_speaker(file).embedding: f"{file.parent.name}/{name}"
+        if uses[name] > 1
+        else name
+        for file, name in names.items()
+    }
 
 
 def _batches(files: Sequence[CallFile]) -> list[Sequence[CallFile]]:

@@ -9,12 +9,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, islice, pairwise
+from itertools import compress, islice, pairwise
+from typing import Literal, get_args
 
 import numpy as np
 
 from whoagain.arrays import Integers
 from whoagain.clustering.linkage import LinkConstraints, Statement
+from whoagain.linking.agents import AgentIds, some_of
 from whoagain.linking.callers import PairEvidence, adapted_evidence
 from whoagain.linking.calls import CallFile
 from whoagain.linking.parties import Parties
@@ -22,13 +24,14 @@ from whoagain.parameters import ROLES
 from whoagain.records import Embedding, Skipped, Speaker, Utterance
 from whoagain.scoring.calibration import Calibration
 
+Layout = Literal["channels", "mixed"]
+
 _GUESSED = {
-    False: "No voice recurs enough to show which channel is the agent's, so the first is taken "
-    "for the caller's. Name it with --channel.",
-    True: "No voice recurs enough to show who the agent is, so whoever speaks first is taken for "
-    "the agent. Give a sample of their voice with --agent.",
+    "channels": "calls in which no voice recurs enough to show which channel is the agent's: "
+    "%s (%s). Where none recurs, the first is taken for the caller's. Name it with --channel",
+    "mixed": "calls in which no voice recurs enough to show who the agent is: %s (%s). Where none "
+    "recurs, whoever speaks first is taken for the agent. Give their voice with --agent",
 }
-_NAMED_FILES = 3
 
 _logger = logging.getLogger(__name__)
 
@@ -46,53 +49,86 @@ def assign_roles(
     calls: Mapping[CallFile, Parties | Skipped],
     agents: Mapping[Embedding, str],
     calibration: Calibration,
+    ids: AgentIds,
 ) -> dict[CallFile, Roles | Skipped]:
     """`agents` are the user's samples, with their names."""
     outcomes = {
         file: own if isinstance(own, Skipped) else Roles(next(iter(own.speakers.values())))
         for file, own in calls.items()
     }
-    sided = {file: own for file, own in calls.items() if isinstance(own, Parties) and own.has_sides}
-    if not sided:
+    spoken = {file: own for file, own in calls.items() if isinstance(own, Parties)}
+    sided = {file: own for file, own in spoken.items() if own.has_sides}
+    if not (sided or (spoken and (agents or ids.heard))):
         return outcomes
-    voices = _Voices(sided.values(), agents, calibration)
-    for mixed in (False, True):
-        alike = {file: own for file, own in sided.items() if own.is_mixed == mixed}
+    voices = _Voices(spoken.values(), agents, calibration, ids)
+    callers = {file: next(iter(own.speakers)) for file, own in spoken.items()}
+    for layout in get_args(Layout):
+        alike = {file: own for file, own in sided.items() if _layout(own) == layout}
         numbers = [*map(voices.numbers, alike.values())]
-        found = caller_sides(numbers, voices.sampled, [*map(voices.hints, alike.values())])
+        found = caller_sides(numbers, voices.sampled, [*map(voices.hints, alike.values())], layout)
         for (file, own), side in zip(alike.items(), found.sides, strict=True):
             outcomes[file] = voices.roles(own, side) if side else Skipped("only the agent speaks")
-        if found.guessed:
-            _logger.warning(_GUESSED[mixed])
-        elif alike and not mixed:
+            callers[file] = side or callers[file]
+        if guessed := [file.path.name for file in compress(alike, found.guessed)]:
+            _logger.warning(_GUESSED[layout], len(guessed), some_of(guessed))
+        elif alike and layout == "channels":
             counts = Counter(found.sides)
             _logger.info("stereo calls with the caller left: %s, right: %s", counts[1], counts[2])
     _report_mixed({file: outcomes[file] for file, own in sided.items() if own.is_mixed})
+    voices.remember_agents()
+    if doubted := [
+        file.path.name
+        for file, side in callers.items()
+        if isinstance(outcomes[file], Roles) and voices.is_agent(spoken[file].speakers[side])
+    ]:
+        _logger.warning(
+            "calls whose caller sounds like an agent: %s (%s)", len(doubted), some_of(doubted)
+        )
     return outcomes
+
+
+def _layout(call: Parties) -> Layout:
+    return "mixed" if call.is_mixed else "channels"
 
 
 class _Voices:
     """The speakers of all the calls, clustered, so that each voice has a number."""
 
     def __init__(
-        self, calls: Collection[Parties], agents: Mapping[Embedding, str], calibration: Calibration
+        self,
+        calls: Collection[Parties],
+        agents: Mapping[Embedding, str],
+        calibration: Calibration,
+        ids: AgentIds,
     ) -> None:
         spoken = (each.embedding for call in calls for each in call.speakers.values())
-        places = {embedding: place for place, embedding in enumerate([*agents, *spoken])}
+        named = {**agents, **ids.heard}
+        places = {embedding: place for place, embedding in enumerate([*named, *spoken])}
         # The parties of one call share a line, which can make them seem one voice in the archive.
         apart = [
             Statement(*([places[call.speakers[side].embedding]] for side in call.distinct))
             for call in calls
             if call.distinct
         ]
-        constraints = LinkConstraints.of(len(places), apart, {}) if apart else None
+        names = dict(enumerate(named.values()))
+        is_bound = apart or len(set(names.values())) > 1
+        constraints = LinkConstraints.of(len(places), apart, names) if is_bound else None
         evidence, groups = adapted_evidence([*places], calibration, constraints)
         self._numbers = dict(zip(places, groups.tolist(), strict=True))
         self._uses = np.bincount(groups)
-        self._names = {self._numbers[sample]: name for sample, name in agents.items()}
-        self.sampled = set(self._names)
+        self._names = {self._numbers[sample]: name for sample, name in named.items()}
+        self.sampled = {self._numbers[sample] for sample in agents}
         self._likely = _likely_samples(evidence, groups, [*agents.values()])
-        self._unused = (f"agent-{number:02}" for number in count(1))
+        self._ids, self._sample_names = ids, set(agents.values())
+        self._answered = defaultdict[int, dict[int, Embedding]](dict)  # by agent, then by caller
+        # Of two voices that are each a little like a sample, one is somebody else.
+        heard = set(groups[len(named) :].tolist())
+        taken = {name for voice, name in self._names.items() if voice in heard}
+        self._namesakes = {}
+        for voice, (name, odds) in sorted(self._likely.items(), key=lambda each: -each[1][1]):
+            if voice in heard and (name not in taken or odds >= ROLES.sure_sample_log_odds):
+                self._namesakes[voice] = name
+                taken.add(name)
 
     def numbers(self, call: Parties) -> dict[int, int]:
         return {side: self._numbers[each.embedding] for side, each in call.speakers.items()}
@@ -122,10 +158,19 @@ class _Voices:
         if not others:
             return Roles(caller)
         if (agent := numbers[others[0]]) not in self._names:
-            likely = self._likely.get(agent)
-            self._names[agent] = likely[0] if likely else next(self._unused)
+            self._names[agent] = self._namesakes.get(agent) or self._ids.new(self._sample_names)
+        self._answered[agent][numbers[side]] = call.speakers[others[0]].embedding
         turns = _turns(caller, [call.speakers[each] for each in others])
         return Roles(caller, self._names[agent], turns)
+
+    def is_agent(self, speaker: Speaker) -> bool:
+        """In a sample, or in any call whose `roles` have been given."""
+        return self._numbers[speaker.embedding] in self._names
+
+    def remember_agents(self) -> None:
+        for voice, own in self._answered.items():
+            if len(own) >= ROLES.agent_partners and self._names[voice] not in self._sample_names:
+                self._ids.remember(self._names[voice], own.values())
 
 
 def _likely_samples(
@@ -182,27 +227,32 @@ def _report_mixed(outcomes: Mapping[CallFile, Roles | Skipped]) -> None:
             "mono calls that could not be separated into caller and agent: %s (%s). All their "
             "speech is taken for the caller's",
             len(whole),
-            ", ".join(whole[:_NAMED_FILES]) + ", ..." * (len(whole) > _NAMED_FILES),
+            some_of(whole),
         )
 
 
 @dataclass(frozen=True)
 class CallerSides:
-    """The caller's side for each call, or None where only an agent speaks."""
+    """The caller's side for each call, or None where only an agent speaks.
+
+    `guessed` marks the calls in which too little speaks for that side.
+    """
 
     sides: list[int | None]
-    guessed: bool
+    guessed: list[bool]
 
 
 def caller_sides(
     calls: Sequence[Mapping[int, int]],
     known_agents: Collection[int] = (),
     hints: Sequence[Mapping[int, float]] = (),
+    layout: Layout = "channels",
 ) -> CallerSides:
     """Each call maps its sides with a voice, from 1, to the number of that voice.
 
     `hints` has, for each call, the log ratios of other evidence that a side is the agent's.
     """
+    hints = hints or [{}] * len(calls)
     partners: dict[int, set[int]] = defaultdict(set)
     for call in calls:
         for voice in call.values():
@@ -210,7 +260,12 @@ def caller_sides(
     by_voice = _agentness(partners, known_agents)
     agentness = [
         {side: by_voice[voice] + hint.get(side, 0.0) for side, voice in call.items()}
-        for call, hint in zip(calls, hints or [{}] * len(calls), strict=True)
+        for call, hint in zip(calls, hints, strict=True)
+    ]
+    is_plain = [
+        any(hint.values())
+        or any(v in known_agents or len(partners[v]) >= ROLES.agent_partners for v in call.values())
+        for call, hint in zip(calls, hints, strict=True)
     ]
     # Most systems keep the caller on one side; some swap by the direction of the call.
     leads = {
@@ -238,7 +293,13 @@ def caller_sides(
         else side
         for call, side in zip(calls, chosen, strict=True)
     ]
-    return CallerSides(sides, guessed=bool(leads) and not votes)
+    # Channels keep their order from call to call. Who speaks first does not.
+    is_settled = layout == "channels" and any(is_plain)
+    guessed = [
+        side is not None and len({*call.values()}) > 1 and not (plain or is_settled)
+        for call, side, plain in zip(calls, sides, is_plain, strict=True)
+    ]
+    return CallerSides(sides, guessed)
 
 
 def _agentness(partners: Mapping[int, set[int]], known: Collection[int]) -> dict[int, float]:

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from whoagain.embedding.models import BUILTIN
 from whoagain.errors import WhoagainError
+from whoagain.linking.agents import AgentIds, highest_number, warn_of_agents
 from whoagain.linking.options import LinkOptions
 from whoagain.linking.pipeline import FoundCallers, find_callers
 from whoagain.linking.result import LinkedCall, Linking
@@ -35,8 +36,10 @@ from whoagain.store.db.rows import (
     read_settings,
     update_rows,
     write_embedding,
+    write_settings,
 )
 from whoagain.store.db.schema import callers, calls, voiceprints
+from whoagain.store.db.schema import settings as settings_table
 from whoagain.store.deduplication import IncomingCall, barred_among, deduplicate, incoming_calls
 from whoagain.store.encoder import calibration_of
 from whoagain.store.identification import Identification
@@ -76,14 +79,29 @@ def import_calls(
         plan = deduplicate(db, incoming, actor, readmit)
     if known := len(incoming) - len(plan.barred) - len(plan.pending):
         _logger.info("calls that the store has already: %s", f"{known:,}")
+    ids = agent_ids(database)
     for chunk, advance in chunks(plan.pending, progress):
-        found = find_callers([each.call for each in chunk], options, model, advance)
+        found = find_callers([each.call for each in chunk], options, model, advance, ids)
         with database.writing() as db:
             encoder.adopt(db, model.encoder.stamp, voice_model)
             audit.log(db, actor, "import", calls=len(write_calls(db, chunk, found)))
     relink_if_due(database)
     with database.reading() as db:
-        return Linking(_rows(db, given, incoming), model.name)
+        return Linking(_rows(db, given, incoming, options), model.name)
+
+
+def agent_ids(database: Database) -> AgentIds:
+    """Counted in the store, so that no other run, now or later, gives one to somebody else."""
+
+    def next_number() -> int:
+        with database.writing() as db:
+            last = db.scalar(select(settings_table.c.value).filter_by(name="last_agent"))
+            if last is None:  # the first release counted from 1 in every run
+                last = highest_number(db.scalars(select(calls.c.agent).distinct()))
+            write_settings(db, last_agent=last + 1)
+        return int(last + 1)
+
+    return AgentIds(next_number)
 
 
 def _adopt_options(db: Connection, options: LinkOptions) -> None:
@@ -103,10 +121,12 @@ def _adopt_options(db: Connection, options: LinkOptions) -> None:
 
 
 def _rows(
-    db: Connection, given: Sequence[Call], incoming: Sequence[IncomingCall]
+    db: Connection, given: Sequence[Call], incoming: Sequence[IncomingCall], options: LinkOptions
 ) -> tuple[LinkedCall, ...]:
     rows, barred = read_calls(db), barred_among(db, incoming)
     stored = {row.key: each for row, each in zip(rows, stored_calls(rows), strict=True)}
+    own = {stored[each.key].caller for each in incoming if each.key in stored}
+    warn_of_agents(stored.values(), options.is_caller_alone, own)
     return tuple(
         replace(stored[each.key], call=call)
         if each.key in stored

@@ -34,7 +34,7 @@ from whoagain.store.db.rows import (
 from whoagain.store.decisions import Decision, Doubt, doubts, read_decisions
 from whoagain.store.deduplication import deduplicate, incoming_calls
 from whoagain.store.identification import CallerIndex, Identification
-from whoagain.store.ingest import add_provisionally, import_calls, reembed
+from whoagain.store.ingest import add_provisionally, agent_ids, import_calls, reembed
 from whoagain.store.privacy import Plain, export
 from whoagain.store.queries import (
     Caller,
@@ -253,9 +253,11 @@ class Store:
             plan = deduplicate(db, [new_call], self.actor)
         if plan.pending:
             model, voice_model = self._model(options.voice_model)
-            outcome = (
-                _given(call, voice) if voice else find_callers([call], options, model).outcomes[0]
-            )
+            if voice:
+                outcome = _given(call, voice)
+            else:
+                ids = agent_ids(self.database)
+                (outcome,) = find_callers([call], options, model, None, ids).outcomes
             with self.database.writing() as db:
                 encoder.adopt(db, model.encoder.stamp, voice_model)
                 found = Identification("unsure")
