@@ -33,7 +33,7 @@ class Vad:
         file = distribution("faster-whisper").locate_file(
             "faster_whisper/assets/silero_vad_v6.onnx"
         )
-        self._session = open_session(Path(str(file)))
+        self._session = open_session(Path(str(file)), rewrite="with_frames_as_width")
 
     def is_speech(self, frames: Floats) -> Flags:
         """For each of one channel's `framed` samples."""

@@ -21,7 +21,7 @@ class NeuralEncoder:
     """CAM++ or one of its kin. Safe to share between threads."""
 
     def __init__(self, path: Path, device: Device = "cpu") -> None:
-        self._session = open_session(path, device)
+        self._session = open_session(path, device, "with_segment_masks")
         settings = self._session.get_modelmeta().custom_metadata_map
         inputs = self._session.get_inputs()
         if settings.get("framework") not in _FRAMEWORKS or inputs[0].shape[2:] != [FBANK_BINS]:
