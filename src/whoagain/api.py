@@ -14,6 +14,7 @@ from whoagain.diarization.renaming import Renaming
 from whoagain.diarization.result import PLAIN_VALUES, LabelResult
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.calls import TableOptions
+from whoagain.formats.directions import with_directions
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
@@ -237,8 +238,9 @@ def identify(
         agents=_paths(agents),
     )
     path = located(audio)
+    (call,) = with_directions([Call(path.stem, path)])
     with Store(store) as opened:
-        return opened.identify_call(Call(path.stem, path), options, false_link_rate)
+        return opened.identify_call(call, options, false_link_rate)
 
 
 def name_speakers(

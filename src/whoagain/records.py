@@ -68,6 +68,19 @@ class Transcript:
 
 
 @dataclass(frozen=True, slots=True)
+class Directions:
+    """The files of what one end of a call `received` and `sent`. `others` hold the same call."""
+
+    received: Path
+    sent: Path
+    others: tuple[Path, ...] = ()
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.received, self.sent, *self.others)
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     """A call, with its recording described but not held.
 
@@ -78,6 +91,7 @@ class Call:
     `success` is whether the caller got what they rang for.
     `channel` is the caller's channel of the recording, counted from 1.
     `linked_id` is shared by the legs of one call, such as those before and after a transfer.
+    `directions` are found by `link` beside `path`, and are read in its place.
     """
 
     id: str
@@ -91,6 +105,7 @@ class Call:
     transcript: str | None = field(default=None, repr=False)
     channel: int | None = None
     linked_id: str | None = None
+    directions: Directions | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         for name, read, if_blank in _CALL_ANSWERS:

@@ -6,7 +6,7 @@ import logging
 import re
 import wave
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import pairwise, zip_longest
 from pathlib import Path
@@ -20,6 +20,7 @@ import soxr
 from whoagain.arrays import Floats
 from whoagain.audio import tracks
 from whoagain.audio.mixing import Channels
+from whoagain.audio.pair import Pair
 from whoagain.audio.samples import MIN_RATE_HZ, Samples
 from whoagain.errors import InputError
 from whoagain.parameters import TRACKS
@@ -41,6 +42,7 @@ _DECODED_S = 10
 _MIN_GAP_S, _MAX_GAP_S = 0.1, 120
 _MAX_TRACK_GAP_S = 4 * 3600
 _LEVEL_SAMPLES = 4096
+_EMPTY = "the file is empty"
 _UNDECODABLE = "not audio, or damaged: it cannot be decoded"
 _STEREO_PROBE_BYTES = 2**20
 
@@ -121,6 +123,9 @@ def _read_turns(folder: Path) -> Iterator[Floats]:
 def _read_file(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[Floats]:
     if isinstance(path, Samples):
         yield from _resampled(path.pieces(), band_rate_hz)
+    elif isinstance(path, Pair):
+        for blocks in _of_one_length(_read_side(file, path, band_rate_hz) for file in path.files):
+            yield np.array([channel_of(each, MIX, path) for each in blocks])
     elif isinstance(path, Url):
         # A copy, since FFmpeg seeks and not every server can.
         with naming_failures(path), NamedTemporaryFile(suffix=path.suffix[:10]) as copy:
@@ -131,6 +136,26 @@ def _read_file(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[Fl
                 raise InputError(path, error.cause) from error
     else:
         yield from _read_tracks(path, band_rate_hz, str(path))
+
+
+def _read_side(file: Path, pair: Pair, band_rate_hz: int) -> Iterator[Floats]:
+    """A direction in which nothing was said may leave an empty file."""
+    try:
+        yield from _in_blocks(_read_file(file, band_rate_hz))
+    except InputError as error:
+        if error.cause != _EMPTY:
+            raise InputError(pair, f"{file.name}: {error.cause}") from error
+
+
+def length_s(path: Path) -> float:
+    """As its header says, or else by decoding it. Zero if it cannot be read."""
+    with suppress(InputError):
+        if not isinstance(path, Url):
+            with _opened(path) as container:
+                if container.duration:
+                    return container.duration / av.time_base
+        return float(sum(block.shape[1] for block in read_blocks(path)) / SAMPLE_RATE_HZ)
+    return 0
 
 
 def _read_tracks(path: Path, band_rate_hz: int, name: str) -> Iterator[Floats]:
@@ -184,7 +209,11 @@ def _side_by_side(
                 raise
             _logger.warning("%s: track %d is left out: %s", name, place + 1, error.cause)
 
-    for blocks in zip_longest(*map(blocks_of, places), fillvalue=np.zeros((1, 0), np.float32)):
+    return _of_one_length(map(blocks_of, places))
+
+
+def _of_one_length(sources: Iterable[Iterator[Floats]]) -> Iterator[list[Floats]]:
+    for blocks in zip_longest(*sources, fillvalue=np.zeros((1, 0), np.float32)):
         if length := max(each.shape[1] for each in blocks):
             yield [np.pad(each, ((0, 0), (0, length - each.shape[1]))) for each in blocks]
 
@@ -227,7 +256,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         header = file.read(12)
         size = file.seek(0, 2)
     if not header:
-        raise InputError(path, "the file is empty")
+        raise InputError(path, _EMPTY)
     _check_wav_size(path, header, size)
     try:
         with _open(path, header) as container:

@@ -27,6 +27,8 @@ from whoagain.parameters import CHANNELS
 from whoagain.records import MIX, Progress
 from whoagain.runtime.executors import threads
 
+NO_SOUND = "it holds no sound"
+
 _RESAMPLING_SLACK = 8  # samples by which a file can end sooner in another band
 _MAX_EXAMPLE_BLOCKS = 20  # ten minutes
 _SEGMENTS_AT_ONCE = 64
@@ -203,7 +205,7 @@ def scan(
         if test.is_settled or scanner.speech_s >= (most_s if is_open else min(most_s, opening_s)):
             break
     if not channels:
-        raise InputError(path, "it holds no sound")
+        raise InputError(path, NO_SOUND)
     if test.are_apart:
         return _scan_channels(path, channels, most_s, fingerprints)
     track = replace(scanner.track(), channel=MIX) if channels == 1 else scanner.track()

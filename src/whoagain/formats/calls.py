@@ -16,6 +16,7 @@ from whoagain.formats import call_columns
 from whoagain.formats.asterisk import is_asterisk, read_master
 from whoagain.formats.call_columns import Columns, checked_roles
 from whoagain.formats.dates import DateOrder
+from whoagain.formats.directions import call_name, paired
 from whoagain.formats.headings import HEADINGS, headings_of
 from whoagain.formats.recordings import find_by_name, find_recordings, is_folder
 from whoagain.formats.source import Source
@@ -56,7 +57,7 @@ def calls_in_folder(folder: Path, turn_folders: bool = False) -> list[Call]:
     if not paths:
         raise InputError(folder, "it holds no recordings (such as .wav, .mp3 or .opus)")
     if not turn_folders:
-        return calls_of_files(paths, folder)
+        return _whole_calls(paths, folder)
     inner = {shown_path(path.parent, folder): path.parent for path in paths}
     inner.pop(".", None)
     calls = [Call(name, path) for name, path in inner.items()]
@@ -64,6 +65,21 @@ def calls_in_folder(folder: Path, turn_folders: bool = False) -> list[Call]:
         taken = call.id in inner and call.path
         calls.append(Call(shown_path(taken, folder), taken) if taken else call)
     return sorted(calls, key=lambda call: call.id)
+
+
+def _whole_calls(paths: Sequence[Path], folder: Path) -> list[Call]:
+    """Of the files of a call's directions and their mix, the received one stands for all."""
+    split = paired(paths, warn=True)
+    calls = calls_of_files([p for p in paths if p not in split or p == split[p].received], folder)
+    taken = {call.id for call in calls}
+
+    def named(call: Call) -> Call:
+        if call.path not in split:
+            return call
+        name = shown_path(call.path.parent / call_name(call.path), folder)
+        return call if name in taken or name == "." else replace(call, id=name)
+
+    return [*map(named, calls)]
 
 
 def calls_of_files(paths: Sequence[Path], folder: Path = Path()) -> list[Call]:

@@ -53,7 +53,7 @@ _ZONE = "- utc gmt local localtime"
 _CALL = "call interaction conversation contact session"
 # A composed heading is one word of each part, where - is none. So "Customer phone number" is
 # one, and neither "Agent phone number" nor "Account number" is.
-_COMPOSED = {
+_COMPOSED: dict[str, list[tuple[str, ...]]] = {
     "path": [
         ("- call", "recording audio sound wav media", "- file", "- name path location"),
         ("file", "location"),

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from whoagain.audio.decoding import AUDIO_SUFFIXES, recordings_under
 from whoagain.cells import is_blank
 from whoagain.errors import InputError, UsageError
+from whoagain.formats.directions import call_name, paired
 from whoagain.runtime.files import naming_failures
 
 _PART = re.compile(r"(\{[^{}]+\}|\*\*/|\*+|\?)")
@@ -32,7 +33,8 @@ def find_by_name(names: Mapping[int, str], folder: Path, taken: set[Path]) -> di
     """
     by_stem = defaultdict(list)
     for path in recordings_under(folder):
-        by_stem[path.stem].append(path)
+        for stem in {path.stem, call_name(path)}:
+            by_stem[stem].append(path)
 
     def fitting(name: PurePosixPath) -> list[Path]:
         stem = name.stem if name.suffix.lower() in AUDIO_SUFFIXES else name.name
@@ -41,22 +43,39 @@ def find_by_name(names: Mapping[int, str], folder: Path, taken: set[Path]) -> di
             for path in by_stem.get(stem, ())
             if _end_alike(name.parent.parts, path.relative_to(folder).parent.parts)
         ]
-        return [path for path in found if path.name == name.name] or found
+        if named := [path for path in found if path.name == name.name]:
+            return named
+        # A file with a mark such as -in answers to the name only if it is one of two directions.
+        split = paired(found)
+        return _one_a_call([path for path in found if path.stem == stem or path in split])
 
     found = {name: fitting(PurePosixPath(name)) for name in set(names.values())}
     if several := [row for row, name in names.items() if len(found[name]) > 1]:
-        first = ", ".join(str(path.relative_to(folder)) for path in found[names[several[0]]][:3])
         _logger.warning(
             "row %d may name any of %s, so none is used (%d such rows); give its folder too",
-            *(several[0], first, len(several)),
+            *(several[0], _some(found[names[several[0]]], folder), len(several)),
         )
     claims = Counter([*taken, *(path for own in found.values() for path in own)])
     sure = {name: own[0] for name, own in found.items() if len(own) == 1 and claims[own[0]] == 1}
     return {row: sure[name] for row, name in names.items() if name in sure}
 
 
+def _one_a_call(paths: Sequence[Path]) -> list[Path]:
+    """Of a call's directions and their mix, the mix if it is there, or else what was received."""
+    split = paired(paths) if len(paths) > 1 else {}
+    firsts = {
+        path: min(each.files, key=lambda file: file.stem != call_name(file))
+        for path, each in split.items()
+    }
+    return [*dict.fromkeys(firsts.get(path, path) for path in paths)]
+
+
 def _end_alike(first: Sequence[str], second: Sequence[str]) -> bool:
     return all(a == b for a, b in zip(reversed(first), reversed(second), strict=False))
+
+
+def _some(paths: Sequence[Path], folder: Path) -> str:
+    return ", ".join(path.relative_to(folder).as_posix() for path in paths[:3])
 
 
 def is_folder(pattern: str) -> bool:
@@ -88,19 +107,21 @@ def find_recordings(
     spellings = {each: [each, *(s for s in _with_zeros(each) if s not in known)] for each in known}
     matches = _matches(parts, names, [each for all_ in spellings.values() for each in all_])
     found = {
-        row: next((matches[each] for each in spellings[values] if each in matches), [])
+        row: _one_a_call(
+            [folder / name for name in next(filter(None, map(matches.get, spellings[values])), [])]
+        )
         for row, values in wanted.items()
     }
     if several := [row for row, each in found.items() if len(each) > 1]:
         _logger.warning(
             "%s: row %d fits several recordings (%s), so the first is used (%d such rows); "
             "a narrower --recordings chooses",
-            *(table, several[0], ", ".join(found[several[0]][:3]), len(several)),
+            *(table, several[0], _some(found[several[0]], folder), len(several)),
         )
     if not any(found.values()):
         cause = f"no row has a recording that fits {pattern.removeprefix('./')}"
         raise InputError(table, f"{cause}; say where they are with --recordings PATTERN")
-    return {row: folder / each[0] for row, each in found.items() if each}
+    return {row: each[0] for row, each in found.items() if each}
 
 
 def _is_placeholder(part: str) -> bool:
@@ -108,7 +129,7 @@ def _is_placeholder(part: str) -> bool:
 
 
 def _names_under(folder: Path, of_folders: bool) -> list[str]:
-    """Shortest first, which puts a mixed recording before those of its two directions."""
+    """Shortest first."""
     depth = len(folder.parts)
     paths = [path.parts[depth:] for path in recordings_under(folder)]
     names = {"/".join((*path[:-1], "") if of_folders else path) for path in paths}

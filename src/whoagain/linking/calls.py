@@ -10,8 +10,10 @@ from pathlib import Path
 from scipy.cluster.hierarchy import DisjointSet
 
 from whoagain.audio.decoding import AUDIO_SUFFIXES, turns_of
+from whoagain.audio.pair import Pair
 from whoagain.errors import InputError
 from whoagain.formats.calls import TableOptions, calls_in_folder, calls_in_table, calls_of_files
+from whoagain.formats.directions import with_directions
 from whoagain.formats.zones import in_zone
 from whoagain.parameters import LEGS
 from whoagain.records import Call, Skipped
@@ -35,15 +37,25 @@ class Archive:
 
     @property
     def files(self) -> list[Path]:
-        paths = (self.table, self.store, *(call.path for call in self.calls))
+        paths = (self.table, self.store, *(path for call in self.calls for path in paths_of(call)))
         return [file for path in paths if path for file in turns_of(path)]
 
 
 def open_archive(source: CallSource, options: TableOptions, turn_folders: bool = False) -> Archive:
     """The folder, the table and each recording may be behind a URL."""
     archive = _listed(source, options, turn_folders)
-    calls = (replace(call, path=call.path and located(call.path)) for call in archive.calls)
-    return replace(archive, calls=tuple(calls))
+    calls = [replace(call, path=call.path and located(call.path)) for call in archive.calls]
+    return replace(archive, calls=tuple(with_directions(calls)))
+
+
+def paths_of(call: Call) -> list[Path]:
+    """Every file that is known to hold the call."""
+    return [*filter(None, [call.path]), *(call.directions.files if call.directions else ())]
+
+
+def audio_of(call: Call) -> Path | None:
+    """What is read for the call."""
+    return Pair.of(*call.directions.files[:2]) if call.directions else call.path
 
 
 def _listed(source: CallSource, options: TableOptions, turn_folders: bool) -> Archive:
@@ -74,7 +86,7 @@ class CallFile:
 
     @classmethod
     def at(cls, path: Path, channel: int | None = None) -> "CallFile":
-        return cls(path, channel, real_name(path))
+        return cls(path, channel, real_name(path.files[0] if isinstance(path, Pair) else path))
 
 
 def speaker_id(recording: Path, digest: str, moment_s: float) -> str:
@@ -83,15 +95,16 @@ def speaker_id(recording: Path, digest: str, moment_s: float) -> str:
 
 def files_of(calls: Sequence[Call], channel: int | None) -> list[CallFile | Skipped]:
     """One for each call. Consent that one row refuses is refused for every row of that file."""
-    refused = {real_name(call.path) for call in calls if call.path and not call.consent}
+    refused = {real_name(path) for call in calls if not call.consent for path in paths_of(call)}
 
     def recording(call: Call) -> CallFile | Skipped:
-        if call.path is None:
+        if (audio := audio_of(call)) is None:
             return Skipped("no recording")
         if SPEAKER_ID.search(call.id):  # the whole recording would blend them with the others
             return Skipped("a transcript's speaker cannot be found without the transcript")
-        found = CallFile.at(call.path, call.channel or channel)
-        return Skipped("no consent") if found.real_path in refused else found
+        found = CallFile.at(audio, call.channel or channel)
+        is_refused = refused and not refused.isdisjoint(map(real_name, paths_of(call)))
+        return Skipped("no consent") if is_refused else found
 
     return [*map(recording, calls)]
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from whoagain.arrays import Flags
 from whoagain.audio.fingerprints import Fingerprint, FingerprintMatch, find_matches
-from whoagain.audio.frontend import Recording, Track, scan
+from whoagain.audio.frontend import NO_SOUND, Recording, Track, scan
 from whoagain.audio.vad import FRAME_S
 from whoagain.errors import InputError
 from whoagain.linking.calls import CallFile
@@ -107,7 +107,8 @@ def _scan(file: CallFile, opening_s: float) -> Recording | Skipped:
             fingerprints=True,
         )
     except InputError as error:
-        return Skipped(error.cause, failed=True)
+        # For a call that nobody answered, Asterisk leaves a header and nothing more.
+        return Skipped("no speech") if error.cause == NO_SOUND else Skipped(error.cause, True)
 
 
 @dataclass(frozen=True)

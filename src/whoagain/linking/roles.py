@@ -15,6 +15,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from whoagain.arrays import Integers
+from whoagain.audio.pair import Pair
 from whoagain.clustering.linkage import LinkConstraints, Statement
 from whoagain.linking.agents import AgentIds, some_of
 from whoagain.linking.callers import PairEvidence, adapted_evidence
@@ -24,11 +25,13 @@ from whoagain.parameters import ROLES
 from whoagain.records import Embedding, Skipped, Speaker, Utterance
 from whoagain.scoring.calibration import Calibration
 
-Layout = Literal["channels", "mixed"]
+Layout = Literal["channels", "directions", "mixed"]
 
 _GUESSED = {
     "channels": "calls in which no voice recurs enough to show which channel is the agent's: "
     "%s (%s). Where none recurs, the first is taken for the caller's. Name it with --channel",
+    "directions": "calls in which the voice that recurs is in the received direction: %s (%s). It "
+    "is taken for the caller's. If it is an agent's, give --channel right",
     "mixed": "calls in which no voice recurs enough to show who the agent is: %s (%s). Where none "
     "recurs, whoever speaks first is taken for the agent. Give their voice with --agent",
 }
@@ -63,7 +66,7 @@ def assign_roles(
     voices = _Voices(spoken.values(), agents, calibration, ids)
     callers = {file: next(iter(own.speakers)) for file, own in spoken.items()}
     for layout in get_args(Layout):
-        alike = {file: own for file, own in sided.items() if _layout(own) == layout}
+        alike = {file: own for file, own in sided.items() if _layout(file, own) == layout}
         numbers = [*map(voices.numbers, alike.values())]
         found = caller_sides(numbers, voices.sampled, [*map(voices.hints, alike.values())], layout)
         for (file, own), side in zip(alike.items(), found.sides, strict=True):
@@ -87,8 +90,8 @@ def assign_roles(
     return outcomes
 
 
-def _layout(call: Parties) -> Layout:
-    return "mixed" if call.is_mixed else "channels"
+def _layout(file: CallFile, call: Parties) -> Layout:
+    return "mixed" if call.is_mixed else "directions" if isinstance(file.path, Pair) else "channels"
 
 
 class _Voices:
@@ -267,6 +270,12 @@ def caller_sides(
         or any(v in known_agents or len(partners[v]) >= ROLES.agent_partners for v in call.values())
         for call, hint in zip(calls, hints, strict=True)
     ]
+    is_unopposed = [own.get(1, 0) <= own.get(2, 0) for own in agentness]
+    if layout == "directions":  # what was received is the caller's, unless the voices are plain
+        agentness = [
+            own if plain else dict.fromkeys(own, 0.0)
+            for own, plain in zip(agentness, is_plain, strict=True)
+        ]
     # Most systems keep the caller on one side; some swap by the direction of the call.
     leads = {
         (call[first], call[second]): own[second] - own[first]
@@ -293,11 +302,15 @@ def caller_sides(
         else side
         for call, side in zip(calls, chosen, strict=True)
     ]
+    if layout == "directions" and usual >= 0:
+        sides = [side if 1 in call else None for call, side in zip(calls, sides, strict=True)]
     # Channels keep their order from call to call. Who speaks first does not.
-    is_settled = layout == "channels" and any(is_plain)
+    is_settled = [layout == "channels" and any(is_plain)] * len(calls)
+    if layout == "directions":
+        is_settled = [own or side != 1 for own, side in zip(is_unopposed, sides, strict=True)]
     guessed = [
-        side is not None and len({*call.values()}) > 1 and not (plain or is_settled)
-        for call, side, plain in zip(calls, sides, is_plain, strict=True)
+        side is not None and len({*call.values()}) > 1 and not (plain or settled)
+        for call, side, plain, settled in zip(calls, sides, is_plain, is_settled, strict=True)
     ]
     return CallerSides(sides, guessed)
 

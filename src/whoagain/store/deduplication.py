@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from time import time
 
 from sqlalchemy import Connection
 
 from whoagain.formats.zones import MAX_OFFSET
-from whoagain.linking.calls import files_of, whole_calls
+from whoagain.linking.calls import audio_of, files_of, paths_of, whole_calls
 from whoagain.parameters import LEGS
 from whoagain.records import Call
 from whoagain.runtime.paths import is_other_file, real_name
@@ -33,7 +34,11 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class IncomingCall:
-    """`leg_keys` are the keys of all the legs of its call, in order of time."""
+    """`leg_keys` are the keys of all the legs of its call, in order of time.
+
+    The `recording` of a call with directions is of both. The first release stored each file as a
+    call, so `own_file` is the hash of the one at its path, and `caller_files` have the caller.
+    """
 
     call: Call
     key: str
@@ -41,6 +46,13 @@ class IncomingCall:
     date_s: float
     hashes: frozenset[str]
     leg_keys: tuple[str, ...]
+    own_file: str | None = None
+    caller_files: frozenset[str] = frozenset()
+
+    @property
+    def recordings(self) -> list[str]:
+        """A stored row with any of these has this call's audio."""
+        return [*dict.fromkeys(filter(None, (self.recording, self.own_file)))]
 
 
 def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
@@ -56,9 +68,22 @@ def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
     recordings = {path: content_hash(secret, path) for path in {call.path for call in calls}}
 
     def new_call(row: int, call: Call) -> IncomingCall:
-        key, recording = keys[row], recordings[call.path]
-        own = frozenset(hashes_of(secret, call, key, recording))
-        return IncomingCall(call, key, recording, _date_s(call), own, leg_keys[row])
+        key, recording, files = keys[row], recordings[call.path], dict[Path, str]()
+        if call.directions:
+            recording = content_hash(secret, audio_of(call))
+            files = {p: hash_ for p in call.directions.files if (hash_ := content_hash(secret, p))}
+        own = frozenset({*hashes_of(secret, call, key, recording), *files.values()})
+        callers = (files[p] for p in files if call.directions and p != call.directions.sent)
+        return IncomingCall(
+            call,
+            key,
+            recording,
+            _date_s(call),
+            own,
+            leg_keys[row],
+            recordings[call.path],
+            frozenset(callers),
+        )
 
     return [new_call(row, call) for row, call in enumerate(calls)]
 
@@ -97,7 +122,7 @@ def deduplicate(
         row = known.get(each.key)
         if row and row.failed:
             retried.append(each)
-        elif row is None or each.recording not in (None, row.recording):
+        elif row is None or (each.recording and row.recording not in each.recordings):
             new.append(each)
     # Last, so that a resumed import is cut into the same chunks as an unbroken one.
     return IngestPlan(barred, [*_legs_together(new), *retried])
@@ -121,6 +146,11 @@ def _withdraw(db: Connection, refused: Sequence[IncomingCall], actor: str) -> No
     """A refusal lasts, since a later list of the same files may have no consent column."""
     settings, barred = read_settings(db), {one for each in refused for one in each.hashes}
     given = [{**columns_of(a.call), "key": a.key, "recording": a.recording} for a in refused]
+    given += (
+        {**columns_of(Call("", path.absolute())), "key": None, "recording": None}
+        for each in refused
+        for path in paths_of(each.call)[1:]
+    )
     stored = {
         row.id: row
         for column in ("key", "recording", "path", "call_id")
@@ -145,13 +175,13 @@ def _known(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, CallRo
     strangers = [each for each in incoming if each.key not in known]
     claimed = {row.id for row in known.values()}
     unclaimed = defaultdict[str | None, list[CallRow]](list)
-    for row in calls_with(db, "recording", (each.recording for each in strangers)):
+    for row in calls_with(db, "recording", (one for each in strangers for one in each.recordings)):
         if row.id not in claimed:
             unclaimed[row.recording].append(row)
     for each in strangers:
-        rows = unclaimed[each.recording]
+        rows = (row for one in each.recordings for row in unclaimed[one])
         if same := next((row for row in rows if _is_listed_anew(row, each)), None):
-            rows.remove(same)
+            unclaimed[same.recording].remove(same)
             known[each.key] = same
     return known | _awaited(db, [each for each in strangers if each.key not in known], known)
 
@@ -211,6 +241,8 @@ def _is_listed_anew(row: CallRow, new_call: IncomingCall) -> bool:
     old, new = row.call, new_call.call
     if not _are_one_time(old.time, new.time) or len({old.channel, new.channel} - {None}) > 1:
         return False
+    if new.directions and old.path in [path.absolute() for path in new.directions.files]:
+        return True
     return old.id == new.id or not (old.path and new.path and is_other_file(old.path, new.path))
 
 

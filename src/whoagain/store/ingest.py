@@ -23,7 +23,7 @@ from whoagain.records import Call, Progress, Skipped
 from whoagain.store import encoder
 from whoagain.store.db import audit
 from whoagain.store.db.database import Database
-from whoagain.store.db.hashes import content_hash
+from whoagain.store.db.hashes import as_stored
 from whoagain.store.db.rows import (
     DAY_S,
     CallRow,
@@ -271,6 +271,12 @@ def _join_legs(db: Connection, incoming: Sequence[IncomingCall], found: FoundCal
     own = [rows[each.key] for each in incoming if each.key in rows]
     copies = calls_with(db, "recording", (row.recording for row in own if row.speech_s))
     linked_ids = {id_ for row in own for id_ in (row.call.linked_id, row.call.id)}
+    by_file = calls_with(db, "recording", (each for one in incoming for each in one.caller_files))
+    families += (
+        [rows[one.key], *(row for row in by_file if row.recording in one.caller_files)]
+        for one in incoming
+        if one.key in rows and one.caller_files
+    )
     relatives = [*calls_with(db, "linked_id", linked_ids), *calls_with(db, "call_id", linked_ids)]
     for row in own:
         same_side = (each for each in copies if each.call.channel == row.call.channel)
@@ -310,7 +316,8 @@ def reembed(
     with database.reading() as db:
         secret, waiting = read_settings(db).secret, _without(db, stamp)
     # A file that has been replaced may hold somebody else.
-    waiting = [row for row in waiting if content_hash(secret, row.call.path) == row.recording]
+    unchanged = ((row, as_stored(secret, row.call, row.recording)) for row in waiting)
+    waiting = [replace(row, call=call) for row, call in unchanged if call]
     for rows, advance in chunks(waiting, progress):
         own_sides = [replace(row.call, channel=row.heard_channel or None) for row in rows]
         found = find_callers(own_sides, options, model, advance)

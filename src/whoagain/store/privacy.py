@@ -9,9 +9,10 @@ from typing import Any
 from sqlalchemy import Connection, delete, exists, func, or_, select, update
 
 from whoagain.errors import WhoagainError
+from whoagain.linking.calls import paths_of
 from whoagain.linking.result import caller_id
 from whoagain.store.db import audit
-from whoagain.store.db.hashes import hashes_of, suppress
+from whoagain.store.db.hashes import as_stored, hashes_of, suppress
 from whoagain.store.db.rows import (
     CallRow,
     Settings,
@@ -56,6 +57,8 @@ class Receipt:
 def forget(db: Connection, caller: int, actor: str) -> Receipt:
     rows = rows_of_caller(db, caller)
     doubted = read_calls(db, calls.c.maybe_caller == caller, calls.c.caller != caller)
+    secret = read_settings(db).secret
+    whole = [as_stored(secret, row.call, row.recording) or row.call for row in rows]
     counts = erase(db, rows, FORGOTTEN, {caller})
     entry = audit.log(db, actor, "forget", caller=caller_id(caller), **counts)
     return Receipt(
@@ -63,7 +66,7 @@ def forget(db: Connection, caller: int, actor: str) -> Receipt:
         entry.time,
         caller_id(caller),
         **counts,
-        recordings=tuple(dict.fromkeys(str(row.call.path) for row in rows if row.call.path)),
+        recordings=tuple(dict.fromkeys(str(path) for call in whole for path in paths_of(call))),
         maybe_theirs=tuple(call_ref(row.id) for row in doubted),
     )
 

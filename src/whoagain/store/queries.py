@@ -11,11 +11,11 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from whoagain.errors import WhoagainError
-from whoagain.linking.calls import start_s
+from whoagain.linking.calls import audio_of, start_s
 from whoagain.linking.result import LinkedCall, caller_id, rows_of
 from whoagain.linking.verdicts import Verdict
 from whoagain.records import MIX
-from whoagain.store.db.hashes import content_hash
+from whoagain.store.db.hashes import as_stored
 from whoagain.store.db.rows import CallRow, batches, read_calls, read_settings
 from whoagain.store.db.schema import callers, calls
 
@@ -220,9 +220,10 @@ def unchanged_recording(db: Connection, call: str) -> tuple[Path, int]:
     row = find_call(db, call)
     if not (row.call.path and row.recording):
         raise NotStoredError(f"the call {row.call.id!r} has no recording")
-    if content_hash(read_settings(db).secret, row.call.path) != row.recording:
+    same = as_stored(read_settings(db).secret, row.call, row.recording)
+    if not (audio := same and audio_of(same)):
         raise NotStoredError(f"the recording of {row.call.id!r} has been moved or changed")
-    return row.call.path, row.heard_channel or MIX
+    return audio, row.heard_channel or MIX
 
 
 def _by_identity(db: Connection, wanted: str) -> set[int]:

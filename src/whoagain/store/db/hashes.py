@@ -7,13 +7,17 @@ import hashlib
 import hmac
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection, delete, insert, select
 
 from whoagain.audio.decoding import turns_of
+from whoagain.audio.pair import Pair
 from whoagain.errors import InputError
+from whoagain.formats.directions import beside
+from whoagain.linking.calls import audio_of, paths_of
 from whoagain.records import Call
 from whoagain.runtime.paths import real_name
 from whoagain.store.db.rows import batches
@@ -34,7 +38,7 @@ def content_hash(secret: str, path: Path | None) -> str | None:
     """The same wherever the file is moved or copied. None if there is nothing to read."""
     digest, total = hashlib.sha256(), 0
     try:
-        for part in turns_of(path) if path else ():
+        for part in path.files if isinstance(path, Pair) else turns_of(path) if path else ():
             if not part.is_file():
                 return None
             size = part.stat().st_size
@@ -59,9 +63,17 @@ def hashes_of(secret: str, call: Call, key: str, recording: str | None) -> set[s
         clocks = (call.time.replace(tzinfo=None), datetime.fromtimestamp(moment_s))
         for moment in (moment_s, *(each.isoformat() for each in clocks)):
             hashes.add(keyed_hash(secret, "call", storable(call.id), moment))
-    if call.path:
-        hashes.add(keyed_hash(secret, "path", real_name(call.path)))
-    return hashes
+    return hashes | {keyed_hash(secret, "path", real_name(path)) for path in paths_of(call)}
+
+
+def as_stored(secret: str, call: Call, recording: str | None) -> Call | None:
+    """A stored call with its directions, if it was read from them. None if its files changed."""
+    if content_hash(secret, call.path) == recording:
+        return call
+    whole = replace(call, directions=beside([call.path]).get(call.path)) if call.path else call
+    return (
+        whole if whole.directions and content_hash(secret, audio_of(whole)) == recording else None
+    )
 
 
 def suppressed(db: Connection, hashes: Iterable[str]) -> dict[str, str]:
