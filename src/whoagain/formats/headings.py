@@ -55,10 +55,15 @@ _CALL = "call interaction conversation contact session"
 # one, and neither "Agent phone number" nor "Account number" is.
 _COMPOSED: dict[str, list[tuple[str, ...]]] = {
     "path": [
-        ("- call", "recording audio sound wav media", "- file", "- name path location"),
+        ("- call", "recording audio wav", "- file", "- name path location"),
+        ("sound media", "file", "- name path"),
         ("file", "location"),
     ],
-    "call_id": [("- unique", _CALL, "id uuid guid identifier reference ref"), ("uuid",)],
+    # Rows that share an id are one call, so it must not be a customer's or a day's.
+    "call_id": [
+        ("- unique", "call interaction conversation", "id uuid guid identifier reference ref"),
+        ("uuid",),
+    ],
     "time": [
         (f"- {_CALL}", "start started", "datetime dateandtime time timestamp stamp at", _ZONE),
         ("- call", "datetime dateandtime time timestamp", "- ofcall", _ZONE),
