@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft
-from scipy.ndimage import maximum_filter, maximum_filter1d
+from scipy.ndimage import maximum_filter1d
 
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.vad import FRAME_SAMPLES
@@ -44,7 +44,7 @@ class Fingerprint:
         floor = FINGERPRINTS.peak_floor * maximum_filter1d(
             levels.max(axis=1), FINGERPRINTS.nearby_ticks
         )
-        peaks = (levels == maximum_filter(levels, FINGERPRINTS.peak_reach)) & (
+        peaks = (levels == highest_nearby(levels, FINGERPRINTS.peak_reach)) & (
             levels > floor[:, None]
         )
         ticks, bins = np.nonzero(peaks & np.repeat(wanted, _TICKS_PER_FRAME)[:, None])
@@ -65,6 +65,17 @@ class Fingerprint:
             np.concatenate([none, *(part.codes for part in parts)]),
             np.concatenate([none, *(part.ticks for part in parts)]),
         )
+
+
+def highest_nearby(levels: Floats, sizes: Sequence[int]) -> Floats:
+    """SciPy's `maximum_filter` of a matrix, several times as fast: each pass doubles the reach."""
+    levels = np.pad(levels, [(size // 2, (size - 1) // 2) for size in sizes], "edge")
+    for size in sizes:
+        reach = 1
+        while step := min(reach, size - reach):
+            levels, reach = np.maximum(levels[:-step], levels[step:]), reach + step
+        levels = levels.T
+    return levels
 
 
 @dataclass(frozen=True)
