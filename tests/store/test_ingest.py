@@ -225,3 +225,9 @@ def test_a_record_in_another_zone_finds_its_live_call(store, where, folder, zone
     whoagain.link([recorded], store=where, timezone=zone)
 
     assert [(row.call.time, row.caller) for row in store.calls()] == [(start, "caller-0001")]
+
+
+def test_agents_are_counted_across_connections(store, where):
+    with Store(where) as other:
+        ids = [ingest.agent_ids(each.database) for each in (store, other, store)]
+        assert [each.new(()) for each in ids] == ["agent-01", "agent-02", "agent-03"]
