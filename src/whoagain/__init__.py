@@ -12,6 +12,7 @@ from whoagain.records import Call, Transcript, Utterance
 __all__ = [
     "Call",
     "Candidate",
+    "DiarizeResult",
     "Identification",
     "InputError",
     "LabelResult",
@@ -19,9 +20,11 @@ __all__ = [
     "LinkedCall",
     "StoredCall",
     "Transcript",
+    "Turn",
     "UsageError",
     "Utterance",
     "WhoagainError",
+    "diarize",
     "identify",
     "label",
     "link",
@@ -31,15 +34,17 @@ __all__ = [
 # Loaded on first use, so that `whoagain --help` imports no numerical library.
 _LAZY = {
     "LabelResult": "whoagain.diarization.result",
-    **dict.fromkeys(("identify", "label", "link", "name_speakers"), "whoagain.api"),
+    **dict.fromkeys(("diarize", "identify", "label", "link", "name_speakers"), "whoagain.api"),
     **dict.fromkeys(("Candidate", "Identification"), "whoagain.store.identification"),
+    **dict.fromkeys(("DiarizeResult", "Turn"), "whoagain.diarization.turns"),
     "StoredCall": "whoagain.store.queries",
     **dict.fromkeys(("LinkResult", "LinkedCall"), "whoagain.linking.result"),
 }
 
 if TYPE_CHECKING:
-    from whoagain.api import identify, label, link, name_speakers
+    from whoagain.api import diarize, identify, label, link, name_speakers
     from whoagain.diarization.result import LabelResult
+    from whoagain.diarization.turns import DiarizeResult, Turn
     from whoagain.linking.result import LinkedCall, LinkResult
     from whoagain.store.identification import Candidate, Identification
     from whoagain.store.queries import StoredCall

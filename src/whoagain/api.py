@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import tzinfo
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from whoagain.baselines.settings import PaperSettings
 from whoagain.diarization.labeller import Labeller, Method, Scope
@@ -29,6 +29,9 @@ from whoagain.runtime.paths import located
 from whoagain.text.model import load_model
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from whoagain.diarization.turns import DiarizeResult
     from whoagain.store.identification import Identification
 
 
@@ -123,6 +126,51 @@ def label(
         result = labeller.label(Document((talk,)), PLAIN_VALUES, side_inputs=side_inputs)
     named = renaming.applied(result.transcripts, str(path or PLAIN_VALUES))
     return replace(result, transcripts=named)
+
+
+def diarize(
+    source: "str | PathLike[str] | ArrayLike | tuple[ArrayLike, float]",
+    *,
+    sample_rate: float | None = None,
+    speakers: int | tuple[int, int] | str | None = None,
+    voice_model: str | PathLike[str] | None = None,
+    device: Device = "cpu",
+) -> "DiarizeResult | dict[Path, DiarizeResult]":
+    """Say who spoke when, from the audio alone.
+
+    A folder gives a result for each recording in it, by path. One that cannot be used is logged
+    and left out.
+
+    Args:
+        source: The path or URL of audio or video, a folder, samples, or `(samples, rate)`.
+        sample_rate: That of the samples, in hertz.
+        speakers: An exact count, or the fewest and the most. Estimated if left out.
+        voice_model: As in `link`.
+        device: `"cuda"` runs the models on an NVIDIA GPU.
+
+    Raises:
+        InputError: The recording or a model cannot be used, or there is no speech.
+        UsageError: An argument makes no sense.
+    """
+    from whoagain.diarization.turns import TurnFinder  # slow to import
+
+    finder = TurnFinder(SpeakerRange.of(speakers), voice_model, device)
+    path = _audio_path(source, sample_rate)
+    return finder.of_folder(path) if path.is_dir() else finder.of_recording(path)
+
+
+def _audio_path(source: Any, rate_hz: float | None) -> Path:
+    from whoagain.audio.samples import Samples
+
+    if isinstance(source, str | PathLike):
+        if rate_hz is not None:
+            raise UsageError("sample_rate goes with samples; a file has its own")
+        return located(source)
+    if rate_hz is not None:
+        return Samples.of(source, rate_hz)
+    if not (isinstance(source, tuple) and len(source) == 2):
+        raise UsageError("give a path, or samples with their sample_rate")
+    return Samples.of(*source)
 
 
 def _row(value: object) -> Utterance:

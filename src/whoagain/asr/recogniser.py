@@ -18,9 +18,9 @@ from whoagain.asr.chunks import chunks_of, language_sample, true_times
 from whoagain.asr.languages import NAMES, language_code
 from whoagain.asr.models import AsrModel
 from whoagain.audio.decoding import SAMPLE_RATE_HZ
-from whoagain.audio.frontend import Recording, Segment, Track, scan
+from whoagain.audio.frontend import MIN_RECORDING_S, Recording, Segment, Track, scan, with_speech
 from whoagain.audio.vad import FRAME_S, framed
-from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.errors import UsageError, WhoagainError
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.recognised import RecognisedFile
 from whoagain.parameters import RECOGNITION, VAD
@@ -65,7 +65,7 @@ class Recogniser:
         cache, digest = Cache(self.cache), _digest(path)
         transcription = self._cached(cache, digest) or Transcription(self.language)
         if not transcription.is_complete:
-            recording = _with_speech(scan(path))
+            recording = with_speech(scan(path))
             whisper = self.load(device, threads)
             for _ in self._extend(transcription, recording, whisper):
                 cache.put(self._key(digest, self.language), transcription)
@@ -125,13 +125,7 @@ class Recogniser:
 
 def require_speech(path: Path) -> None:
     """Reads only as far as the first words, so it is worth doing before any download."""
-    _with_speech(scan(path, most_s=RECOGNITION.min_speech_s))
-
-
-def _with_speech(recording: Recording) -> Recording:
-    if recording.any_speech.sum() * FRAME_S < RECOGNITION.min_speech_s:
-        raise InputError(recording.path, "it holds no speech, only silence, music or noise")
-    return recording
+    with_speech(scan(path, most_s=MIN_RECORDING_S))
 
 
 def _digest(path: Path) -> str:

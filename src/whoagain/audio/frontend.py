@@ -29,6 +29,8 @@ from whoagain.runtime.executors import threads
 
 NO_SOUND = "it holds no sound"
 
+MIN_RECORDING_S = 0.3  # of speech; a word takes that long
+
 _RESAMPLING_SLACK = 8  # samples by which a file can end sooner in another band
 _MAX_EXAMPLE_BLOCKS = 20  # ten minutes
 _SEGMENTS_AT_ONCE = 64
@@ -211,6 +213,12 @@ def scan(
     track = replace(scanner.track(), channel=MIX) if channels == 1 else scanner.track()
     is_partial = not is_open and opening_s <= track.speech_s < most_s
     return Recording(path, (track,), is_open and track.speech_s > 0, is_partial)
+
+
+def with_speech(recording: Recording) -> Recording:
+    if recording.any_speech.sum() * FRAME_S < MIN_RECORDING_S:
+        raise InputError(recording.path, "it holds no speech, only silence, music or noise")
+    return recording
 
 
 def fingerprint_of(example: Path) -> Fingerprint:

@@ -55,12 +55,18 @@ class Job:
 
 
 def plan_jobs(
-    inputs: Sequence[Path], output: Path | None, to: Format | None, into_folder: bool = False
+    inputs: Sequence[Path],
+    output: Path | None,
+    to: Format | None,
+    into_folder: bool = False,
+    only_audio: bool = False,
 ) -> list[Job]:
     """With several inputs, a folder or a pattern, `output` is a folder that mirrors them."""
-    names = {file: name for path in inputs for file, name in _expand(path, output, to)}
+    names = {file: name for path in inputs for file, name in _expand(path, output, to, only_audio)}
     jobs = [
-        Job(file, audio=(file,), is_recording=True) if is_recording(file) else Job(file)
+        Job(file, audio=(file,), is_recording=True)
+        if only_audio or is_recording(file)
+        else Job(file)
         for file in names
     ]
     if output is None or output == STANDARD_STREAM:
@@ -98,7 +104,9 @@ def _is_text(to: Format) -> bool:
     return isinstance(to.write([Transcript((Utterance("Hello.", "Ann", 0, 1),), "trial")]), str)
 
 
-def _expand(path: Path, output: Path | None, to: Format | None) -> list[tuple[Path, Path]]:
+def _expand(
+    path: Path, output: Path | None, to: Format | None, only_audio: bool
+) -> list[tuple[Path, Path]]:
     """Each transcript or recording that `path` stands for, with its name from there."""
     if is_folder := path.is_dir():
         root, files = path, files_under(path)
@@ -110,7 +118,9 @@ def _expand(path: Path, output: Path | None, to: Format | None) -> list[tuple[Pa
     if output is not None and root.resolve() in output.resolve().parents:
         # The results of an earlier run are not inputs.
         files = [file for file in files if output.resolve() not in file.resolve().parents]
-    if is_folder:
+    if is_folder and only_audio:
+        files = [file for file in files if has_recording_name(file)]
+    elif is_folder:
         is_in_place = output is not None and output.resolve() == root.resolve()
         files = _inputs_among(files, root, to if is_in_place else None)
     return [(file, file.relative_to(root)) for file in files] or [(path, Path(path.name))]

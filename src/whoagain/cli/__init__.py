@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from whoagain.cli import callers, console, lab, label, link, models, report, serve, store
+from whoagain.cli import callers, console, diarize, lab, label, link, models, report, serve, store
 from whoagain.cli.console import FAILURE, WRONG_USAGE, report_logs
 from whoagain.errors import UsageError, WhoagainError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(label.label)
+app.command()(diarize.diarize)
 app.command()(link.link)
 app.command()(link.identify)
 app.command()(report.report)

@@ -32,9 +32,7 @@ def label(
             "turns for a recording.",
         ),
     ] = None,
-    speakers: Annotated[
-        str | None, Option(metavar="N|MIN-MAX", help="How many people speak. Default: estimated.")
-    ] = None,
+    speakers: options.Speakers = None,
     name: Annotated[
         list[str] | None,
         Option(metavar="OLD=NEW", help='Rename a speaker, as in "Speaker 1=Jane". Repeatable.'),
@@ -85,14 +83,10 @@ def label(
     encoding: options.Encoding = None,
     model: options.Model = None,
     method: options.Method = "default",
-    jobs: Annotated[
-        int | None, Option(metavar="N", min=1, help="Cores to use. Default: all.")
-    ] = None,
+    jobs: options.Cores = None,
     scheduler: options.Scheduler = None,
     device: options.Device = "cpu",
-    force: Annotated[
-        bool, Option("--force", help="In a batch, redo files whose results are already there.")
-    ] = False,
+    force: options.Force = False,
 ) -> None:
     """Say who said what: in a recording, or in subtitles, recogniser output, tables or text."""
     from whoagain.batch.planning import STANDARD_STREAM, plan_jobs, with_side_inputs

@@ -65,8 +65,11 @@ def _models(asr_model: str | None) -> list[_Model]:
     from whoagain.runtime import hub
 
     files = {"segmentation": hub.SEGMENTATION, "voice": hub.VOICE}
-    if is_builtin(os.environ.get(str(hub.VOICE.variable), "")):
-        del files["voice"]
+    files = {
+        job: file
+        for job, file in files.items()
+        if not is_builtin(os.environ.get(str(file.variable), ""))
+    }
     models = [
         _Model(job, file.repository, partial(hub.cached, file), partial(hub.fetch, file))
         for job, file in files.items()

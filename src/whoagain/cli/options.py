@@ -32,6 +32,13 @@ AsrModel = Annotated[
         "Face name or a folder. Default: WHOAGAIN_ASR_MODEL if set, or else small.",
     ),
 ]
+Speakers = Annotated[
+    str | None, Option(metavar="N|MIN-MAX", help="How many people speak. Default: estimated.")
+]
+Cores = Annotated[int | None, Option(metavar="N", min=1, help="Cores to use. Default: all.")]
+Force = Annotated[
+    bool, Option("--force", help="In a batch, redo files whose results are already there.")
+]
 DateOrder = Annotated[
     Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 03/04/2025.")
 ]

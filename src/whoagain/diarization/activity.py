@@ -21,6 +21,7 @@ from scipy.sparse import coo_array, csr_array
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.frontend import Segment, levelled
 from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES
+from whoagain.embedding.models import is_builtin
 from whoagain.errors import InputError
 from whoagain.parameters import SEGMENTATION
 from whoagain.runtime import hub
@@ -59,12 +60,12 @@ class SegmentationModel:
 def load_segmentation_model(device: Device = "cpu") -> SegmentationModel | None:
     """None if plain VAD is asked for, or if the model cannot be downloaded."""
     with _loading:
-        return _load_once(os.environ.get("WHOAGAIN_SEGMENTATION_MODEL", ""), device)
+        return _load_once(os.environ.get(str(hub.SEGMENTATION.variable), ""), device)
 
 
 @cache
 def _load_once(choice: str, device: Device) -> SegmentationModel | None:
-    if choice.casefold() == "builtin":
+    if is_builtin(choice):
         return None
     try:
         return SegmentationModel(hub.fetch(hub.SEGMENTATION), device)

@@ -1,0 +1,123 @@
+"""What `whoagain.diarize` returns."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from whoagain.arrays import Flags
+from whoagain.audio.decoding import recordings_under
+from whoagain.audio.frontend import scan, turns_in, with_speech
+from whoagain.diarization.diarizer import Diarizer
+from whoagain.diarization.labels import SpeakerRange
+from whoagain.embedding.extractor import Extractor
+from whoagain.embedding.models import load_voice_model
+from whoagain.errors import InputError
+from whoagain.formats.transcripts.file import write_output
+from whoagain.formats.transcripts.nist import render_rttm
+from whoagain.records import Progress, Transcript, Utterance
+from whoagain.runtime.onnx import Device
+from whoagain.runtime.paths import local
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A run of one speaker's speech."""
+
+    speaker: str
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class DiarizeResult:
+    """Who spoke when in the recording that `id` names.
+
+    `turns` overlap where two people speak at once. `exclusive_turns` give each moment to one.
+    """
+
+    id: str
+    turns: tuple[Turn, ...] = field(repr=False)
+    exclusive_turns: tuple[Turn, ...] = field(repr=False)
+    _recording: Path = field(repr=False, compare=False)
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        """In order of first appearance."""
+        return tuple(self.talk_time_s)
+
+    @property
+    def talk_time_s(self) -> dict[str, float]:
+        """Each speaker's seconds of speech. Overlap counts for both."""
+        totals: dict[str, float] = {}
+        for turn in self.turns:
+            totals[turn.speaker] = totals.get(turn.speaker, 0) + turn.end_s - turn.start_s
+        return {speaker: round(total, 3) for speaker, total in totals.items()}
+
+    def render(self, exclusive: bool = False) -> str:
+        """As RTTM."""
+        turns = self.exclusive_turns if exclusive else self.turns
+        rows = (Utterance("", turn.speaker, turn.start_s, turn.end_s) for turn in turns)
+        return render_rttm([Transcript(tuple(rows), self.id)])
+
+    def save(self, path: str | PathLike[str], exclusive: bool = False) -> None:
+        write_output(local(path), self.render(exclusive), inputs=[self._recording])
+
+
+@dataclass(frozen=True)
+class TurnFinder:
+    """The choices of `whoagain.diarize`. No `jobs` means one thread for each core."""
+
+    speakers: SpeakerRange
+    voice_model: str | PathLike[str] | None = None
+    device: Device = "cpu"
+    jobs: int | None = None
+
+    @cached_property
+    def diarizer(self) -> Diarizer:
+        """Loaded late, so that a file with no speech is refused before any download."""
+        return Diarizer(Extractor(load_voice_model(self.voice_model, self.device), self.jobs))
+
+    def of_recording(self, path: Path, progress: Progress | None = None) -> DiarizeResult:
+        recording = with_speech(scan(path))
+        found = self.diarizer.apply(recording, self.speakers.fewest, self.speakers.most, progress)
+        activity = found.activity
+        if self.speakers.fewest == 1 and found.may_be_one:
+            activity = activity.max(axis=1, keepdims=True)
+        if activity.shape[1] < self.speakers.fewest:
+            message = "%s: there is too little speech to tell %d speakers apart"
+            _logger.warning(message, path, self.speakers.fewest)
+        activity = activity[:, np.argsort((activity >= 1).argmax(axis=0))]
+        speaks = activity >= 1
+        leads = speaks & (activity.argmax(axis=1)[:, None] == np.arange(activity.shape[1]))
+        return DiarizeResult(path.stem, _turns(speaks), _turns(leads), path)
+
+    def of_folder(self, folder: Path) -> dict[Path, DiarizeResult]:
+        if not (paths := recordings_under(folder)):
+            raise InputError(folder, "the folder holds no recordings")
+        results = {}
+        for path in paths:
+            try:
+                results[path] = self.of_recording(path)
+            except InputError as error:
+                if error.source != str(path):
+                    raise  # a model's failure is that of every file
+                _logger.warning("%s", error)
+        return results
+
+
+def _turns(speaks: Flags) -> tuple[Turn, ...]:
+    """From (frames, speakers)."""
+    turns = (
+        Turn(f"Speaker {number}", *span)
+        for number, own in enumerate(speaks.T, 1)
+        for span in turns_in(own)
+    )
+    return tuple(sorted(turns, key=lambda turn: turn.start_s))
