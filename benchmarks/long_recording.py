@@ -1,6 +1,6 @@
-"""Label one SYNTHETIC recording of several hours: peak memory, and accuracy hour by hour.
+"""Diarize one SYNTHETIC recording of several hours: peak memory, and accuracy hour by hour.
 
-    long_recording.py CORPORA SPEECH OUTPUT [--hours 4] [--voice-model FILE]
+    long_recording.py CORPORA SPEECH OUTPUT [--hours 4] [--voice-model FILE] [--with-words]
 
 Four `eval` voices are cut to the turns of meetings. Each has only minutes of speech, so it is
 heard again and again, cut at other places and under other noise.
@@ -25,7 +25,8 @@ from dialogues import (
 )
 from stopwatch import timed_python
 
-import whoagain
+from whoagain.formats.transcripts.file import turns_by_recording
+from whoagain.lab.metrics import is_right, numbered
 from whoagain.lab.recorded import Recorded
 
 SPEAKERS = 4
@@ -69,20 +70,26 @@ if __name__ == "__main__":
     parser.add_argument("--hours", type=float, default=4)
     parser.add_argument("--split", default="test")
     parser.add_argument("--voice-model")
+    parser.add_argument("--with-words", action="store_true", help="Label its transcript instead.")
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
     recorded = make_recording(options)
-    source, result = recorded.transcript().source, options.output / "long.jsonl"
+    source, result = recorded.transcript().source, options.output / "long.rttm"
     source.path.write_bytes(source.content)
-    command = ["whoagain", "label", source.path, "--audio", recorded.audio, "-o", result]
+    command = ["diarize", recorded.audio, "--exclusive"]
+    if options.with_words:
+        command = ["label", source.path, "--audio", recorded.audio]
     command += ["--voice-model", options.voice_model] if options.voice_model else []
-    _, cost = timed_python("-m", *command)
-    rows = whoagain.label(result).utterances
-    right = recorded.is_right(rows)  # under one mapping of names for the whole recording
+    _, cost = timed_python("-m", "whoagain", *command, "-o", result)
+    (rows,) = turns_by_recording(result).values()
+    turns = np.searchsorted([row.start_s for row in rows], recorded.spans.mean(axis=1)) - 1
+    # Under one mapping of names for the whole recording.
+    right = is_right(recorded.speakers, numbered(rows[turn].speaker for turn in turns.clip(0)))
     hours = np.minimum(recorded.spans[:, 0] // HOUR_S, np.ceil(options.hours) - 1).astype(int)
     figures = {
         "Words": len(right),
         "Speakers found": len({row.speaker for row in rows}),
+        "CPU seconds": cost.cpu_s,
         "Peak GB": cost.peak_mb / 1000,
     }
     show([figures | {f"Hour {h + 1}": right[hours == h].mean() for h in np.unique(hours)}])

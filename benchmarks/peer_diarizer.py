@@ -19,6 +19,7 @@ def main(cores, segmentation, voice, output, *counted):
             num_threads=int(cores),
         ),
         sherpa.SpeakerEmbeddingExtractorConfig(voice, num_threads=int(cores)),
+        sherpa.FastClusteringConfig(),
     )
     diarizer, lines = sherpa.OfflineSpeakerDiarization(config), []
     for count, path in (each.split("=", 1) for each in counted):

@@ -34,3 +34,30 @@ def test_short_segments_that_sound_alike_are_not_a_speaker():
     assert guess(vectors).max() > 1
     assert found.max() == 1
     assert pattern(found[:100]) == "AB" * 50
+
+
+def clustered(directions, seconds, fewest=1, most=8):
+    vectors = embedded(np.random.default_rng(0), np.array(directions), np.array(seconds), 0)
+    found = SegmentEmbeddings(vectors, np.array(seconds), np.zeros(len(seconds), int), SAME_VOICE)
+    return found.cluster(fewest, most)
+
+
+ANN, OTHER, ODD = np.eye(WIDTH)[:3]
+BOB = 0.6 * ANN + 0.8 * OTHER
+
+
+def test_a_count_is_met_by_giving_up_an_odd_sound_and_not_by_merging_two_people():
+    voices, seconds = [ANN, BOB] * 30 + [ODD] * 4, [2.5] * 64
+
+    assert pattern(clustered(voices, seconds)) == "AB" * 30 + "C" * 4
+    assert pattern(clustered(voices, seconds, most=2)[:60]) == "AB" * 30
+
+
+def test_scattered_laughs_are_no_speaker_but_as_much_speech_in_one_turn_is():
+    scattered = [ANN, OTHER, ANN, OTHER, ODD] * 10
+    together = sorted(scattered, key=lambda voice: voice is ODD)
+
+    def count(voices):
+        return clustered(voices, [0.9 if voice is ODD else 2.5 for voice in voices]).max() + 1
+
+    assert (count(scattered), count(together)) == (2, 3)

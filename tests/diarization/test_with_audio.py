@@ -8,7 +8,7 @@ import av
 import numpy as np
 import pytest
 from dialogue import CHAT, Dialogue, rttm
-from signals import silence, write
+from signals import ringing, silence, write
 from support import CAMPLUSPLUS, INTERVIEW, SHARED, needs_shared, pattern, rows_of
 
 import whoagain
@@ -201,3 +201,21 @@ def test_a_guessed_single_speaker_is_not_certain(tmp_path):
     assert {row.speaker for row in guessed} == {"Ann"}
     assert all(0.5 < row.confidence < 0.9 for row in guessed)
     assert {row.confidence for row in told} == {1.0}
+
+
+@pytest.mark.parametrize("count", [None, 2])
+def test_words_made_up_over_music_keep_their_text_and_get_no_speaker(tmp_path, caplog, count):
+    path, _ = TALK.save(tmp_path / "talk")
+    audio = write(tmp_path / "talk.wav", np.concatenate([TALK.mix, *[ringing()] * 5]))
+    made_up = [
+        {"start": at_s, "end": at_s + 4, "text": " Thanks for watching."} for at_s in (30, 36)
+    ]
+    path.write_text(json.dumps({"segments": json.loads(path.read_text())["segments"] + made_up}))
+
+    result = whoagain.label(path, audio=audio, voice_model="builtin", speakers=count)
+
+    assert speakers(result.estimated) == TALK.speakers
+    assert [row.speaker for row in result.utterances[-2:]] == [None, None]
+    assert "no speech for 2 of its rows, at 0:30, 0:36" in caplog.text
+    for to in (None, "srt", "csv", "turns", "html", "jsonl"):
+        assert result.render(to).lower().count("thanks for watching") >= 2, to

@@ -39,18 +39,19 @@ def test_noise_is_not_fitted(file):
     assert file.read_text() == parameters.FILE.read_text()
 
 
-def test_the_audio_objective_sees_a_bad_value(file, tmp_path):
+@pytest.mark.parametrize("make", [refit.diarizer_objective, refit.fusion_objective])
+def test_an_audio_objective_sees_a_bad_value(file, tmp_path, make):
     talk = Dialogue(CHAT)
     words, speakers = zip(*talk.words(), strict=True)
     spans = np.array([(each["start"], each["end"]) for each in words])
     texts, truth = [each["word"].strip() for each in words], np.array(speakers) == "B"
     recorded = Recorded(talk.save(tmp_path / "talk")[1], texts, spans, truth.astype(int))
-    objective = refit.audio_objective([recorded], load_voice_model("builtin"))
+    objective = make([recorded], load_voice_model("builtin"))
 
-    (good,) = objective()
+    good = min(objective())
     SPEAKER_CLUSTERING.min_speaker_s = 100
 
-    assert objective()[0] < 0.7 < 0.9 < good
+    assert max(objective()) < 0.7 < 0.9 < good
 
 
 def test_every_value_is_within_its_range():

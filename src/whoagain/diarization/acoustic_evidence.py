@@ -30,6 +30,7 @@ class EvidenceSource(Protocol):
 class AcousticEvidence:
     """guessed: each segment's speaker by a diarization, or UNKNOWN
     may_be_one: whether its two speakers are so alike that they could be one
+    untimed_share: of the words, whose times are our own estimate
     opens: for each segment, whether an utterance starts with it
     """
 
@@ -37,6 +38,7 @@ class AcousticEvidence:
     guessed: Integers
     opens: Flags
     may_be_one: bool = False
+    untimed_share: float = 0.0
     rttm: TurnEvidence | None = None
 
     @property

@@ -76,9 +76,10 @@ def align(rows: Sequence[Utterance], activity: Floats, break_odds: Floats) -> Al
     rows, spans = _with_ends(rows), word_spans(rows)
     found = Alignment(spans, np.zeros(len(spans), bool), np.zeros((len(spans), activity.shape[1])))
     clock, firsts = _SpeechClock(activity), np.cumsum([0, *word_counts(rows)])
+    pace = _pace(rows, clock)
     for chain in _chains(rows):
         words = slice(firsts[chain.start], firsts[chain.stop])
-        places, ratios = _Trellis(rows[chain], clock, break_odds[words]).decode()
+        places, ratios = _Trellis(rows[chain], clock, pace, break_odds[words]).decode()
         is_placed = places[:, 1] > places[:, 0]
         spans[words][is_placed] = clock.spans(places[is_placed])
         found.is_fitted[words], found.log_ratios[words] = True, ratios
@@ -147,15 +148,17 @@ class _Word:
     band: slice
     start_costs: Floats
     end_costs: Floats
-    length_costs: Floats  # for each number of steps, from 0
+    length_costs: Floats  # for each number of steps, from 1
     change_cost: float
 
 
 class _Trellis:
     """Scores are (places, speakers): the best log likelihood of a path that is there."""
 
-    def __init__(self, rows: Sequence[Utterance], clock: _SpeechClock, break_odds: Floats) -> None:
-        self._clock = clock
+    def __init__(
+        self, rows: Sequence[Utterance], clock: _SpeechClock, pace: float, break_odds: Floats
+    ) -> None:
+        self._clock, self._pace = clock, pace
         odds = np.split(break_odds, np.cumsum(word_counts(rows))[:-1])
         self._words = [word for pair in zip(rows, odds, strict=True) for word in self._of(*pair)]
 
@@ -184,8 +187,8 @@ class _Trellis:
         first, last = clock.place(start_s), clock.place(max(start_s, end_s))
         earliest = clock.place(start_s - ALIGNMENT.reach_s)
         latest = clock.place(max(start_s, end_s) + ALIGNMENT.reach_s)
-        letters = np.array(_letters(row))
-        middles = first + (last - first) * (letters.cumsum() - letters / 2) / letters.sum()
+        usual = _usual_steps(row)
+        middles = first + (last - first) * (usual.cumsum() - usual / 2) / usual.sum()
         reach = min(ALIGNMENT.reach_s + (last - first) * _STEP_S / 2, _MAX_BAND_S) / _STEP_S
         for index, middle in enumerate(middles):
             band = slice(max(earliest, int(middle - reach)), min(latest, int(middle + reach)) + 1)
@@ -198,8 +201,10 @@ class _Trellis:
             if index == len(middles) - 1:
                 error_s = np.maximum(clock.ends_s[band] - end_s, (last - places) * _STEP_S)
                 end_costs += error_s.clip(0) / ALIGNMENT.drift_s / ALIGNMENT.lingering
-            change_cost = np.logaddexp(0, -odds[index])
-            yield _Word(band, start_costs, end_costs, _length_costs(letters[index]), change_cost)
+            change_cost = np.logaddexp(0, -odds[index]) + ALIGNMENT.change_cost * (odds[index] < 0)
+            yield _Word(
+                band, start_costs, end_costs, _length_costs(self._pace * usual[index]), change_cost
+            )
 
     def _across(self, word: _Word, scores: Floats, backwards: bool = False) -> Floats:
         """From the scores at a word's start to those at its end."""
@@ -218,9 +223,24 @@ class _Trellis:
         return crossed
 
 
-def _length_costs(letters: int) -> Floats:
+def _usual_steps(row: Utterance) -> Floats:
+    """For each word. A short one is slow for its letters."""
+    steps: Floats = (np.array(_letters(row)) + 2) / (1.5 * ALIGNMENT.letters_per_s * _STEP_S)
+    return steps
+
+
+def _pace(rows: Sequence[Utterance], clock: _SpeechClock) -> float:
+    """How much longer than usual the words last. Languages and scripts differ in that."""
+    ratios = [
+        (clock.place(row.end_s) - clock.place(row.start_s)) / _usual_steps(row).sum()
+        for row in rows
+        if row.start_s is not None and row.end_s is not None
+    ]
+    return float(np.clip(np.median([1.0, *ratios]), *ALIGNMENT.pace_limits))
+
+
+def _length_costs(usual: float) -> Floats:
     """For one step and more. Student's t on the logarithm, since some words are drawn out."""
-    usual = (letters + 2) / (ALIGNMENT.letters_per_s * 1.5) / _STEP_S
     errors = np.log(np.arange(1, min(4 * usual, 60) + 4) / usual) / ALIGNMENT.length_spread
     costs: Floats = 4 * np.log1p(errors**2 / 7)
     return costs

@@ -47,7 +47,9 @@ class Decoded:
         return cls(WITH_AUDIO, np.zeros(length, int), doubt, logit(1 - doubt)[:, None])
 
     @classmethod
-    def with_audio(cls, labels: Integers, changes: Floats, own: Floats, count: int) -> Decoded:
+    def with_audio(
+        cls, labels: Integers, changes: Floats, own: Floats, count: int, untimed_share: float
+    ) -> Decoded:
         """`own` is the decoder's probability of each label.
 
         Where it doubts many labels the recording is hard, and its sure ones are less safe too.
@@ -56,6 +58,7 @@ class Decoded:
         log_odds = (
             AUDIO_CONFIDENCE.scale * logit(own)
             - AUDIO_CONFIDENCE.doubt_weight * np.log(1 - own.mean())
+            - AUDIO_CONFIDENCE.untimed_cost * untimed_share
             + AUDIO_CONFIDENCE.bias
         )
         by_chance = logit(np.minimum(own, 1 / count))

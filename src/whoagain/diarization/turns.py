@@ -16,7 +16,7 @@ from whoagain.audio.frontend import scan, turns_in, with_speech
 from whoagain.diarization.diarizer import Diarizer
 from whoagain.diarization.labels import SpeakerRange
 from whoagain.embedding.extractor import Extractor
-from whoagain.embedding.models import load_voice_model
+from whoagain.embedding.models import VoiceModel, load_voice_model
 from whoagain.errors import InputError
 from whoagain.formats.transcripts.file import write_output
 from whoagain.formats.transcripts.nist import render_rttm
@@ -76,14 +76,17 @@ class TurnFinder:
     """The choices of `whoagain.diarize`. No `jobs` means one thread for each core."""
 
     speakers: SpeakerRange
-    voice_model: str | PathLike[str] | None = None
+    voice_model: VoiceModel | str | PathLike[str] | None = None
     device: Device = "cpu"
     jobs: int | None = None
 
     @cached_property
     def diarizer(self) -> Diarizer:
         """Loaded late, so that a file with no speech is refused before any download."""
-        return Diarizer(Extractor(load_voice_model(self.voice_model, self.device), self.jobs))
+        model = self.voice_model
+        if not isinstance(model, VoiceModel):
+            model = load_voice_model(model, self.device)
+        return Diarizer(Extractor(model, self.jobs))
 
     def of_recording(self, path: Path, progress: Progress | None = None) -> DiarizeResult:
         recording = with_speech(scan(path))

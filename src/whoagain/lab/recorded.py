@@ -22,13 +22,12 @@ SEGMENT_S = 6
 
 @dataclass(frozen=True)
 class Recorded:
-    """`spans` is (words, 2), in seconds. `shown` replaces the words in the transcript."""
+    """`spans` is (words, 2), in seconds."""
 
     audio: Path
     words: list[str]
     spans: Floats
     speakers: Integers
-    shown: list[str] | None = None
 
     def is_right(self, rows: Sequence[Utterance]) -> Flags:
         """Whether each word has its true speaker, under the best mapping of names."""
@@ -49,10 +48,11 @@ class Recorded:
         right = is_right(self.speakers[true], numbered(row.speaker for row in matched))
         return right, np.array([row.confidence or 0.0 for row in matched])
 
-    def recognised(self) -> dict[str, TranscriptFile]:
-        """The recognisers' transcripts beside the recording: `NAME.KIND.json`, by kind."""
+    def transcripts(self) -> dict[str, TranscriptFile]:
+        """By kind: the recognisers' own, in `NAME.KIND.json` beside it, or else two imitations."""
         paths = sorted(self.audio.parent.glob(f"{self.audio.stem}.*.json"))
-        return {path.suffixes[-2][1:]: TranscriptFile.parse(Source.read(path)) for path in paths}
+        found = {path.suffixes[-2][1:]: TranscriptFile.parse(Source.read(path)) for path in paths}
+        return found or {"imitated-words": self.transcript(), "imitated": self.transcript(False)}
 
     def transcript(self, word_times: bool = True) -> TranscriptFile:
         """Whisper's JSON with jittered times. Segments end at sentences or pauses, not speakers."""
@@ -69,7 +69,7 @@ class Recorded:
                 cuts.append(word)
         segments = []
         for first, after in pairwise([*cuts, len(spans)]):
-            texts, own = (self.shown or self.words)[first:after], spans[first:after]
+            texts, own = self.words[first:after], spans[first:after]
             words = [
                 {"word": f" {text}", "start": start_s, "end": end_s}
                 for text, (start_s, end_s) in zip(texts, own, strict=True)

@@ -11,20 +11,23 @@ import argparse
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import cachetools
 import numpy as np
 import tomlkit
 
 from whoagain import parameters
-from whoagain.arrays import Floats
+from whoagain.arrays import Flags, Floats
 from whoagain.audio.frontend import scan
-from whoagain.audio.vad import FRAME_S
-from whoagain.diarization.diarizer import Diarizer
+from whoagain.audio.vad import load_vad
+from whoagain.diarization.activity import load_segmentation_model
 from whoagain.diarization.labeller import Labeller
+from whoagain.diarization.labels import SpeakerRange
 from whoagain.diarization.side_inputs import SideInputs
-from whoagain.embedding.extractor import Extractor
-from whoagain.embedding.models import BUILTIN, VoiceEncoder, VoiceModel, load_voice_model
+from whoagain.diarization.turns import TurnFinder
+from whoagain.embedding.models import BUILTIN, VoiceModel, load_voice_model
 from whoagain.lab.corpus import read_split
 from whoagain.lab.evaluation import score_all
 from whoagain.lab.metrics import false_links, is_right, numbered, pair_counts
@@ -49,10 +52,14 @@ _TALKS_A_CORPUS, _UTTERANCES_A_TALK = 10, 300
 _DRAWS_A_TABLE = 8
 _SINGLE_VOICES_A_TABLE = 20
 _FALSE_LINK_COST = 2.0
+_MISCOUNT_COST = 0.1
 
 
 def search(file: Path, sections: Sequence[str], objective: Objective) -> None:
-    """Coordinate ascent over the parameters of `sections` that have a range. Saves each gain."""
+    """Coordinate ascent over the ranged parameters of each `section` or `section.key`.
+
+    Each gain is saved.
+    """
     document = tomlkit.parse(file.read_text("utf-8"))
     best = np.array(objective(), float)
     print(f"{', '.join(sections)}: {best.mean():.4f} on {len(best)} items", flush=True)
@@ -81,9 +88,10 @@ def _ranges(
     document: tomlkit.TOMLDocument, sections: Sequence[str]
 ) -> Iterator[tuple[str, str, list[float]]]:
     tables = document.unwrap()
-    for name in sections:
-        ranged = ((key, entry) for key, entry in tables[name].items() if isinstance(entry, dict))
-        yield from ((name, key, entry["range"]) for key, entry in ranged)
+    for name, _, only in (each.partition(".") for each in sections):
+        for key, entry in tables[name].items():
+            if isinstance(entry, dict) and only in ("", key):
+                yield name, key, entry["range"]
 
 
 def text_objective(corpora: Sequence[Path]) -> Objective:
@@ -102,25 +110,44 @@ def text_objective(corpora: Sequence[Path]) -> Objective:
     return objective
 
 
-def audio_objective(recordings: Sequence[Recorded], model: VoiceModel) -> Objective:
-    """The share of words with the right speaker: with the transcript, and by the audio alone."""
-    labeller, diarizer = Labeller(cached(load_model())), Diarizer(Extractor(model))
-    scans = [scan(each.audio) for each in recordings]
+def diarizer_objective(recordings: Sequence[Recorded], model: VoiceModel) -> Objective:
+    """By the audio alone: the share of words with the right speaker, and a little for the count."""
+    finder = TurnFinder(SpeakerRange(), model, jobs=1)
 
-    def objective() -> list[float]:
-        scores = []
-        for each, recording in zip(recordings, scans, strict=True):
-            side_inputs = SideInputs(each.audio, voice_model=model)
-            rows = labeller.label_file(each.transcript(), side_inputs=side_inputs).utterances
-            found = diarizer.apply(recording, 1, int(each.speakers.max()) + 1)
-            starts_s = np.array([segment.frames[0] for segment in found.segments]) * FRAME_S
-            by_word = found.labels[(np.searchsorted(starts_s, each.spans.mean(axis=1)) - 1).clip(0)]
-            scores.append(
-                (each.is_right(rows).mean() + is_right(each.speakers, by_word).mean()) / 2
-            )
-        return scores
+    def score(recorded: Recorded) -> float:
+        found = finder.of_recording(recorded.audio)
+        starts_s = [turn.start_s for turn in found.exclusive_turns]
+        turns = (np.searchsorted(starts_s, recorded.spans.mean(axis=1)) - 1).clip(0)
+        labels = numbered(found.exclusive_turns[turn].speaker for turn in turns)
+        miscounted = len(found.speakers) != recorded.speakers.max() + 1
+        return float(is_right(recorded.speakers, labels).mean() - _MISCOUNT_COST * miscounted)
 
-    return objective
+    return lambda: [*map(score, recordings)]
+
+
+def fusion_objective(recordings: Sequence[Recorded], model: VoiceModel) -> Objective:
+    """The share of words with the right speaker, in each transcript of each recording."""
+    return lambda: [right.mean() for right, _ in _judged(recordings, model)]
+
+
+def confidence_objective(recordings: Sequence[Recorded], model: VoiceModel) -> Objective:
+    """The likelihood of each word's being right or wrong, where a wrong one counts twice."""
+    return lambda: [
+        np.exp(np.log(np.where(right, stated, (1 - stated) ** 2).clip(1e-6)).mean())
+        for right, stated in _judged(recordings, model)
+    ]
+
+
+def _judged(recordings: Sequence[Recorded], model: VoiceModel) -> Iterator[tuple[Flags, Floats]]:
+    for each in recordings:
+        side_inputs = SideInputs(each.audio, voice_model=model)
+        for file in each.transcripts().values():
+            yield each.judged(_labeller().label_file(file, side_inputs=side_inputs).utterances)
+
+
+@cache
+def _labeller() -> Labeller:
+    return Labeller(cached(load_model()), threads=1)
 
 
 def parties_objective(
@@ -156,21 +183,19 @@ def linking_objective(tables: Sequence[Path], model: VoiceModel) -> Objective:
     return objective
 
 
-class _CachedEncoder:
-    """Most trials leave most segments as they were."""
+def _remember(network: object, method: str) -> None:
+    """Keep the network's answers, since most trials leave most of its inputs as they were."""
 
-    def __init__(self, encoder: VoiceEncoder) -> None:
-        self.stamp, self._encoder, self._vectors = encoder.stamp, encoder, dict[bytes, "Floats"]()
+    def key(samples: Floats) -> bytes:
+        return hashlib.sha256(samples.tobytes()).digest()
 
-    def embed(self, speech: Floats) -> Floats:
-        if (key := hashlib.sha256(speech.tobytes()).digest()) not in self._vectors:
-            self._vectors[key] = self._encoder.embed(speech)
-        return self._vectors[key]
+    setattr(network, method, cachetools.cached({}, key)(getattr(network, method)))
 
 
 def _cached_model(choice: str) -> VoiceModel:
     model = load_voice_model(choice)
-    return replace(model, encoder=_CachedEncoder(model.encoder))
+    _remember(model.encoder, "embed")
+    return model
 
 
 def main() -> None:
@@ -195,8 +220,13 @@ def main() -> None:
     if given.dialogues:
         search(file, ["profiles", "timing", "decoder"], text_objective(given.dialogues))
     if recordings:
-        sections = ["segmentation", "speaker_clustering", "diarizer", "fusion"]
-        search(file, sections, audio_objective(recordings, _cached_model(given.voice_model)))
+        _remember(load_vad(), "is_speech")
+        if segmentation := load_segmentation_model():
+            _remember(segmentation, "classes")
+        model = _cached_model(given.voice_model)
+        search(file, ["speaker_clustering", "diarizer"], diarizer_objective(recordings, model))
+        search(file, ["segmentation", "alignment", "fusion"], fusion_objective(recordings, model))
+        search(file, ["audio_confidence"], confidence_objective(recordings, model))
     if given.calls:
         objective = linking_objective(given.calls, load_voice_model(given.voice_model))
         search(file, ["normalisation", "linkage"], objective)
@@ -215,7 +245,10 @@ def main() -> None:
             ("neural_encoder", given.voice_model),
             ("builtin_encoder", BUILTIN),
         ):
-            search(file, [section], parties_objective(several, single, _cached_model(choice)))
+            model = _cached_model(choice)
+            search(file, [f"{section}.same_voice"], diarizer_objective(recordings, model))
+            objective = parties_objective(several, single, model)
+            search(file, [f"{section}.distinct_similarity"], objective)
 
 
 if __name__ == "__main__":
