@@ -53,6 +53,7 @@ _DRAWS_A_TABLE = 8
 _SINGLE_VOICES_A_TABLE = 20
 _FALSE_LINK_COST = 2.0
 _MISCOUNT_COST = 0.1
+_GOOD_SHARE, _TOO_SURE_COST = 0.9, 0.5
 
 
 def search(file: Path, sections: Sequence[str], objective: Objective) -> None:
@@ -131,11 +132,16 @@ def fusion_objective(recordings: Sequence[Recorded], model: VoiceModel) -> Objec
 
 
 def confidence_objective(recordings: Sequence[Recorded], model: VoiceModel) -> Objective:
-    """The likelihood of each word's being right or wrong, where a wrong one counts twice."""
-    return lambda: [
-        np.exp(np.log(np.where(right, stated, (1 - stated) ** 2).clip(1e-6)).mean())
-        for right, stated in _judged(recordings, model)
-    ]
+    """The likelihood of each word's being right or wrong, where a wrong one counts twice.
+
+    A poor transcript that passes for a good one costs more, since nobody would check it.
+    """
+
+    def score(right: Flags, stated: Floats) -> float:
+        likelihood = np.exp(np.log(np.where(right, stated, (1 - stated) ** 2).clip(1e-6)).mean())
+        return float(likelihood - _TOO_SURE_COST * (right.mean() < _GOOD_SHARE < stated.mean()))
+
+    return lambda: [score(*each) for each in _judged(recordings, model)]
 
 
 def _judged(recordings: Sequence[Recorded], model: VoiceModel) -> Iterator[tuple[Flags, Floats]]:
