@@ -190,18 +190,20 @@ def test_forget_leaves_nothing_and_holds(filled, where, request):
 
 
 def test_an_erasure_that_is_cut_short_is_finished_by_the_next_run(filled, monkeypatch, caplog):
-    def no_room(store):
+    def no_room(store, patience_s):
         raise InputError(store.name, "the disk is full")
 
     scrubs = []
     monkeypatch.setattr(Database, "scrub", no_room)
-    with pytest.raises(InputError, match=r"is erased \(receipt \d+\), but .* the disk is full"):
-        filled.forget(filled.call("c1").caller)
+    assert filled.forget(filled.call("c1").caller).pending.endswith("files: the disk is full")
+    filled.tidy()
     assert len(filled.calls()) == 5
-    assert "not yet rewritten" in caplog.text
-    monkeypatch.setattr(Database, "scrub", lambda store: scrubs.append(store))
+    assert "still in the database's files" in caplog.text
+    monkeypatch.setattr(Database, "scrub", lambda store, patience_s: scrubs.append(store))
+    filled.tidy()
+    filled.tidy()
 
-    assert [len(filled.calls()), len(filled.calls()), len(scrubs)] == [5, 5, 1]
+    assert len(scrubs) == 1
 
 
 def test_retention_goes_by_call_date_and_yields_to_a_hold(filled):

@@ -5,9 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from whoagain.cli.console import (
+    FAILURE,
     as_json_text,
     columns,
     confirm_erasure,
@@ -24,6 +25,7 @@ from whoagain.cli.options import Caller, Json, StoreLocation
 
 if TYPE_CHECKING:
     from whoagain.store.decisions import Decision
+    from whoagain.store.privacy import Receipt
     from whoagain.store.store import Store
 
 
@@ -178,7 +180,10 @@ def forget(
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Erase a caller and their calls from the store, for good."""
+    """Erase a caller and their calls from the store, for good.
+
+    It exits with 1 if the erased bytes could not yet be removed from the database's files.
+    """
     with open_store(store) as opened:
         opened.relink()  # so that the question counts all that will be erased
         found = opened.caller(caller)
@@ -188,18 +193,26 @@ def forget(
         receipt = opened.forget(found.id)
     if as_json:
         emit_json(asdict(receipt))
-        return
+    else:
+        emit_lines(_receipt_lines(receipt))
+    if receipt.pending:
+        raise Exit(FAILURE)
+
+
+def _receipt_lines(receipt: "Receipt") -> list[str]:
     lines = [
         f"receipt {receipt.number}: {receipt.caller} was forgotten at {when(receipt.time)}",
         f"erased: {counted(receipt.calls, 'call')}, {counted(receipt.voiceprints, 'voiceprint')}, "
         f"{counted(receipt.decisions, 'decision')}",
         "these calls will be refused if they are imported again",
     ]
+    if receipt.pending:
+        lines += [f"pending: {receipt.pending}", "every later command tries to finish that"]
     if receipt.maybe_theirs:
         lines.append(f"kept, but may be theirs: {' '.join(receipt.maybe_theirs)}")
     if receipt.recordings:
         lines += ["recordings, which are not deleted:", *(f"  {p}" for p in receipt.recordings)]
-    emit_lines(lines)
+    return lines
 
 
 def export(

@@ -42,6 +42,7 @@ class Receipt:
 
     `recordings` are the user's own files, which are left as they are.
     `maybe_theirs` are unsure calls that were kept, and that somebody should listen to.
+    `pending` says why the database's files still hold the erased bytes. A later run removes them.
     """
 
     number: int
@@ -52,6 +53,7 @@ class Receipt:
     decisions: int
     recordings: tuple[str, ...]
     maybe_theirs: tuple[str, ...]
+    pending: str | None = None
 
 
 def forget(db: Connection, caller: int, actor: str) -> Receipt:
@@ -68,6 +70,7 @@ def forget(db: Connection, caller: int, actor: str) -> Receipt:
         **counts,
         recordings=tuple(dict.fromkeys(str(path) for call in whole for path in paths_of(call))),
         maybe_theirs=tuple(call_ref(row.id) for row in doubted),
+        pending=None,
     )
 
 
@@ -105,11 +108,11 @@ def erase(
     embeddings = delete_embeddings(db, ids)
     for batch in batches(ids):
         db.execute(delete(calls).where(calls.c.id.in_(batch)))
-    decided = exists().where(decided_calls.c.decision == decisions.c.id)
-    dropped = db.execute(delete(decisions).where(decisions.c.kind != "name", ~decided)).rowcount
+    dropped = 0
     for batch in batches({row.caller for row in rows if row.caller} | (owners or set())):
         left = db.scalars(select(calls.c.caller).where(calls.c.caller.in_(batch)))
         dropped += _erase_callers(db, set(batch) - set(left))
+    dropped += _erase_decisions(db)
     mark_changed(db, new_era=True, scrub_due=True)
     return {"calls": len(rows), "voiceprints": embeddings, "decisions": dropped}
 
@@ -122,6 +125,23 @@ def _erase_callers(db: Connection, gone: set[int]) -> int:
     db.execute(update(callers).where(with_aliases).values(name=None, forgotten_s=time()))
     doubts = update(calls).where(calls.c.maybe_caller.in_(gone))
     db.execute(doubts.values(maybe_caller=None, probability=None, evidence={}))
+    return dropped
+
+
+def _erase_decisions(db: Connection) -> int:
+    """A decision stays only for what it still says about the calls that are left."""
+    gone = select(callers.c.id).where(callers.c.forgotten_s.is_not(None))
+    own = decided_calls.c.decision == decisions.c.id
+    is_about_one_call = select(func.count()).where(own).scalar_subquery() < 2
+    is_void = or_(
+        ~exists().where(own, decided_calls.c.side == 0),
+        # Undoing a merge still gives one call its former id back.
+        is_about_one_call & (decisions.c.kind != "merge"),
+        decisions.c.caller.in_(gone) & (is_about_one_call | decisions.c.undone_s.is_not(None)),
+    )
+    dropped = db.execute(delete(decisions).where(decisions.c.kind != "name", is_void)).rowcount
+    for table in (decisions, decided_calls):
+        db.execute(update(table).where(table.c.caller.in_(gone)).values(caller=None))
     return dropped
 
 

@@ -52,8 +52,7 @@ from whoagain.store.queries import (
     unchanged_recording,
 )
 from whoagain.store.relinking import Snapshot, relink_if_due
-
-UNSCRUBBED = "the free pages of the database are not yet rewritten, so the next command will try"
+from whoagain.store.scrubbing import Scrubber
 
 _MAX_RETENTION_DAYS = 36_500
 
@@ -94,6 +93,7 @@ class Store:
     ) -> None:
         self.database = Database(where, create, wait_s)
         self.actor = actor or audit.login_name()
+        self._scrubber = Scrubber(self.database)
         self._index: CallerIndex | None = None
         self._models: dict[str | None, tuple[VoiceModel, str | None]] = {}
         self._cache_lock = Lock()
@@ -101,10 +101,12 @@ class Store:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self.close(finish=failure is None)
 
-    def close(self) -> None:
+    def close(self, finish: bool = True) -> None:
+        """With `finish`, a rewrite of the files that was left for later is done first."""
+        self._scrubber.close(finish)
         self.database.close()
 
     def callers(self) -> list[Caller]:
@@ -176,18 +178,9 @@ class Store:
         self.tidy()
 
     def tidy(self) -> None:
-        """Erase what has expired, and finish an erasure that was cut short."""
-        with self.database.reading() as db:
-            settings = read_settings(db)
-            is_due = privacy.count_expired(db, settings) > 0
-        if is_due:
-            with self.database.writing() as db:
-                privacy.expire(db, self.actor)
-        if is_due or settings.scrub_due:
-            try:
-                self._scrub()
-            except InputError as error:  # on a full disk, the store must still answer
-                _logger.warning("%s; %s", error, UNSCRUBBED)
+        """Erase what has expired, and rewrite the files now if any erasure has left that due."""
+        self._expire()
+        self._scrubber.attempt_or_warn()
 
     def voice_model(self, choice: encoder.Choice = None) -> VoiceModel:
         """The store's own encoder, loaded once."""
@@ -201,7 +194,7 @@ class Store:
         readmit: bool = False,
     ) -> Linking:
         """Embed the calls that are new, and link them with all the others."""
-        self.tidy()
+        self._expire()
         self.warn_if_new()
         try:
             return import_calls(self.database, calls, options, self.actor, readmit, progress)
@@ -216,7 +209,7 @@ class Store:
 
     def relink(self) -> None:
         """Settle the provisional calls. It does nothing if nothing has changed."""
-        self.tidy()
+        self._expire()
         relink_if_due(self.database)
 
     def identify(self, voice: Embedding, false_link_rate: float | None = None) -> Identification:
@@ -322,18 +315,13 @@ class Store:
             receipt = privacy.forget(db, find_caller(db, caller), self.actor)
         with self._cache_lock:
             self._index = None
-        try:
-            self._scrub()
-        except InputError as error:
-            done = f"{receipt.caller} is erased (receipt {receipt.number}), but {UNSCRUBBED}"
-            raise InputError(error.source, f"{done}: {error.cause}") from None
-        return receipt
+        return replace(receipt, pending=self._scrubber.attempt())
 
     def reembed(
         self, options: LinkOptions, drop_missing: bool = False, progress: Progress | None = None
     ) -> int:
         """Change to `options.voice_model`. The answer is how many calls lost their voiceprint."""
-        self.tidy()
+        self._expire()
         lost = reembed(self.database, options, self.actor, drop_missing, progress)
         self.tidy()
         return lost
@@ -360,23 +348,26 @@ class Store:
             return replace(found, history=read_callers(db, find_caller(db, found.caller))[0].calls)
         return found
 
-    def _scrub(self) -> None:
+    def _expire(self) -> None:
+        """The rows go now. Rewriting the files takes as long as the store is large, so it waits."""
         with self.database.reading() as db:
-            era = read_settings(db).era
-        self.database.scrub()
-        with self.database.writing() as db:
-            if read_settings(db).era == era:  # or more was erased meanwhile
-                write_settings(db, scrub_due=False)
+            settings = read_settings(db)
+            is_due = privacy.count_expired(db, settings) > 0
+        if is_due:
+            with self.database.writing() as db:
+                privacy.expire(db, self.actor)
+        if is_due or settings.scrub_due:
+            self._scrubber.schedule()
 
     @contextmanager
     def _reading(self) -> Iterator[Connection]:
-        self.tidy()
+        self._expire()
         with self.database.reading() as db:
             yield db
 
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
-        self.tidy()
+        self._expire()
         with self.database.writing() as db:
             yield db
 

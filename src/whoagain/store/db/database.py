@@ -26,7 +26,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from whoagain.errors import InputError, UsageError, WhoagainError
 from whoagain.runtime.files import naming_failures
-from whoagain.store.db.schema import metadata
+from whoagain.store.db.rewriting import LOCK_NOT_AVAILABLE, rewrite_postgresql, rewrite_sqlite
 
 _URL_FORM = "postgresql://USER:PASSWORD@HOST/DATABASE"
 
@@ -54,7 +54,7 @@ _CAUSES: dict[int | str, str] = {
     sqlite3.SQLITE_CORRUPT: "the store is damaged; restore it from a backup",
     sqlite3.SQLITE_READONLY: _READ_ONLY,
     sqlite3.SQLITE_CANTOPEN: "the store cannot be opened; check that it is there, and yours",
-    "55P03": _LOCKED,
+    LOCK_NOT_AVAILABLE: _LOCKED,
     "53100": _FULL,
 }
 
@@ -152,15 +152,10 @@ class Database:
             return self._transaction("BEGIN IMMEDIATE")
         return self._transaction(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
 
-    def scrub(self) -> None:
-        """Rewrite the database's files, so that no free page keeps what was deleted."""
+    def scrub(self, patience_s: float) -> str | None:
+        """Rewrite the files, so that they keep nothing deleted; or else say what prevents it."""
         with self._naming_failures(), self._engine.connect() as db:
-            if self.file:
-                db.exec_driver_sql("VACUUM")
-                return
-            db.execution_options(isolation_level="AUTOCOMMIT")
-            for name in metadata.tables:
-                db.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {name}")
+            return (rewrite_sqlite if self.file else rewrite_postgresql)(db, patience_s)
 
     @contextmanager
     def _transaction(self, opening: str) -> Iterator[Connection]:
@@ -209,7 +204,7 @@ def _prepare(file: Path, create: bool) -> None:
 
 
 def _sqlite(location: Location, wait_s: float) -> Engine:
-    """With a rollback journal: a write-ahead log would keep copies of erased voiceprints."""
+    """With a rollback journal by default: a write-ahead log keeps copies of what is erased."""
     address = f"{Path(location.url.database or '').as_uri()}?mode=rw"
     engine = create_engine(
         location.url,

@@ -1,0 +1,136 @@
+"""What is erased leaves the database's files, or the receipt says why not yet. SYNTHETIC voices."""
+
+import json
+import sqlite3
+from contextlib import closing, contextmanager
+from threading import Event, current_thread
+
+import pytest
+from sqlalchemy import update
+from store.test_store import add, files_of, filled, voice  # noqa: F401
+
+from whoagain import Call
+from whoagain.store import scrubbing
+from whoagain.store.db.database import Database
+from whoagain.store.db.rows import DAY_S
+from whoagain.store.db.schema import calls
+from whoagain.store.store import Policy, Store
+
+TRACES = [voice("a1").vector.tobytes()[:32], b"words of a1"]
+
+
+@pytest.fixture
+def traces(filled, request, monkeypatch):  # noqa: F811
+    """How many traces of the call a1 the files hold."""
+    monkeypatch.setattr(scrubbing, "PATIENCE_S", 0.2)
+    return lambda: sum(each in files_of(filled, request) for each in TRACES)
+
+
+@contextmanager
+def other_program(where, *statements):
+    if where.startswith("postgresql"):
+        connection = pytest.importorskip("psycopg").connect(where, autocommit=True)
+    else:
+        connection = sqlite3.connect(where, isolation_level=None)
+        statements = ("PRAGMA journal_mode = WAL", *statements)
+    with closing(connection):
+        for each in statements:
+            connection.execute(each)
+        yield
+
+
+ON_POSTGRESQL = {
+    "an old snapshot": ("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1"),
+    "a write elsewhere": ("BEGIN", "CREATE TEMPORARY TABLE other (x int)"),
+    "a lock": ("BEGIN", "SELECT count(*) FROM calls"),
+}
+
+
+@pytest.mark.parametrize(
+    ("where", "statements"),
+    [
+        pytest.param("sqlite", ("BEGIN", "SELECT count(*) FROM calls"), id="a reader in WAL mode"),
+        *(pytest.param("postgresql", each, id=name) for name, each in ON_POSTGRESQL.items()),
+    ],
+    indirect=["where"],
+)
+def test_an_open_transaction_leaves_the_erasure_pending(where, statements, traces, run):
+    with other_program(where, "SELECT count(*) FROM calls"):
+        with other_program(where, *statements):
+            outcome = run("forget", "caller-0001", "--yes", "--json", "--store", where)
+            assert (outcome.code, traces()) == (1, 2)
+            assert "transaction" in json.loads(outcome.out)["pending"]
+            assert "still in the database's files" in run("callers", "list", "--store", where).err
+
+        assert run("callers", "list", "--store", where).err == ""
+        assert traces() == 0
+
+
+@pytest.mark.parametrize("where", ["postgresql"], indirect=True)
+def test_a_role_that_owns_no_table_leaves_the_erasure_to_the_owner(where, traces, run):
+    objects = ("SCHEMA", "ALL TABLES IN SCHEMA", "ALL SEQUENCES IN SCHEMA")
+    grants = (f"GRANT ALL ON {each} public TO clerk" for each in objects)
+    with other_program(where, "DROP ROLE IF EXISTS clerk", "CREATE ROLE clerk LOGIN", *grants):
+        outcome = run("forget", "caller-0001", "--yes", "--store", where.replace("tester", "clerk"))
+
+    assert (outcome.code, traces()) == (1, 2)
+    assert "pending: " in outcome.out
+    assert "does not own" in outcome.out
+    assert run("store", "policy", "--store", where).code == 0
+    assert traces() == 0
+
+
+def test_an_idle_connection_keeps_nothing(store, where, traces):
+    with other_program(where, "SELECT count(*) FROM calls"):
+        store.different("a1", "b1")  # so that SQLite's write-ahead log has their pages
+        assert store.forget("caller-0001").pending is None
+        assert traces() == 0
+
+
+def test_an_expiry_is_rewritten_after_the_request_that_finds_it(store, traces, monkeypatch):
+    store.set_policy(Policy(100))
+    with store.database.writing() as db:
+        aged = update(calls).where(calls.c.call_id == "a1")
+        db.execute(aged.values(date_s=calls.c.date_s - 100 * DAY_S))
+    threads, done, scrub = [], Event(), Database.scrub
+
+    def noting_the_thread(database, patience_s):
+        threads.append(current_thread())
+        if len(threads) == 1:
+            return "a transaction is open"
+        assert scrub(database, 10) is None
+        done.set()
+        return None
+
+    monkeypatch.setattr(Database, "scrub", noting_the_thread)
+    monkeypatch.setattr(scrubbing, "DELAY_S", 0.01)
+
+    assert "a1" not in [row.call.id for row in store.identify(voice("a9")).history]
+    assert done.wait(60)
+    assert (current_thread() in threads, traces()) == (False, 0)
+
+
+def test_closing_finishes_what_a_request_left(where, traces):
+    with Store(where) as store:
+        store.add(Call("a1", None, time=store.call("a1").call.time, consent=False))
+
+    assert traces() == 0
+
+
+def test_no_decision_names_a_forgotten_caller(store, traces):
+    a, b = store.call("a1").caller, store.call("b1").caller
+    add(store, "a4")
+    store.relink()
+    store.undo(store.merge(a, b).number)
+    store.different("a1", "b1")
+    store.different("c1", "a1")
+    store.different("b1", "c1")
+    store.split(a, "a3", "a4")
+
+    assert store.forget(a).decisions == 3
+    assert [(each.kind, each.caller, each.together, each.apart) for each in store.decisions()] == [
+        ("different", None, ("@4",), ("@6",)),
+        ("split", None, ("@3", "@7"), ()),  # it still says that these two are one person
+    ]
+    store.undo()
+    assert a not in [row.caller for row in store.calls()]
