@@ -70,7 +70,18 @@ def test_a_url_survives_being_a_path(url):
 def test_a_url_keeps_the_name_that_stores_have_hashed(given, name):
     """Under another name, an erased call could be imported again."""
     for url in map(located, (given, Path(given), name)):
-        assert real_name(url) == os.fspath(url) == name
+        assert real_name(url) == name
+
+
+@pytest.mark.parametrize("url", ["s3://b/x//a.wav", "https://h/a.wav?u=https://c//d/"])
+def test_a_url_keeps_its_doubled_slashes(url):
+    path = pickle.loads(pickle.dumps(located(url)))
+
+    assert os.fspath(path) == str(located(path.parent / path.name)) == url
+
+
+def test_a_slash_that_was_doubled_by_mistake_does_no_harm(bucket):
+    assert read_bytes(located(f"{bucket}/talks//2025/bees.srt")) == INTERVIEW.read_bytes()
 
 
 def test_only_what_was_given_as_a_url_is_fetched(bucket, tmp_path):

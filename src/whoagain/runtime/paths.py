@@ -14,8 +14,11 @@ from time import time
 from typing import IO, TYPE_CHECKING, Any, Self
 
 from whoagain.errors import UsageError
+from whoagain.runtime.credentials import without_credentials
 
 _SCHEME = re.compile(r"[a-z][a-z0-9]+:")  # a single letter is a drive
+# Stands for the empty name between two slashes, which `Path` would drop. No text holds it.
+_EMPTY = "\ufdd0"
 _MODIFIED = ("mtime", "LastModified", "last_modified")
 
 if TYPE_CHECKING:
@@ -33,7 +36,15 @@ def located(given: str | os.PathLike[str]) -> Path:
     starts = [n for n, part in enumerate(path.parts[:-1]) if _SCHEME.fullmatch(part)]
     if not starts or os.path.lexists(Path(*path.parts[: starts[-1] + 1])):
         return path
+    if isinstance(given, str) and starts == [0] and path.parts[0] != "file:":
+        return Url(path.parts[0], *_names(given.partition(":")[2]))
     return Url(*path.parts[starts[-1] :])
+
+
+def _names(text: str) -> list[str]:
+    """To a web server or a bucket, `a//b` is not `a/b`. A query may also end in a slash."""
+    text = text.lstrip("/") if "?" in text else text.strip("/")
+    return [name or _EMPTY for name in text.split("/")] if text else []
 
 
 def local(given: str | os.PathLike[str]) -> Path:
@@ -43,8 +54,18 @@ def local(given: str | os.PathLike[str]) -> Path:
 
 
 def real_name(path: Path) -> str:
-    """The same for a file under any of its names, and from any working directory."""
-    return str(path) if isinstance(path, Url) else os.path.realpath(path)
+    """The same for a file under any of its names, and from any working directory.
+
+    Stores hold hashes of it, so a URL's doubled slashes stay as the first release had them: single.
+    """
+    if isinstance(path, Url):
+        return str(Url(*(part for part in path.parts if part != _EMPTY)))
+    return os.path.realpath(path)
+
+
+def public_path(path: Path) -> Path:
+    """As it may be stored."""
+    return located(without_credentials(str(path))) if isinstance(path, Url) else path
 
 
 def is_other_file(path: Path, than: Path) -> bool:
@@ -52,7 +73,7 @@ def is_other_file(path: Path, than: Path) -> bool:
     if not (path.exists() if isinstance(path, Url) else os.access(path, os.F_OK)):
         return False
     if isinstance(path, Url) or isinstance(than, Url):
-        return str(path) != str(than)
+        return real_name(public_path(path)) != real_name(public_path(than))
     return not path.samefile(than)
 
 
@@ -61,9 +82,9 @@ class Url(_LocalPath):
 
     def __str__(self) -> str:
         if not (self.parts and _SCHEME.fullmatch(self.parts[0])):
-            return "/".join(self.parts)  # a name, from `relative_to`
+            return "/".join(self.parts).replace(_EMPTY, "")  # a name, from `relative_to`
         scheme, *names = self.parts
-        return f"{scheme}//{'/' * (scheme == 'file:')}{'/'.join(names)}"
+        return f"{scheme}//{'/' * (scheme == 'file:')}{'/'.join(names)}".replace(_EMPTY, "")
 
     def absolute(self) -> Self:
         return self
@@ -105,7 +126,7 @@ class Url(_LocalPath):
         with self._system() as (system, name):
             found = system.glob(f"{name}/{pattern}", detail=True)
         names = (key for key, each in found.items() if each["type"] != "directory")
-        return [self / each.removeprefix(name).lstrip("/") for each in names]
+        return [self.joinpath(*_names(each.removeprefix(name))) for each in names]
 
     def _mode(self) -> int:
         try:
@@ -120,8 +141,13 @@ class Url(_LocalPath):
         from fsspec import url_to_fs
 
         try:
-            yield url_to_fs(str(self))
+            system, name = url_to_fs(str(self))
+            # Programs that join a folder and a name also double a slash by mistake.
+            if _EMPTY in self.parts and not system.exists(name):
+                system, name = url_to_fs(real_name(self))
+            yield system, name
         except FileNotFoundError as error:
             raise FileNotFoundError(errno.ENOENT, "not found, or out of reach") from error
         except Exception as error:  # each kind of store has errors of its own
-            raise OSError(errno.EIO, str(error) or type(error).__name__) from error
+            cause = without_credentials(str(error)) or type(error).__name__
+            raise OSError(errno.EIO, cause) from error

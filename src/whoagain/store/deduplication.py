@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from os import fsencode
 from pathlib import Path
 from time import time
 
@@ -15,7 +16,7 @@ from whoagain.formats.zones import MAX_OFFSET
 from whoagain.linking.calls import audio_of, files_of, paths_of, whole_calls
 from whoagain.parameters import LEGS
 from whoagain.records import Call
-from whoagain.runtime.paths import is_other_file, real_name
+from whoagain.runtime.paths import Url, is_other_file, real_name
 from whoagain.store.db import audit, hashes
 from whoagain.store.db.hashes import content_hash, hashes_of, keyed_hash
 from whoagain.store.db.rows import (
@@ -23,6 +24,7 @@ from whoagain.store.db.rows import (
     calls_with,
     columns_of,
     mark_changed,
+    public_call,
     read_settings,
     update_rows,
 )
@@ -38,6 +40,7 @@ class IncomingCall:
 
     The `recording` of a call with directions is of both. The first release stored each file as a
     call, so `own_file` is the hash of the one at its path, and `caller_files` have the caller.
+    It also kept a URL's credentials, and `former_key` is the key that it gave the call.
     """
 
     call: Call
@@ -46,6 +49,7 @@ class IncomingCall:
     date_s: float
     hashes: frozenset[str]
     leg_keys: tuple[str, ...]
+    former_key: str
     own_file: str | None = None
     caller_files: frozenset[str] = frozenset()
 
@@ -57,11 +61,7 @@ class IncomingCall:
 
 def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
     calls = [replace(call, path=call.path and call.path.absolute()) for call in calls]
-    keys, seen = [], Counter[object]()
-    for call in calls:
-        place = call.path and real_name(call.path), call.id, str(call.time)
-        seen[place] += 1
-        keys.append(keyed_hash(secret, "row", *place, seen[place]))
+    keys, former_keys = _keys([*map(public_call, calls)], secret), _keys(calls, secret)
     leg_keys: dict[int, tuple[str, ...]] = {}
     for legs in whole_calls(calls, files_of(calls, None)):
         leg_keys.update(dict.fromkeys(legs, tuple(keys[row] for row in legs)))
@@ -72,7 +72,9 @@ def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
         if call.directions:
             recording = content_hash(secret, audio_of(call))
             files = {p: hash_ for p in call.directions.files if (hash_ := content_hash(secret, p))}
-        own = frozenset({*hashes_of(secret, call, key, recording), *files.values()})
+        own = frozenset(
+            {*hashes_of(secret, call, key, recording), former_keys[row], *files.values()}
+        )
         callers = (files[p] for p in files if call.directions and p != call.directions.sent)
         return IncomingCall(
             call,
@@ -81,11 +83,21 @@ def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
             _date_s(call),
             own,
             leg_keys[row],
+            former_keys[row],
             recordings[call.path],
             frozenset(callers),
         )
 
     return [new_call(row, call) for row, call in enumerate(calls)]
+
+
+def _keys(calls: Sequence[Call], secret: str) -> list[str]:
+    keys, seen = [], Counter[object]()
+    for call in calls:
+        place = call.path and real_name(call.path), call.id, str(call.time)
+        seen[place] += 1
+        keys.append(keyed_hash(secret, "row", *place, seen[place]))
+    return keys
 
 
 def _date_s(call: Call) -> float:
@@ -151,6 +163,16 @@ def _withdraw(db: Connection, refused: Sequence[IncomingCall], actor: str) -> No
         for each in refused
         for path in paths_of(each.call)[1:]
     )
+    given += (  # as the first release stored them
+        {
+            "key": a.former_key,
+            "recording": None,
+            "call_id": a.call.id,
+            "path": fsencode(real_name(path)),
+        }
+        for a in refused
+        if isinstance(path := a.call.path, Url)
+    )
     stored = {
         row.id: row
         for column in ("key", "recording", "path", "call_id")
@@ -171,6 +193,11 @@ def _withdraw(db: Connection, refused: Sequence[IncomingCall], actor: str) -> No
 
 def _known(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, CallRow]:
     known = {row.key: row for row in calls_with(db, "key", (each.key for each in incoming))}
+    renamed = {
+        a.former_key: a.key for a in incoming if a.former_key != a.key and a.key not in known
+    }
+    taken = {row.id for row in known.values()}
+    known |= {renamed[r.key]: r for r in calls_with(db, "key", renamed) if r.id not in taken}
     known |= _in_another_zone(db, [each for each in incoming if each.key not in known], known)
     strangers = [each for each in incoming if each.key not in known]
     claimed = {row.id for row in known.values()}
@@ -192,17 +219,21 @@ def _in_another_zone(
     """Calls whose id and time are stored under another key: a zone was named, or a file found."""
     timed, claimed = [each for each in incoming if each.call.time], {r.id for r in known.values()}
     by_id = defaultdict[str, list[CallRow]](list)
-    for row in calls_with(db, "call_id", (each.call.id for each in timed)):
+    for row in calls_with(db, "call_id", (public_call(each.call).id for each in timed)):
         if row.id not in claimed and row.call.time:
             by_id[row.call.id].append(row)
     found = {}
     for each in timed:
-        for row in by_id[each.call.id]:
-            is_same_file = (row.call.path, row.recording) == (each.call.path, each.recording)
+        call = public_call(each.call)
+        for row in by_id[call.id]:
+            is_same_file = (public_call(row.call).path, row.recording) == (
+                call.path,
+                each.recording,
+            )
             was_lost = row.failed and row.recording is None
             if _are_one_time(row.call.time, each.call.time) and (is_same_file or was_lost):
                 found[each.key] = row
-                by_id[each.call.id].remove(row)
+                by_id[call.id].remove(row)
                 break
     return found
 
@@ -238,12 +269,13 @@ def _clock_error_s(old: Call, new: Call) -> float:
 
 def _is_listed_anew(row: CallRow, new_call: IncomingCall) -> bool:
     """Of a stored row with the same recording: it was moved, or is listed from elsewhere."""
-    old, new = row.call, new_call.call
+    old, new = public_call(row.call), public_call(new_call.call)
     if not _are_one_time(old.time, new.time) or len({old.channel, new.channel} - {None}) > 1:
         return False
     if new.directions and old.path in [path.absolute() for path in new.directions.files]:
         return True
-    return old.id == new.id or not (old.path and new.path and is_other_file(old.path, new.path))
+    was = row.call.path  # with its credentials, if it has them, so that it can be looked for
+    return old.id == new.id or not (was and new.path and is_other_file(was, new.path))
 
 
 def _take_new_details(db: Connection, pairs: Sequence[tuple[IncomingCall, CallRow]]) -> None:
@@ -261,6 +293,8 @@ def _take_new_details(db: Connection, pairs: Sequence[tuple[IncomingCall, CallRo
     if changes:
         update_rows(db, calls, changes)
         mark_changed(db, link_due=True)
+    if any(row.id in changes and public_call(row.call) != row.call for _, row in pairs):
+        mark_changed(db, new_era=True, scrub_due=True)  # credentials that the first release kept
 
 
 def _legs_together(incoming: Sequence[IncomingCall]) -> list[IncomingCall]:

@@ -20,7 +20,7 @@ from whoagain.formats.directions import beside
 from whoagain.linking.calls import audio_of, paths_of
 from whoagain.records import Call
 from whoagain.runtime.paths import real_name
-from whoagain.store.db.rows import batches
+from whoagain.store.db.rows import batches, public_call
 from whoagain.store.db.schema import storable, suppressions
 
 # Samples of a file, so that going over a large archive again does not read all of it.
@@ -57,6 +57,12 @@ def content_hash(secret: str, path: Path | None) -> str | None:
 def hashes_of(secret: str, call: Call, key: str, recording: str | None) -> set[str]:
     """Any one of these is enough to know the call. An id alone is not, as ids repeat."""
     hashes = {key, recording} if recording else {key}
+    # As given too, since the first release hashed a URL with its credentials.
+    return hashes.union(*(_of_names(secret, each) for each in {call, public_call(call)}))
+
+
+def _of_names(secret: str, call: Call) -> set[str]:
+    hashes = set()
     if call.time:
         # One system writes a moment in UTC, and the next in its own zone or with none.
         moment_s = call.time.timestamp()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from pathlib import Path
 from time import time
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
 
 from whoagain.records import Call, Embedding
-from whoagain.runtime.paths import located
+from whoagain.runtime.credentials import without_credentials
+from whoagain.runtime.paths import located, public_path
 from whoagain.store.db.schema import calls, settings, storable, voiceprints
 
 _T = TypeVar("_T")
@@ -54,7 +55,14 @@ def batches(values: Iterable[_T]) -> Iterator[list[_T]]:
     return (items[at : at + _MOST_PARAMETERS] for at in range(0, len(items), _MOST_PARAMETERS))
 
 
+def public_call(call: Call) -> Call:
+    """Without a URL's credentials, which are also in an id that was made from the URL."""
+    path, call_id = call.path and public_path(call.path), without_credentials(call.id)
+    return call if (path, call_id) == (call.path, call.id) else replace(call, id=call_id, path=path)
+
+
 def columns_of(call: Call) -> dict[str, Any]:
+    call = public_call(call)
     given = {"call_id": call.id, **{name: getattr(call, name) for name in _AS_GIVEN}}
     return {
         **{name: storable(v) if isinstance(v, str) else v for name, v in given.items()},
@@ -83,7 +91,7 @@ def read_calls(db: Connection, *conditions: ColumnElement[bool]) -> list[CallRow
 
 def _path(stored: bytes) -> Path:
     path = Path(os.fsdecode(stored))
-    return path if path.is_absolute() else located(path)  # only a URL is stored otherwise
+    return path if path.is_absolute() else located(os.fsdecode(stored))  # only a URL is not
 
 
 def calls_with(db: Connection, column: str, values: Iterable[object]) -> list[CallRow]:
