@@ -43,6 +43,8 @@ def processes() -> multiprocessing.context.ForkServerContext:
 
 def state(store: Path) -> tuple[str, int]:
     """Whether the store is sound, and how many calls it holds."""
+    if not store.exists():
+        return "not made", 0
     with Store(store) as opened:
         calls = len(opened.calls())
     with closing(sqlite3.connect(store)) as db:

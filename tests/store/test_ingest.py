@@ -9,9 +9,9 @@ from signals import seconds, sound, write
 
 import whoagain
 from whoagain import Call, WhoagainError
-from whoagain.embedding import models
 from whoagain.embedding.models import load_voice_model
 from whoagain.linking.options import LinkOptions
+from whoagain.runtime import hub
 from whoagain.store import encoder, ingest
 from whoagain.store.db.rows import read_embeddings, read_settings
 from whoagain.store.store import Policy, Store
@@ -158,12 +158,23 @@ def test_another_encoder_takes_a_reembedding(store, folder, monkeypatch):
         ]
 
 
-def test_a_failed_download_does_not_reembed_with_the_builtin_encoder(tmp_path, monkeypatch):
-    monkeypatch.delenv("WHOAGAIN_VOICE_MODEL", raising=False)
-    monkeypatch.setattr(models, "_download", lambda: None)
+def test_a_failed_download_gives_no_store_the_builtin_encoder(store, folder, monkeypatch, caplog):
+    def offline(file):
+        raise hub.DownloadError("no network")
 
+    monkeypatch.delenv("WHOAGAIN_VOICE_MODEL")
+    monkeypatch.setattr(hub, "fetch", offline)
+    calls = [Call("a", folder / f"{NAMES[0]}.wav")]
+
+    for use in (lambda: store.link(calls), lambda: store.add(calls[0]), store.voice_model):
+        with pytest.raises(WhoagainError, match=r"no network.*--voice-model builtin"):
+            use()
+    assert (store.calls(), "built-in" in caplog.text) == ([], False)
+
+    store.link(calls, LinkOptions("builtin"))
+    assert store.link(calls).voice_model == "builtin"
     with pytest.raises(WhoagainError, match="keeps its encoder"):
-        Store(tmp_path / "calls.db", create=True).reembed(LinkOptions())
+        store.reembed(LinkOptions())
 
 
 def test_a_file_may_grow_or_give_its_name_to_another_call(store, where, tmp_path):

@@ -207,7 +207,10 @@ def _receipt_lines(receipt: "Receipt") -> list[str]:
         "these calls will be refused if they are imported again",
     ]
     if receipt.pending:
-        lines += [f"pending: {receipt.pending}", "every later command tries to finish that"]
+        lines += [
+            f"pending: {receipt.pending}",
+            "later commands try again; `whoagain store check` says when it is done",
+        ]
     if receipt.maybe_theirs:
         lines.append(f"kept, but may be theirs: {' '.join(receipt.maybe_theirs)}")
     if receipt.recordings:

@@ -3,10 +3,11 @@
 from dataclasses import asdict, replace
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from whoagain.cli import options
 from whoagain.cli.console import (
+    FAILURE,
     columns,
     confirm_erasure,
     counted,
@@ -20,7 +21,9 @@ from whoagain.cli.console import (
 from whoagain.errors import UsageError
 from whoagain.linking.options import LinkOptions
 
-app = Typer(help="Look after a store: policy, audit log and encoder.", no_args_is_help=True)
+app = Typer(
+    help="Look after a store: policy, audit log, checks, backups and encoder.", no_args_is_help=True
+)
 
 
 @app.command()
@@ -80,6 +83,37 @@ def audit(store: options.StoreLocation, as_json: options.Json = False) -> None:
         for each in found
     )
     emit_lines(columns(("number", "time", "by", "action", "detail"), rows))
+
+
+@app.command()
+def check(store: options.StoreLocation) -> None:
+    """Look for damage and for an unfinished erasure, and exit with 1 if there is any."""
+    from whoagain.store.db.rows import read_settings
+    from whoagain.store.maintenance import faults
+
+    with open_store(store) as opened, opened.database.reading() as db:
+        found = [f"damaged: {each}" for each in faults(db)]
+        if not found and read_settings(db).scrub_due:
+            found = [
+                "pending: erased data is still in the database's files; "
+                "`whoagain store policy` removes it, or says why it cannot"
+            ]
+    emit_lines(found or ["the store is sound, and no erasure is pending"])
+    if found:
+        raise Exit(FAILURE)
+
+
+@app.command()
+def backup(
+    target: Annotated[
+        str, Argument(metavar="FILE|URL", help="A new file, or an empty PostgreSQL database.")
+    ],
+    store: options.StoreLocation,
+) -> None:
+    """Copy the store, even while it is in use. The copy is a store, so this also restores one."""
+    with open_store(store) as opened:
+        calls = opened.back_up(target)
+    report(f"copied {counted(calls, 'call')}; a later `forget` does not reach the copy")
 
 
 @app.command()

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, exists, select
 
 from whoagain.embedding.models import BUILTIN, VoiceModel, calibration_for, load_voice_model
 from whoagain.errors import WhoagainError
+from whoagain.runtime import hub
 from whoagain.scoring.calibration import Calibration
 from whoagain.store.db.rows import Settings, read_settings, write_settings
 from whoagain.store.db.schema import voiceprints
@@ -24,8 +25,19 @@ def chosen(choice: Choice, settings: Settings | None = None) -> str | None:
 
 def load(choice: str | None) -> tuple[VoiceModel, str | None]:
     """The model, and what will find it again from any folder."""
-    model = load_voice_model(choice)
+    model = load_voice_model(choice or _default())
     return model, BUILTIN if model.name == BUILTIN else choice and str(Path(choice).absolute())
+
+
+def _default() -> Path:
+    """Elsewhere the built-in encoder stands in for one run, but a store would keep it for good."""
+    try:
+        return hub.fetch(hub.VOICE)
+    except hub.DownloadError as error:
+        raise WhoagainError(
+            f"{error}. A store keeps its encoder, so it takes the weaker built-in one only with "
+            "--voice-model builtin"
+        ) from error
 
 
 def calibration_of(settings: Settings) -> Calibration:

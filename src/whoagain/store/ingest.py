@@ -11,7 +11,6 @@ from uuid import uuid4
 from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from whoagain.embedding.models import BUILTIN
 from whoagain.errors import WhoagainError
 from whoagain.linking.agents import AgentIds, highest_number, warn_of_agents
 from whoagain.linking.options import LinkOptions
@@ -308,10 +307,7 @@ def reembed(
     progress: Progress | None,
 ) -> int:
     """The number of calls that are left with no voiceprint."""
-    choice = encoder.chosen(options.voice_model)
-    model, voice_model = encoder.load(choice)
-    if choice is None and voice_model == BUILTIN:
-        raise WhoagainError("CAM++ is not at hand, so the store keeps its encoder")
+    model, voice_model = encoder.load(encoder.chosen(options.voice_model))
     stamp = model.encoder.stamp
     with database.reading() as db:
         secret, waiting = read_settings(db).secret, _without(db, stamp)

@@ -20,7 +20,7 @@ from whoagain.linking.pipeline import find_callers
 from whoagain.linking.result import LinkedCall, Linking, caller_id
 from whoagain.linking.roles import Roles
 from whoagain.records import MIX, Call, Embedding, Progress, Skipped, Speaker
-from whoagain.store import decisions, encoder, privacy
+from whoagain.store import decisions, encoder, maintenance, privacy
 from whoagain.store.db import audit, schema
 from whoagain.store.db.database import WAIT_S, Database
 from whoagain.store.db.hashes import content_hash
@@ -159,6 +159,17 @@ class Store:
             number = find_caller(db, caller)
             audit.log(db, self.actor, "export", caller=caller_id(number), vectors=vectors)
             return export(db, number, vectors)
+
+    def back_up(self, target: str | os.PathLike[str]) -> int:
+        """To a new file or an empty database. The answer is how many calls were copied."""
+        self._expire()
+        calls = maintenance.back_up(self.database, target)
+        try:
+            with self.database.writing() as db:
+                audit.log(db, self.actor, "backup", calls=calls)
+        except InputError as error:  # a store that is read-only, or full, can still be saved
+            _logger.warning("%s; the backup is made, but is not in the audit log", error)
+        return calls
 
     def policy(self) -> Policy:
         with self.database.reading() as db:

@@ -1,11 +1,13 @@
 """Open a SQLite file or a PostgreSQL URL, migrate it, and run transactions on it."""
 
 import os
+import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
+from json import JSONDecodeError
 from pathlib import Path
 from threading import Lock
 
@@ -45,13 +47,15 @@ _MISSING = "there is no store here; `whoagain link --store` makes one"
 _LOCKED = "the store is locked by another process; try again when that has finished"
 _FULL = "the disk is full; what was stored before is safe, so make room and run this again"
 _READ_ONLY = "the store cannot be written to; check its permissions and its folder's"
+_DAMAGED = "the store is damaged; restore it from a backup"
+_EMPTY = "the file is empty; restore the store from a backup, or delete the file to start anew"
 # By SQLite's result code, or PostgreSQL's SQLSTATE.
 _CAUSES: dict[int | str, str] = {
     sqlite3.SQLITE_BUSY: _LOCKED,
     sqlite3.SQLITE_FULL: _FULL,
     sqlite3.SQLITE_IOERR: "the disk is full or failing; what was stored before is safe",
     sqlite3.SQLITE_NOTADB: "this file is not a whoagain store",
-    sqlite3.SQLITE_CORRUPT: "the store is damaged; restore it from a backup",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_READONLY: _READ_ONLY,
     sqlite3.SQLITE_CANTOPEN: "the store cannot be opened; check that it is there, and yours",
     LOCK_NOT_AVAILABLE: _LOCKED,
@@ -120,6 +124,28 @@ def upgrade(db: Connection, version: str = "head") -> None:
         command.upgrade(config, version)
 
 
+class _TakenError(InputError):
+    """Something is where a new store should go."""
+
+
+@contextmanager
+def new_store(location: Location) -> Iterator[Connection]:
+    """The first transaction of a store, which comes to be whole or not at all."""
+    with ExitStack() as stack:
+        if location.file:
+            draft = stack.enter_context(_drafted(location.file))
+            location = replace(location, url=location.url.set(database=str(draft)))
+        engine = _engine(location, WAIT_S)
+        stack.callback(engine.dispose)
+        with _naming_failures(location.name), engine.begin() as db:
+            if location.file:
+                db.exec_driver_sql("BEGIN")
+            if inspect(db).get_table_names():
+                raise _TakenError(location.name, "the database is not empty")
+            upgrade(db)
+            yield db
+
+
 class Database:
     """Any number of threads and processes may share one. Writers take turns."""
 
@@ -128,11 +154,10 @@ class Database:
     ) -> None:
         location = locate(where)
         self.name, self.file = location.name, location.file
-        if self.file:
-            _prepare(self.file, create)
-        self._engine = (_sqlite if self.file else _postgresql)(location, wait_s)
+        is_new = bool(self.file and _prepare(location, self.file, create))
+        self._engine = _engine(location, wait_s)
         try:
-            self.created = self._bring_up_to_date(create)
+            self.created = self._bring_up_to_date(create) or is_new
         except BaseException:
             self.close()
             raise
@@ -154,32 +179,23 @@ class Database:
 
     def scrub(self, patience_s: float) -> str | None:
         """Rewrite the files, so that they keep nothing deleted; or else say what prevents it."""
-        with self._naming_failures(), self._engine.connect() as db:
+        with _naming_failures(self.name), self._engine.connect() as db:
             return (rewrite_sqlite if self.file else rewrite_postgresql)(db, patience_s)
 
     @contextmanager
     def _transaction(self, opening: str) -> Iterator[Connection]:
-        with self._naming_failures(), self._engine.begin() as db:
+        with _naming_failures(self.name), self._engine.begin() as db:
             db.exec_driver_sql(opening)
             yield db
-
-    @contextmanager
-    def _naming_failures(self) -> Iterator[None]:
-        try:
-            yield
-        except DBAPIError as error:
-            code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
-            cause = _CAUSES.get(code or getattr(error.orig, "sqlstate", ""))
-            # Only the first line, and no chain: the rest can quote a row.
-            raise InputError(self.name, cause or str(error.orig).partition("\n")[0]) from None
 
     def _bring_up_to_date(self, create: bool) -> bool:
         with self.reading() as db:
             version = version_of(db, self.name)
+            if self.file and _is_cut_short(db, self.file):
+                raise InputError(self.name, _DAMAGED)
         if version == VERSIONS[-1]:
             return False
-        # An empty file is what a run leaves if it is killed while it makes the store.
-        if version is None and not (create or self.file):
+        if version is None and not create:
             raise InputError(self.name, _MISSING)
         with self.writing() as db:
             is_new = version_of(db, self.name) is None
@@ -190,17 +206,72 @@ class Database:
         return is_new
 
 
-def _prepare(file: Path, create: bool) -> None:
+@contextmanager
+def _naming_failures(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+        cause = _CAUSES.get(code or getattr(error.orig, "sqlstate", ""))
+        # Only the first line, and no chain: the rest can quote a row.
+        raise InputError(name, cause or str(error.orig).partition("\n")[0]) from None
+    except JSONDecodeError:
+        raise InputError(name, _DAMAGED) from None
+
+
+def _is_cut_short(db: Connection, file: Path) -> bool:
+    """SQLite notices a missing page, but fills up part of one with zeros."""
+    page_bytes: int = db.exec_driver_sql("PRAGMA page_size").scalar_one()
+    log = Path(f"{file.resolve()}-wal")  # which may hold the page whole
     with naming_failures(file):
-        if file.exists() and not file.is_file():
-            raise InputError(file, "a store is a file, and this is a folder or a device")
+        return bool(file.stat().st_size % page_bytes) and not (log.exists() and log.stat().st_size)
+
+
+def _prepare(location: Location, file: Path, create: bool) -> bool:
+    """Whether it made the store. No run leaves an empty file, so one has lost its content."""
+    with naming_failures(file):
         if not file.exists():
             if not create:
                 raise InputError(file, _MISSING)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.touch(0o600)  # SQLite gives its journal the same mode
-        elif file.stat().st_size == 1:  # which SQLite would take for empty, and overwrite
-            raise InputError(file, _CAUSES[sqlite3.SQLITE_NOTADB])
+            with suppress(_TakenError):  # by another process, just now
+                with new_store(location):
+                    pass
+                return True
+        if not file.is_file():
+            raise InputError(file, "a store is a file, and this is a folder or a device")
+        if (size := file.stat().st_size) < 2:  # SQLite takes one byte for none
+            raise InputError(file, _CAUSES[sqlite3.SQLITE_NOTADB] if size else _EMPTY)
+    return False
+
+
+@contextmanager
+def _drafted(file: Path) -> Iterator[Path]:
+    """A file that takes the name `file` once it is complete, unless that is taken."""
+    taken = _TakenError(file, "it exists already, and is not overwritten")
+    target = Path(os.path.realpath(file))
+    draft = target.with_name(f".whoagain-{secrets.token_hex(6)}.tmp")
+    with naming_failures(file):
+        logs = [log for end in ("-journal", "-wal") if (log := Path(f"{target}{end}")).exists()]
+        if target.exists():
+            raise taken
+        if logs:  # SQLite would play it into the new store
+            raise InputError(logs[0], "its store is gone; put the store back, or delete this file")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(0o600)  # SQLite gives its journal the same mode
+        try:
+            yield draft
+            try:
+                target.hardlink_to(draft)  # unlike a rename, it never replaces a file
+            except OSError:
+                if target.exists():
+                    raise taken from None
+                draft.rename(target)  # a file system without hard links
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _engine(location: Location, wait_s: float) -> Engine:
+    return (_sqlite if location.file else _postgresql)(location, wait_s)
 
 
 def _sqlite(location: Location, wait_s: float) -> Engine:
