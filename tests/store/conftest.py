@@ -34,6 +34,30 @@ def postgresql():
     shutil.rmtree(folder)
 
 
+@pytest.fixture
+def pooled(postgresql, where):
+    """The store's URL through PgBouncer, whose clients take turns on two sessions."""
+    if not (program := shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")):
+        pytest.skip("needs PgBouncer")
+    users, config = postgresql / "users.txt", postgresql / "pgbouncer.ini"
+    users.write_text('"tester" ""\n')
+    config.write_text(
+        f"[databases]\npostgres = host={postgresql}\n[pgbouncer]\nunix_socket_dir = {postgresql}\n"
+        f"listen_port = 6432\nauth_type = trust\nauth_file = {users}\npool_mode = transaction\n"
+        "default_pool_size = 2\nserver_round_robin = 1\n"
+        "log_connections = 0\nlog_disconnections = 0\n"
+    )
+    user = "nobody" if os.geteuid() == 0 else None
+    with subprocess.Popen(
+        [program, config], user=user, stderr=subprocess.PIPE, text=True
+    ) as pooler:
+        try:
+            assert any("process up" in line for line in pooler.stderr)
+            yield f"{where}&port=6432"
+        finally:
+            pooler.terminate()
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def where(request, tmp_path):
     if request.param == "sqlite":

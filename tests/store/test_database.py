@@ -7,11 +7,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import text
+from store.test_store import add
 
 from whoagain import InputError, WhoagainError
 from whoagain.store.db import audit, database
 from whoagain.store.db.database import MIGRATIONS, VERSION_TABLE, VERSIONS, Database
 from whoagain.store.db.schema import metadata
+from whoagain.store.store import Policy, Store
 
 
 def test_the_migrations_make_the_schema(store):
@@ -108,3 +110,19 @@ def test_postgresql_without_its_driver_gives_the_install_command(monkeypatch):
 
     with pytest.raises(WhoagainError, match=r'pip install "\.\[postgres\]"'):
         database.locate("postgresql:///calls")
+
+
+@pytest.mark.parametrize("where", ["postgresql"], indirect=True)
+def test_a_store_works_through_pgbouncer(pooled, monkeypatch):
+    monkeypatch.setenv("WHOAGAIN_VOICE_MODEL", "builtin")
+    with Store(pooled, create=True) as store, Store(pooled, wait_s=0.05) as impatient:
+        with store.database.writing(), pytest.raises(InputError, match="locked by another"):
+            impatient.set_policy(Policy(30))
+        # Often enough for the driver to prepare its statements, if it is let.
+        for call_id in ("a1", "a2", "a3", "b1", "b2", "c1"):
+            add(store, call_id)
+
+        assert store.forget(store.call("a1").caller).pending is None
+        assert [row.call.id for row in impatient.calls()] == ["b1", "b2", "c1"]
+    with pytest.importorskip("psycopg").connect(pooled) as other_client:
+        assert other_client.execute("SHOW lock_timeout").fetchone() == ("0",)

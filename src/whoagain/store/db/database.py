@@ -28,7 +28,12 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from whoagain.errors import InputError, UsageError, WhoagainError
 from whoagain.runtime.files import naming_failures
-from whoagain.store.db.rewriting import LOCK_NOT_AVAILABLE, rewrite_postgresql, rewrite_sqlite
+from whoagain.store.db.rewriting import (
+    LOCK_NOT_AVAILABLE,
+    lock_timeout,
+    rewrite_postgresql,
+    rewrite_sqlite,
+)
 
 _URL_FORM = "postgresql://USER:PASSWORD@HOST/DATABASE"
 
@@ -156,6 +161,7 @@ class Database:
         self.name, self.file = location.name, location.file
         is_new = bool(self.file and _prepare(location, self.file, create))
         self._engine = _engine(location, wait_s)
+        self._lock_timeout = lock_timeout(wait_s)
         try:
             self.created = self._bring_up_to_date(create) or is_new
         except BaseException:
@@ -169,13 +175,16 @@ class Database:
         """The store as it is at one moment."""
         if self.file:
             return self._transaction("BEGIN")
-        return self._transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+        return self._transaction(f"{snapshot}; {self._lock_timeout}")
 
     def writing(self) -> AbstractContextManager[Connection]:
         """All of it is stored, or none."""
         if self.file:
             return self._transaction("BEGIN IMMEDIATE")
-        return self._transaction(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+        return self._transaction(
+            f"{self._lock_timeout}; SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
+        )
 
     def scrub(self, patience_s: float) -> str | None:
         """Rewrite the files, so that they keep nothing deleted; or else say what prevents it."""
@@ -271,7 +280,7 @@ def _drafted(file: Path) -> Iterator[Path]:
 
 
 def _engine(location: Location, wait_s: float) -> Engine:
-    return (_sqlite if location.file else _postgresql)(location, wait_s)
+    return _sqlite(location, wait_s) if location.file else _postgresql(location)
 
 
 def _sqlite(location: Location, wait_s: float) -> Engine:
@@ -292,14 +301,13 @@ def _sqlite(location: Location, wait_s: float) -> Engine:
     return engine
 
 
-def _postgresql(location: Location, wait_s: float) -> Engine:
-    query = location.url.query
-    options = f"-c lock_timeout={max(round(wait_s * 1000), 1)} {query.get('options', '')}"
+def _postgresql(location: Location) -> Engine:
+    """With no start-up option and no prepared statement, neither of which PgBouncer passes on."""
     return create_engine(
         location.url,
         connect_args={
-            "options": options,
-            "connect_timeout": query.get("connect_timeout", 10),
+            "prepare_threshold": None,
+            "connect_timeout": location.url.query.get("connect_timeout", 10),
             "client_encoding": "utf8",
         },
         max_overflow=-1,
