@@ -3,11 +3,14 @@
 import json
 import sqlite3
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from threading import Event, current_thread
 
 import pytest
 from sqlalchemy import update
 from store.test_store import add, files_of, filled, voice  # noqa: F401
+from support import CALLS
 
 from whoagain import Call
 from whoagain.store import scrubbing
@@ -134,3 +137,45 @@ def test_no_decision_names_a_forgotten_caller(store, traces):
     ]
     store.undo()
     assert a not in [row.caller for row in store.calls()]
+
+
+START = datetime(2025, 3, 1, 8, 59, 58, 250_000, UTC)
+LIVE = Call("CA17", None, time=START)
+
+
+def record_of(time, **details):
+    return Call("CA17", CALLS / "mon-0912.wav", time=time, **details)
+
+
+@pytest.mark.parametrize("note", ["forgotten", "no consent"])
+def test_a_live_call_stays_out_though_its_record_has_another_clock(store, note):
+    added = store.add(replace(LIVE, consent=note == "forgotten"), voice("a1"))
+    if added.caller:
+        store.forget(added.caller)
+    near = [START + timedelta(seconds=each) for each in (-600, -3, 1.75, 4, 600)]
+    unzoned = [datetime(2025, 3, 1, hour, 0, 2) for hour in (1, 9, 23)]
+
+    for time in (*near, *unzoned):
+        assert store.link([record_of(time)]).rows[0].note == note
+    assert store.add(replace(LIVE, time=near[1], number="+441632960001")).note == note
+    assert store.calls() == []
+
+    # Ids repeat, so neither the id nor the time is enough.
+    assert store.add(replace(LIVE, time=START + timedelta(minutes=21)), voice("b1")).caller
+    assert store.add(replace(LIVE, id="CA18"), voice("b2")).caller
+    assert store.link([record_of(near[1])], readmit=True).rows[0].caller
+
+
+def test_a_record_without_consent_erases_its_live_call(store):
+    store.add(LIVE, voice("a1"))
+    store.add(replace(LIVE, time=START + timedelta(hours=1)), voice("b1"))
+    store.link([record_of(START + timedelta(seconds=4), consent=False)])
+
+    assert [row.ref for row in store.calls()] == ["@2"]
+
+
+def test_an_unanswered_leg_with_a_blank_consent_does_not_bar_the_answered_one(store):
+    calls = [replace(LIVE, consent=False), record_of(START + timedelta(seconds=20))]
+
+    for _ in range(2):
+        assert [row.caller for row in store.link(calls).rows][1] == "caller-0001"

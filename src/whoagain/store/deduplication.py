@@ -12,9 +12,7 @@ from time import time
 
 from sqlalchemy import Connection
 
-from whoagain.formats.zones import MAX_OFFSET
 from whoagain.linking.calls import audio_of, files_of, paths_of, whole_calls
-from whoagain.parameters import LEGS
 from whoagain.records import Call
 from whoagain.runtime.paths import Url, is_other_file, real_name
 from whoagain.store.db import audit, hashes
@@ -41,6 +39,7 @@ class IncomingCall:
     The `recording` of a call with directions is of both. The first release stored each file as a
     call, so `own_file` is the hash of the one at its path, and `caller_files` have the caller.
     It also kept a URL's credentials, and `former_key` is the key that it gave the call.
+    A refusal leaves `hashes` and `periods`. Any of the `hashes` or of the periods `near` bars it.
     """
 
     call: Call
@@ -50,6 +49,8 @@ class IncomingCall:
     hashes: frozenset[str]
     leg_keys: tuple[str, ...]
     former_key: str
+    periods: frozenset[str]
+    near: frozenset[str]
     own_file: str | None = None
     caller_files: frozenset[str] = frozenset()
 
@@ -66,6 +67,7 @@ def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
     for legs in whole_calls(calls, files_of(calls, None)):
         leg_keys.update(dict.fromkeys(legs, tuple(keys[row] for row in legs)))
     recordings = {path: content_hash(secret, path) for path in {call.path for call in calls}}
+    consenting = {call.id for call in calls if call.consent}
 
     def new_call(row: int, call: Call) -> IncomingCall:
         key, recording, files = keys[row], recordings[call.path], dict[Path, str]()
@@ -75,6 +77,9 @@ def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
         own = frozenset(
             {*hashes_of(secret, call, key, recording), former_keys[row], *files.values()}
         )
+        near, periods = hashes.periods_near(secret, call), hashes.periods_of(secret, call)
+        if not call.consent and call.id in consenting:  # an unanswered leg refuses for itself alone
+            near = periods = set()
         callers = (files[p] for p in files if call.directions and p != call.directions.sent)
         return IncomingCall(
             call,
@@ -84,6 +89,8 @@ def incoming_calls(calls: Sequence[Call], secret: str) -> list[IncomingCall]:
             own,
             leg_keys[row],
             former_keys[row],
+            frozenset(periods),
+            frozenset(near),
             recordings[call.path],
             frozenset(callers),
         )
@@ -121,7 +128,7 @@ class IngestPlan:
 def deduplicate(
     db: Connection, incoming: Sequence[IncomingCall], actor: str, readmit: bool = False
 ) -> IngestPlan:
-    allowed = {one for each in incoming if each.call.consent for one in each.hashes}
+    allowed = {one for each in incoming if each.call.consent for one in each.hashes | each.near}
     if readmit and hashes.lift(db, allowed):
         audit.log(db, actor, "readmit", calls=len(incoming))
     _withdraw(db, [each for each in incoming if not each.call.consent], actor)
@@ -141,11 +148,11 @@ def deduplicate(
 
 
 def barred_among(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, str]:
-    reasons = hashes.suppressed(db, {one for each in incoming for one in each.hashes})
+    reasons = hashes.suppressed(db, {one for each in incoming for one in each.hashes | each.near})
     oldest_s = read_settings(db).oldest_allowed_s
     barred = {}
     for each in incoming:
-        if found := {reasons[one] for one in each.hashes if one in reasons}:
+        if found := {reasons[one] for one in each.hashes | each.near if one in reasons}:
             # Whoever is forgotten is forgotten in every leg of the call.
             keys = each.leg_keys if FORGOTTEN in found else [each.key]
             barred.update(dict.fromkeys(keys, FORGOTTEN if FORGOTTEN in found else min(found)))
@@ -157,6 +164,7 @@ def barred_among(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, 
 def _withdraw(db: Connection, refused: Sequence[IncomingCall], actor: str) -> None:
     """A refusal lasts, since a later list of the same files may have no consent column."""
     settings, barred = read_settings(db), {one for each in refused for one in each.hashes}
+    near = {one for each in refused for one in each.near}
     given = [{**columns_of(a.call), "key": a.key, "recording": a.recording} for a in refused]
     given += (
         {**columns_of(Call("", path.absolute())), "key": None, "recording": None}
@@ -178,6 +186,7 @@ def _withdraw(db: Connection, refused: Sequence[IncomingCall], actor: str) -> No
         for column in ("key", "recording", "path", "call_id")
         for row in calls_with(db, column, (each[column] for each in given))
         if barred & hashes.hashes_of(settings.secret, row.call, row.key, row.recording)
+        or near & hashes.periods_of(settings.secret, row.call)
     }
     if stored and settings.legal_hold:
         _logger.warning(
@@ -188,7 +197,7 @@ def _withdraw(db: Connection, refused: Sequence[IncomingCall], actor: str) -> No
     elif stored:
         audit.log(db, actor, "withdraw", **erase(db, [*stored.values()], NO_CONSENT))
         _logger.warning("stored calls that now have no consent, and are erased: %s", len(stored))
-    hashes.suppress(db, barred, NO_CONSENT)
+    hashes.suppress(db, barred.union(*(each.periods for each in refused)), NO_CONSENT)
 
 
 def _known(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, CallRow]:
@@ -262,9 +271,8 @@ def _awaited(
 
 
 def _clock_error_s(old: Call, new: Call) -> float:
-    """Beside a time that has a zone, one that has none may be in any."""
     zoned = {bool(call.time and call.time.tzinfo) for call in (old, new)}
-    return float(LEGS.same_call_within_s + MAX_OFFSET.seconds * (len(zoned) > 1))
+    return hashes.clock_error_s(across_zones=len(zoned) > 1)
 
 
 def _is_listed_anew(row: CallRow, new_call: IncomingCall) -> bool:

@@ -12,7 +12,7 @@ from whoagain.errors import WhoagainError
 from whoagain.linking.calls import paths_of
 from whoagain.linking.result import caller_id
 from whoagain.store.db import audit
-from whoagain.store.db.hashes import as_stored, hashes_of, suppress
+from whoagain.store.db.hashes import as_stored, hashes_of, periods_of, suppress
 from whoagain.store.db.rows import (
     CallRow,
     Settings,
@@ -103,6 +103,7 @@ def erase(
     else:
         secret = settings.secret
         barred = {m for row in rows for m in hashes_of(secret, row.call, row.key, row.recording)}
+        barred |= {m for row in rows for m in periods_of(secret, row.call)}
     suppress(db, barred, reason)
     ids = [row.id for row in rows]
     embeddings = delete_embeddings(db, ids)

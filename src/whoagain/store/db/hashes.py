@@ -17,7 +17,9 @@ from whoagain.audio.decoding import turns_of
 from whoagain.audio.pair import Pair
 from whoagain.errors import InputError
 from whoagain.formats.directions import beside
+from whoagain.formats.zones import MAX_OFFSET
 from whoagain.linking.calls import audio_of, paths_of
+from whoagain.parameters import LEGS
 from whoagain.records import Call
 from whoagain.runtime.paths import real_name
 from whoagain.store.db.rows import batches, public_call
@@ -27,6 +29,9 @@ from whoagain.store.db.schema import storable, suppressions
 _BLOCKS = 16
 _BLOCK_BYTES = 16_384
 _BARE_HEADER_BYTES = 1000  # files this small are alike without being one call
+# A hash matches only exactly, so a time that is roughly known is hashed as the period it lies in.
+_PERIOD_S = 600
+_PERIOD_ACROSS_ZONES_S = 6 * 3600
 
 
 def keyed_hash(secret: str, *parts: object) -> str:
@@ -70,6 +75,38 @@ def _of_names(secret: str, call: Call) -> set[str]:
         for moment in (moment_s, *(each.isoformat() for each in clocks)):
             hashes.add(keyed_hash(secret, "call", storable(call.id), moment))
     return hashes | {keyed_hash(secret, "path", real_name(path)) for path in paths_of(call)}
+
+
+def clock_error_s(across_zones: bool) -> float:
+    """Between a live call and its record. Beside a time with a zone, one without may be in any."""
+    return float(LEGS.same_call_within_s + MAX_OFFSET.seconds * across_zones)
+
+
+def periods_of(secret: str, call: Call) -> set[str]:
+    """Of a call with no recording, such as a live one, which only its id and time can identify."""
+    if call.path or not call.time:
+        return set()
+    moment_s, zoned = call.time.timestamp(), bool(call.time.tzinfo)
+    return {
+        keyed_hash(secret, "period", storable(call.id), zoned, size, int(moment_s // size))
+        for size in (_PERIOD_S, _PERIOD_ACROSS_ZONES_S)
+    }
+
+
+def periods_near(secret: str, call: Call) -> set[str]:
+    """One of these is among the `periods_of` the same call, as another clock timed it."""
+    if not call.time:
+        return set()
+    moment_s, zoned, found = call.time.timestamp(), bool(call.time.tzinfo), set()
+    for across_zones, size in ((False, _PERIOD_S), (True, _PERIOD_ACROSS_ZONES_S)):
+        error_s = clock_error_s(across_zones)
+        found |= {
+            keyed_hash(secret, "period", storable(call.id), zoned != across_zones, size, period)
+            for period in range(
+                int((moment_s - error_s) // size), int((moment_s + error_s) // size) + 1
+            )
+        }
+    return found
 
 
 def as_stored(secret: str, call: Call, recording: str | None) -> Call | None:
