@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from threading import Lock
+from time import time
 from typing import cast
 from uuid import uuid4
 
@@ -15,10 +17,12 @@ from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
 from whoagain.embedding.models import VoiceModel
 from whoagain.errors import UsageError
 from whoagain.formats.phones import parse_numbers
-from whoagain.parameters import ENROLMENT
+from whoagain.linking.options import LinkOptions
+from whoagain.parameters import DECISION, ENROLMENT
 from whoagain.records import Call, Embedding
 from whoagain.store.identification import Candidate, Identification
 from whoagain.store.privacy import NO_CONSENT
+from whoagain.store.queries import forgotten_since
 from whoagain.store.store import Store
 
 UPDATES_S = (2, 4, 8, 16, 32, 60)
@@ -26,6 +30,7 @@ UPDATES_S = (2, 4, 8, 16, 32, 60)
 
 
 MAX_DETAIL_CHARACTERS = 200
+NO_STORE = "the store does not answer"
 
 
 @dataclass(frozen=True)
@@ -68,41 +73,104 @@ class LiveSpeaker:
         return True
 
 
+@dataclass(frozen=True)
+class UnstoredCall:
+    """What is to be stored of a live call. A refusal of consent has no `voice`.
+
+    An erased voice cannot be recognised, so the call remembers its `likely_callers` from each
+    comparison with the store. `compared_s` is when it was first compared with speech enough.
+    """
+
+    call: Call
+    voice: Embedding | None
+    began_s: float
+    compared_s: float | None = None
+    likely_callers: frozenset[str] = frozenset()
+
+    def compared(self, found: Identification) -> "UnstoredCall":
+        likely = {
+            each.caller
+            for each in found.candidates
+            if each.probability >= DECISION.unsure_probability
+        }
+        is_first = self.compared_s is None and found.speech_s >= ENROLMENT.min_live_speech_s
+        compared_s = time() if is_first else self.compared_s
+        return replace(self, compared_s=compared_s, likely_callers=self.likely_callers | likely)
+
+    def keep(self, store: Store, options: LinkOptions) -> bool:
+        """False if its caller may have been forgotten since it began. Twice does no harm."""
+        if self.voice is None:
+            store.add(self.call, None, options)  # which bars its recording
+            return True
+        if self.compared_s is None:
+            return self.compared(store.identify(self.voice)).keep(store, options)
+        first_s, is_theirs = self._forgotten(store)
+        if first_s > self.compared_s and not is_theirs:
+            # With `linked_id`, its recording counts as the same call if that is imported later.
+            store.add(replace(self.call, linked_id=self.call.id), self.voice, options)
+            _, is_theirs = self._forgotten(store)  # `forget` may have come just before the write
+        if is_theirs:
+            store.add(replace(self.call, consent=False), None, options)  # erases and bars it
+        return first_s > self.compared_s and not is_theirs
+
+    def _forgotten(self, store: Store) -> tuple[float, bool]:
+        with store.database.reading() as db:
+            return forgotten_since(db, self.began_s, self.likely_callers)
+
+
 class LiveCall:
     """One thread at a time may `push`, and any may ask for the `answer`."""
 
     def __init__(self, call: Call, rate_hz: int, store: Store, model: VoiceModel) -> None:
         self.call = call
         self.audio_s = 0.0
+        self.ended = False
         self._rate_hz = rate_hz
         self._store = store
         self._speaker = LiveSpeaker(rate_hz, model)
-        self._ended = False
+        self._compared = UnstoredCall(call, None, time())
+        self._comparing = Lock()
+
+    @property
+    def voice(self) -> Embedding | None:
+        return self._speaker.embedding
 
     def push(self, samples: Floats, last: bool = False) -> bool:
-        """Whether there is a new answer. Without consent, the audio is not analysed."""
+        """Whether there is a new `voice`. Without consent, the audio is not analysed."""
         self.audio_s += len(samples) / self._rate_hz
         is_new = self.call.consent and self._speaker.push(samples, last)
-        self._ended = last
+        self.ended = last
         return is_new
 
-    def answer(self) -> LiveAnswer:
+    def answer(self, earlier: Embedding | None = None) -> LiveAnswer:
         """Asked of the store each time, so that a new name shows and an erased caller does not."""
-        if embedding := self._speaker.embedding:
-            found = self._store.identify(embedding)
-        else:
-            note = "too little speech" if self.call.consent else NO_CONSENT
-            found = Identification("unsure", speech_s=self._speaker.speech_s, note=note)
-        return LiveAnswer(self.call.id, found, self._ended)
+        ended = self.ended and not earlier
+        if not (voice := earlier or self.voice):
+            return self.unsure("too little speech" if self.call.consent else NO_CONSENT, ended)
+        found = self._store.identify(voice)
+        with self._comparing:
+            self._compared = self._compared.compared(found)
+        return LiveAnswer(self.call.id, found, ended)
 
-    def keep(self) -> None:
-        """Store the voiceprint, if there was speech enough to know the caller by."""
-        if (
-            embedding := self._speaker.embedding
-        ) and embedding.speech_s >= ENROLMENT.min_live_speech_s:
-            # With `linked_id`, its recording counts as the same call if that is imported later.
-            call = replace(self.call, duration_s=round(self.audio_s, 1), linked_id=self.call.id)
-            self._store.add(call, embedding)
+    def unsure(self, note: str, ended: bool) -> LiveAnswer:
+        found = Identification("unsure", speech_s=self._speaker.speech_s, note=note)
+        return LiveAnswer(self.call.id, found, ended)
+
+    def unstored(self) -> UnstoredCall | None:
+        """The call so far, if there is a refusal or speech enough to know the caller by."""
+        if not self.call.consent:
+            return replace(self._compared, call=replace(self.call, number=None))
+        if (voice := self.voice) and voice.speech_s >= ENROLMENT.min_live_speech_s:
+            call = replace(self.call, duration_s=round(self.audio_s, 1))
+            return replace(self._compared, call=call, voice=voice)
+        return None
+
+
+def spooled_answer(store: Store, unstored: UnstoredCall) -> LiveAnswer:
+    """Of a call that has ended, and that waits to be stored."""
+    voice = unstored.voice
+    found = store.identify(voice) if voice else Identification("unsure", note=NO_CONSENT)
+    return LiveAnswer(unstored.call.id, found, ended=True)
 
 
 def stored_answer(store: Store, call_id: str) -> LiveAnswer:

@@ -3,6 +3,7 @@
 import os
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -45,6 +46,10 @@ def serve(
     ignore: options.Ignore = None,
     voice_model: options.StoreVoiceModel = None,
     model: options.Model = None,
+    spool: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Where live calls wait for the store. One for each store."),
+    ] = None,
 ) -> None:
     """Serve the API, live identification and the review pages."""
     if not all(map(find_spec, _MODULES)):
@@ -54,6 +59,7 @@ def serve(
     from whoagain.linking.pipeline import find_callers
     from whoagain.server.access import TOKEN_VARIABLE, TWILIO_VARIABLE, Access
     from whoagain.server.app import LOOPBACK, create_app, listen, server_for, url_of
+    from whoagain.server.spool import spool_folder
     from whoagain.server.state import Service
     from whoagain.text.model import load_model
 
@@ -81,7 +87,8 @@ def serve(
                     "ever; `whoagain store policy` sets how long"
                 )
             find_callers([], link_options, opened.voice_model(voice_model))  # bad options fail now
-        service = Service(opened, text_model, link_options, keep_live, max_live_calls)
+            spool = spool_folder(opened, spool) if keep_live else None
+        service = Service(opened, text_model, link_options, keep_live, max_live_calls, spool)
         server = server_for(create_app(service, access, asterisk))
         if asterisk:
             report(f"AudioSocket on {LOOPBACK}:{asterisk.getsockname()[1]}")

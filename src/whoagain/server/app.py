@@ -15,7 +15,7 @@ from whoagain.server import limits, pages
 from whoagain.server.access import Access, sign_in
 from whoagain.server.audiosocket import serving_audiosocket
 from whoagain.server.guards import Guards
-from whoagain.server.live_calls import LiveCalls
+from whoagain.server.live_calls import taking_calls
 from whoagain.server.metrics import Metrics, Timing, status
 from whoagain.server.responses import Refusal, answer_errors
 from whoagain.server.routes import callers, labels, live, recordings, twilio
@@ -38,7 +38,9 @@ def create_app(
             live_cores, upload_cores = (stack.enter_context(threads(None)) for _ in range(2))
             live_calls = None
             if service.store:
-                live_calls = LiveCalls(service, service.store, live_cores, metrics)
+                live_calls = await stack.enter_async_context(
+                    taking_calls(service, service.store, live_cores, metrics)
+                )
             if live_calls and audiosocket:
                 await stack.enter_async_context(serving_audiosocket(audiosocket, live_calls))
             yield {"live_calls": live_calls, "upload_cores": upload_cores}

@@ -12,6 +12,8 @@ MAX_CONNECTIONS = 500
 MAX_CALL_S = 4 * 3600
 OPENING_S = 10  # for a stream to say which call it is
 IDLE_S = 300  # some systems send nothing while a call is on hold
+STORE_WAIT_S = 20  # for the last answer to a live call, and again for it to be stored
+RETRY_S = 1
 
 _MAX_CLIENTS = 10_000
 

@@ -4,17 +4,26 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
+from uuid import uuid4
 
 import numpy as np
 
 from whoagain.audio.vad import load_vad
 from whoagain.embedding.features import PCM_SCALE
-from whoagain.errors import UsageError, WhoagainError
-from whoagain.live import LiveAnswer, LiveCall, stored_answer
-from whoagain.records import Call
+from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.live import (
+    NO_STORE,
+    LiveAnswer,
+    LiveCall,
+    UnstoredCall,
+    spooled_answer,
+    stored_answer,
+)
+from whoagain.records import Call, Embedding
 from whoagain.server import limits
 from whoagain.server.metrics import Metrics
+from whoagain.server.spool import Spool, spool_folder, spooling
 from whoagain.server.state import Service
 from whoagain.store.store import Store
 
@@ -31,46 +40,92 @@ class BusyError(WhoagainError):
 
 
 class LiveCalls:
-    """A stream is not read while its last piece waits for a core, so no queue can grow here."""
+    """A stream is not read while its last piece waits for a core, so no queue can grow here.
 
-    def __init__(self, service: Service, store: Store, cores: Executor, metrics: Metrics) -> None:
+    It never waits for the store, which is asked on other threads than those that embed.
+    """
+
+    def __init__(
+        self, service: Service, store: Store, cores: Executor, metrics: Metrics, spool: Spool | None
+    ) -> None:
         self._service = service
         self._store = store
         self._cores = cores
         self._metrics = metrics
+        self._spool = spool
         self._model = store.voice_model(service.options.voice_model)
         load_vad()  # so that the first call does not wait for it
         self._calls: dict[str, LiveCall] = {}
-        metrics.live_calls.set_function(lambda: len(self._calls))
+        metrics.live_calls.set_function(self._in_progress)
+        metrics.live_spooled.set_function(lambda: len(spool or ()))
 
-    def answer(self, call_id: str) -> LiveAnswer:
-        live = self._calls.get(call_id)
-        return live.answer() if live else stored_answer(self._store, call_id)
+    async def answer(self, call_id: str) -> LiveAnswer:
+        if live := self._calls.get(call_id):
+            return await asyncio.to_thread(live.answer)
+        if self._spool and (unstored := self._spool.find(call_id)):
+            return await asyncio.to_thread(spooled_answer, self._store, unstored)
+        return await asyncio.to_thread(stored_answer, self._store, call_id)
 
     async def take(
         self, call: Call, rate_hz: int, audio: AsyncIterator[bytes], tell: Tell | None = None
     ) -> LiveAnswer:
         """Take 16-bit little-endian mono `audio` until it ends, and give the last answer."""
-        live = LiveCall(call, rate_hz, self._store, self._model)
-        # The store may make a thread wait, so it is never asked on the cores that embed.
+        live, name = LiveCall(call, rate_hz, self._store, self._model), uuid4().hex
+        voices = asyncio.Queue[Embedding | None]()
         with self._line(live):
-            if tell:
-                await tell(live.answer())
-            async for pcm, last in _pieces(audio, rate_hz):
-                is_new = await self._push(live, pcm, last)
-                self._metrics.live_audio.inc(len(pcm) / _SAMPLE_BYTES / rate_hz)
-                if is_new and tell and not last:
-                    await tell(await asyncio.to_thread(live.answer))
-            answer = await asyncio.to_thread(live.answer)
-            if self._service.keep_live:
-                await asyncio.to_thread(live.keep)
+            comparing = asyncio.create_task(self._compare(live, name, voices, tell))
+            try:
+                if tell:
+                    await tell(live.answer())
+                await self._write(live, name)
+                async for pcm, last in _pieces(audio, rate_hz):
+                    is_new = await self._push(live, pcm, last)
+                    self._metrics.live_audio.inc(len(pcm) / _SAMPLE_BYTES / rate_hz)
+                    if is_new or last:
+                        await self._write(live, name)
+                        voices.put_nowait(None if last else live.voice)
+                await asyncio.wait([comparing], timeout=limits.STORE_WAIT_S)
+            finally:  # a stream that breaks off is a call too
+                comparing.cancel()
+                if self._spool is not None and (unstored := live.unstored()):
+                    self._spool.send(name, unstored)
+        answer = comparing.result() if comparing.done() else live.unsure(NO_STORE, ended=True)
+        if self._spool and not self._spool.is_store_away and answer.found.note != NO_STORE:
+            await self._spool.drain()
         self._metrics.live_outcomes.labels(answer.found.answer).inc()
         return answer
+
+    async def drain(self) -> None:
+        if self._spool:
+            await self._spool.drain()
 
     def note_failure(self, way: str, error: WhoagainError) -> None:
         outcome = "refused" if isinstance(error, BusyError | UsageError) else "failed"
         self._metrics.live_outcomes.labels(outcome).inc()
         _logger.warning("a live call over %s was dropped: %s", way, error)
+
+    async def _compare(
+        self, live: LiveCall, name: str, voices: asyncio.Queue[Embedding | None], tell: Tell | None
+    ) -> LiveAnswer:
+        """Each voice in turn, and at None the whole call."""
+        while True:
+            voice = await voices.get()
+            try:
+                answer = await asyncio.to_thread(live.answer, voice)
+                await self._write(live, name)
+            except InputError:
+                answer = live.unsure(NO_STORE, ended=voice is None)
+            if voice is None:
+                return answer
+            if tell:
+                await tell(answer)
+
+    async def _write(self, live: LiveCall, name: str) -> None:
+        if self._spool is not None and (unstored := live.unstored()):
+            await self._spool.write(name, unstored)
+
+    def _in_progress(self) -> int:
+        return sum(not live.ended for live in self._calls.values())
 
     async def _push(self, live: LiveCall, pcm: bytes, last: bool) -> bool:
         samples = np.frombuffer(pcm, "<i2").astype(np.float32) / PCM_SCALE
@@ -81,13 +136,28 @@ class LiveCalls:
     def _line(self, live: LiveCall) -> Iterator[None]:
         if live.call.id in self._calls:
             raise UsageError("a call with this id is in progress")
-        if len(self._calls) >= self._service.max_live_calls:
-            raise BusyError(f"{len(self._calls)} calls are in progress; see --max-live-calls")
+        if (count := self._in_progress()) >= self._service.max_live_calls:
+            raise BusyError(f"{count} calls are in progress; see --max-live-calls")
         self._calls[live.call.id] = live
         try:
             yield
         finally:
             del self._calls[live.call.id]
+
+
+@asynccontextmanager
+async def taking_calls(
+    service: Service, store: Store, cores: Executor, metrics: Metrics
+) -> AsyncIterator[LiveCalls]:
+    def keep(unstored: UnstoredCall) -> None:
+        if not unstored.keep(store, service.options):
+            _logger.warning("a live call is not stored, as its caller may have been forgotten")
+
+    if service.keep_live:
+        async with spooling(spool_folder(store, service.spool), keep) as spool:
+            yield LiveCalls(service, store, cores, metrics, spool)
+    else:
+        yield LiveCalls(service, store, cores, metrics, None)
 
 
 async def _pieces(audio: AsyncIterator[bytes], rate_hz: int) -> AsyncIterator[tuple[bytes, bool]]:

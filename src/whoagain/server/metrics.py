@@ -28,6 +28,11 @@ class Metrics:
             "whoagain_request_seconds", "HTTP requests", ["route", "status"], registry=registry
         )
         self.live_calls = Gauge("whoagain_live_calls", "Calls in progress", registry=registry)
+        self.live_spooled = Gauge(
+            "whoagain_live_spooled",
+            "Ended calls that wait for the store",
+            registry=registry,
+        )
         self.live_audio = Counter(
             "whoagain_live_audio_seconds", "Live audio that has been dealt with", registry=registry
         )

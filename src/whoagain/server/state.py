@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, HTTPException
@@ -16,7 +17,7 @@ from whoagain.text.model import TextModel, cached, load_model
 class Service:
     """Without a `store` it only labels transcripts. `options` say how recordings are read.
 
-    `keep_live` stores the voiceprint of each live call when it ends.
+    `keep_live` stores the voiceprint of each live call when it ends, by way of the folder `spool`.
     """
 
     store: Store | None = None
@@ -24,6 +25,7 @@ class Service:
     options: LinkOptions = field(default_factory=LinkOptions)
     keep_live: bool = True
     max_live_calls: int = 50
+    spool: Path | None = None
 
     @cached_property
     def cached_text_model(self) -> TextModel:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import datetime
+from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ from whoagain.linking.verdicts import Verdict
 from whoagain.records import MIX
 from whoagain.store.db.hashes import as_stored
 from whoagain.store.db.rows import CallRow, batches, read_calls, read_settings
-from whoagain.store.db.schema import callers, calls
+from whoagain.store.db.schema import audit, callers, calls
 
 _CALLER_ID = re.compile(r"caller-(\d{1,9})", re.IGNORECASE)
 _CALL_REF = re.compile(r"@(\d{1,9})")
@@ -224,6 +225,19 @@ def unchanged_recording(db: Connection, call: str) -> tuple[Path, int]:
     if not (audio := same and audio_of(same)):
         raise NotStoredError(f"the recording of {row.call.id!r} has been moved or changed")
     return audio, row.heard_channel or MIX
+
+
+def forgotten_since(db: Connection, since_s: float, among: Iterable[str]) -> tuple[float, bool]:
+    """When `forget` first ran since then, or infinity; and whether one of `among` has gone."""
+    first_s = db.scalar(
+        select(func.min(audit.c.time_s)).where(
+            audit.c.action == "forget", audit.c.time_s >= since_s
+        )
+    )
+    if first_s is None:
+        return inf, False
+    gone = db.scalars(select(callers.c.id).where(callers.c.forgotten_s >= since_s))
+    return first_s, not set(among).isdisjoint(map(caller_id, gone))
 
 
 def _by_identity(db: Connection, wanted: str) -> set[int]:

@@ -1,11 +1,12 @@
 """Read and correct a store's callers. A caller is given by id or name, and a call by its ref."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 from tempfile import NamedTemporaryFile
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Body, Query
+from fastapi import APIRouter, Body, Query, Request
 from fastapi.responses import FileResponse
 from starlette.types import Receive, Scope, Send
 
@@ -82,9 +83,10 @@ def show_caller(caller: str, store: TheStore) -> Plain:
 
 
 @router.delete("/callers/{caller}")
-def forget_caller(caller: str, store: TheStore) -> Receipt:
+async def forget_caller(caller: str, request: Request, store: TheStore) -> Receipt:
     """Erase a caller and their calls, for good."""
-    return store.forget(caller)
+    await request.state.live_calls.drain()  # so that their spooled calls go with the rest
+    return await asyncio.to_thread(store.forget, caller)
 
 
 @router.get("/callers/{caller}/export")

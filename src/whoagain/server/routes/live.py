@@ -1,6 +1,5 @@
 """Live calls as plain PCM over a WebSocket, and the answer to any live call by its id."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -23,7 +22,7 @@ router = APIRouter(prefix="/v1", tags=["identify"])
 async def live_answer(call_id: str, request: Request, _: TheStore) -> LiveIdentified:
     """While the call runs, this is the answer so far. Afterwards it is what the store says."""
     live_calls: LiveCalls = request.state.live_calls
-    return LiveIdentified.of(await asyncio.to_thread(live_calls.answer, call_id))
+    return LiveIdentified.of(await live_calls.answer(call_id))
 
 
 @router.websocket("/live")
