@@ -1,4 +1,5 @@
 import struct
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from scipy.signal import correlate
 from signals import seconds, sound, tone, write
 
 from whoagain.audio.decoding import BLOCK_SAMPLES, SAMPLE_RATE_HZ, read_blocks, turns_of
+from whoagain.runtime.unnamed import Unnamed
 
 SPEECH = seconds(sound("mon-0912"), 0, 3)
 
@@ -37,6 +39,11 @@ def test_telephone_files_decode_to_the_same_sound(tmp_path, name, container, cod
     path = write(tmp_path / name, SPEECH, codec=codec, rate_hz=rate_hz, container=container)
 
     assert likeness(sound(path)) > 0.95
+    with SpooledTemporaryFile() as upload:
+        upload.write(path.read_bytes())
+        assert np.array_equal(
+            *(next(read_blocks(p)) for p in (path, Unnamed.of(upload, path.suffix)))
+        )
 
 
 @pytest.mark.parametrize(

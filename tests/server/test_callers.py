@@ -141,6 +141,25 @@ def test_a_recording_plays_and_seeks_and_leaves_no_copy(server, tmp_path, monkey
     assert not [*folder.iterdir()]
 
 
+@pytest.mark.parametrize(
+    ("wanted", "status", "part"),
+    [
+        ("bytes=0-", 206, slice(None)),
+        ("bytes=-7", 206, slice(-7, None)),
+        ("bytes=70000-999999999", 206, slice(70_000, None)),
+        ("seconds=1-2", 200, slice(None)),
+        ("bytes=999999999-", 416, None),
+    ],
+)
+def test_each_kind_of_range_is_answered(server, wanted, status, part):
+    whole = server.client.get("/v1/calls/tue-1005/audio").content
+
+    answer = server.client.get("/v1/calls/tue-1005/audio", headers={"Range": wanted})
+
+    assert answer.status_code == status
+    assert part is None or answer.content == whole[part]
+
+
 def test_only_the_callers_channel_of_the_stored_file_is_played(serve, tmp_path):
     voice = sound("tue-1005")
     path = write(tmp_path / "calls" / "stereo.wav", tone(3, 440), voice)

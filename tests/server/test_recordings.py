@@ -1,12 +1,15 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from signals import sound, write
 from support import CALLS
 
+from whoagain.audio import decoding
 from whoagain.linking.options import LinkOptions
 
 BUILTIN = LinkOptions("builtin", jobs=1)
@@ -46,6 +49,27 @@ def test_an_upload_leaves_the_stored_path_of_its_recording(serve, store):
     post(server, "/v1/calls", "tue-1005")
 
     assert server.store.call("tue-1005").call.path == CALLS / "tue-1005.wav"
+
+
+@pytest.mark.parametrize("route", ["identify", "calls", "calls/tue-1005/audio"])
+def test_a_kill_would_leave_no_audio_in_the_temporary_folder(
+    serve, store, tmp_path, monkeypatch, route
+):
+    """The folder is listed whenever audio is decoded. A large upload does not stay in memory."""
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    large = write(tmp_path / "large.wav", np.resize(sound("fri-1122"), 70 * 16_000))
+    server, listed, decode = serve(store), [], decoding._decode
+    monkeypatch.setattr(
+        decoding, "_decode", lambda *given: listed.append([*folder.iterdir()]) or decode(*given)
+    )
+
+    path = f"/v1/{route}"
+    answer = server.client.get(path) if "/" in route else post(server, path, large)
+
+    assert (answer.status_code, large.stat().st_size > 2**20) == (200, True)
+    assert listed
+    assert not any(listed)
 
 
 def test_refused_and_forgotten_calls_stay_out(serve, tmp_path):

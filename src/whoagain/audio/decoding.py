@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import pairwise, zip_longest
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING
 
 import av
@@ -27,6 +27,7 @@ from whoagain.parameters import TRACKS
 from whoagain.records import MIX
 from whoagain.runtime.files import files_under, naming_failures
 from whoagain.runtime.paths import Url
+from whoagain.runtime.unnamed import Unnamed
 
 if TYPE_CHECKING:
     from av.container import InputContainer
@@ -128,10 +129,10 @@ def _read_file(path: Path, band_rate_hz: int = TELEPHONE_RATE_HZ) -> Iterator[Fl
             yield np.array([channel_of(each, MIX, path) for each in blocks])
     elif isinstance(path, Url):
         # A copy, since FFmpeg seeks and not every server can.
-        with naming_failures(path), NamedTemporaryFile(suffix=path.suffix[:10]) as copy:
+        with naming_failures(path), TemporaryFile() as copy:
             path.fetch(copy)
             try:
-                yield from _read_tracks(Path(copy.name), band_rate_hz, str(path))
+                yield from _read_tracks(Unnamed.of(copy, path.suffix), band_rate_hz, str(path))
             except InputError as error:
                 raise InputError(path, error.cause) from error
     else:
@@ -285,14 +286,15 @@ def _open(path: Path, header: bytes) -> InputContainer:
         options["sample_rate"] = str(rate_hz)
         if path.suffix.lower() == ".raw" and _is_interleaved(path):
             options["ch_layout"] = "stereo"
-    return av.open(
-        f"file:{path.absolute()}", "r", format_name, options=options, metadata_errors="ignore"
-    )
+    source = path.open("rb") if isinstance(path, Unnamed) else f"file:{path.absolute()}"
+    return av.open(source, "r", format_name, options=options, metadata_errors="ignore")
 
 
 def _is_interleaved(path: Path) -> bool:
     """MixMonitor gives mono and stereo the same suffix. In stereo, every second sample is akin."""
-    samples = np.fromfile(path, "<i2", _STEREO_PROBE_BYTES // 2).astype(float)
+    with path.open("rb") as file:
+        probe = file.read(_STEREO_PROBE_BYTES)
+    samples = np.frombuffer(probe, "<i2", len(probe) // 2).astype(float)
     return bool(samples[2:] @ samples[:-2] > 2 * abs(samples[1:] @ samples[:-1]))
 
 

@@ -1,13 +1,15 @@
 """Read and correct a store's callers. A caller is given by id or name, and a call by its ref."""
 
 import asyncio
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Body, Query, Request
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Body, Header, HTTPException, Query, Request
+from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from whoagain.audio.decoding import write_wav
@@ -18,6 +20,9 @@ from whoagain.store.privacy import Plain, Receipt, plain_call, plain_caller
 from whoagain.store.queries import Order
 
 router = APIRouter(prefix="/v1", tags=["callers"], default_response_class=AsciiJSON)
+
+_RANGE = re.compile(r"bytes=(\d{1,18})-(\d{0,18})|bytes=-(\d{1,18})")
+_CHUNK_BYTES = 2**16
 
 _Limit = Annotated[int, Query(ge=1, le=500)]
 _Offset = Annotated[int, Query(ge=0)]
@@ -152,28 +157,46 @@ def undo_decision(number: int, store: TheStore) -> Decision:
     return store.undo(number)
 
 
-class _TemporaryWav(FileResponse):
-    """From a file, for the range requests by which a player seeks. It goes however they end."""
+class _TemporaryWav(StreamingResponse):
+    """From an open file, which it closes. A player seeks by asking for a range."""
 
     media_type = "audio/wav"
 
-    def __init__(self, file: IO[bytes], status_code: int = 200) -> None:
-        super().__init__(file.name, status_code, {"Cache-Control": "no-store"}, self.media_type)
+    def __init__(self, file: IO[bytes], wanted: str, status_code: int = 200) -> None:
+        size, headers = file.seek(0, 2), {"Accept-Ranges": "bytes"}
+        start, end = 0, size
+        if asked := _RANGE.fullmatch(wanted):  # HTTP lets a server pass over any other kind
+            first, last, tail = asked.groups()
+            start = max(size - int(tail), 0) if tail else int(first)
+            end = min(int(last) + 1, size) if last else size
+            if start >= end:
+                raise HTTPException(416, "no such range", {"Content-Range": f"bytes */{size}"})
+            status_code, headers["Content-Range"] = 206, f"bytes {start}-{end - 1}/{size}"
+        headers["Content-Length"] = str(end - start)
         self._file = file
+        super().__init__(self._chunks(start, end), status_code, headers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with self._file:
             await super().__call__(scope, receive, send)
 
+    def _chunks(self, start: int, end: int) -> Iterator[bytes]:
+        self._file.seek(start)
+        for at in range(start, end, _CHUNK_BYTES):
+            yield self._file.read(min(_CHUNK_BYTES, end - at))
+
 
 @router.get("/calls/{call:path}/audio", response_class=_TemporaryWav)
-def play_call(call: str, store: TheStore) -> _TemporaryWav:
+def play_call(
+    call: str,
+    store: TheStore,
+    wanted: Annotated[str, Header(alias="Range", include_in_schema=False)] = "",
+) -> _TemporaryWav:
     """The caller's channel of a stored call's recording, as 16-bit WAV at 8 kHz."""
-    file = NamedTemporaryFile(prefix="whoagain-")  # noqa: SIM115 (the response closes it)
+    file = TemporaryFile()  # noqa: SIM115 (the response closes it)
     try:
         write_wav(*store.recording(call), file)
-        file.flush()
+        return _TemporaryWav(file, wanted)
     except BaseException:
         file.close()
         raise
-    return _TemporaryWav(file)

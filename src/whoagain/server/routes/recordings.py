@@ -1,13 +1,11 @@
-"""Identify a recording, or add it to the store. The upload is deleted once it is embedded."""
+"""Identify a recording, or add it to the store. The upload never has a name on disk."""
 
 import asyncio
-import shutil
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Form, Request, UploadFile
@@ -17,7 +15,7 @@ from whoagain.errors import InputError
 from whoagain.linking.options import LinkOptions, channel_number
 from whoagain.live import described_call
 from whoagain.records import Call
-from whoagain.runtime.files import naming_failures
+from whoagain.runtime.unnamed import Unnamed
 from whoagain.server.responses import Added, Identified
 from whoagain.server.state import Service, TheService, TheStore
 from whoagain.store.privacy import plain_call, plain_identification
@@ -83,19 +81,16 @@ def _name(audio: UploadFile) -> PureWindowsPath:
 
 
 async def _with_file(request: Request, audio: UploadFile, use: Callable[[Path], T]) -> T:
-    def save_and_use() -> T:
+    def use_upload() -> T:
         # Only the suffix says what a headerless file holds.
         suffix = _name(audio).suffix.lower()
-        with TemporaryDirectory(prefix="whoagain-") as folder:
-            path = Path(folder, f"upload{suffix if suffix in AUDIO_SUFFIXES else ''}")
-            try:
-                with naming_failures(path), path.open("wb") as file:
-                    shutil.copyfileobj(audio.file, file)
-                return use(path)
-            except InputError as error:
-                if error.source != str(path):
-                    raise
-                raise InputError(_name(audio).name or "audio", error.cause) from None
+        path = Unnamed.of(audio.file, suffix if suffix in AUDIO_SUFFIXES else "")
+        try:
+            return use(path)
+        except InputError as error:
+            if error.source != str(path):
+                raise
+            raise InputError(_name(audio).name or "audio", error.cause) from None
 
     cores: Executor = request.state.upload_cores
-    return await asyncio.wrap_future(cores.submit(save_and_use))
+    return await asyncio.wrap_future(cores.submit(use_upload))
