@@ -1,4 +1,6 @@
+import gc
 import struct
+from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
@@ -71,6 +73,20 @@ def test_amr_may_have_frames_that_stand_for_silence(tmp_path):
     (tmp_path / "call.amr").write_bytes(b"#!AMR\n" + 50 * (speech + comfort_noise + no_data))
 
     assert len(sound(tmp_path / "call.amr")) >= SAMPLE_RATE_HZ
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="counts threads as Linux does")
+def test_decoding_leaves_no_threads(tmp_path):
+    path, threads = write(tmp_path / "call.wav", SPEECH), Path("/proc/self/task")
+    gc.disable()
+    try:
+        before = {*threads.iterdir()}
+        for _ in range(5):
+            sound(path)
+
+        assert {*threads.iterdir()} <= before
+    finally:
+        gc.enable()
 
 
 def test_sphere(tmp_path):

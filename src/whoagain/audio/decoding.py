@@ -306,7 +306,7 @@ def _decode(
     rate_hz = stream.codec_context.sample_rate if stream.codec_context else 0
     if rate_hz < MIN_RATE_HZ:
         raise InputError(path, "not audio, or damaged: it has no usable sample rate")
-    to_floats = av.AudioResampler("flt")
+    to_floats = av.AudioResampler("flt", threads=1)  # others would last until it is collected
     try:
         start_s = (container.start_time or 0) / av.time_base
         frames = _on_time(_frames(container, stream, path), start_s, max_gap_s)
