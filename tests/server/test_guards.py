@@ -1,5 +1,6 @@
 import re
 import socket
+from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -115,6 +116,28 @@ def test_a_large_request_of_unstated_length_is_refused(serve, store, monkeypatch
     answer = serve(store).client.post("/v1/identify", content=iter([b"a" * 2000]), headers=form)
 
     assert answer.status_code == 413
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        b"",
+        b"GET /health HT",
+        b"POST /sign-in HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n"
+        b"Content-Type: application/x-www-form-urlencoded\r\n\r\nto",
+    ],
+    ids=["nothing", "half a line", "half a body"],
+)
+def test_silent_connections_shut_nobody_out(serve, monkeypatch, said):
+    monkeypatch.setattr(limits, "MAX_CONNECTIONS", 20)
+    monkeypatch.setattr(limits, "OPENING_S", 0)
+    client = serve(token=TOKEN).client
+    with ExitStack() as stack:
+        for _ in range(25):
+            silent = socket.create_connection((client.base_url.host, client.base_url.port), 60)
+            stack.enter_context(silent).sendall(said)
+
+        assert client.get("/health").status_code == 200
 
 
 def test_strangers_run_out_of_requests_alone(serve, monkeypatch):

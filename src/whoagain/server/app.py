@@ -14,6 +14,7 @@ from whoagain.runtime.executors import threads
 from whoagain.server import limits, pages
 from whoagain.server.access import Access, sign_in
 from whoagain.server.audiosocket import serving_audiosocket
+from whoagain.server.connections import Connection
 from whoagain.server.guards import Guards
 from whoagain.server.live_calls import taking_calls
 from whoagain.server.metrics import Metrics, Timing, status
@@ -94,6 +95,7 @@ def url_of(listener: socket.socket) -> str:
 def server_for(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
+        http=Connection,
         lifespan="on",
         log_config=None,
         access_log=False,  # its lines would hold names and telephone numbers
