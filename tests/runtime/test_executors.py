@@ -1,3 +1,7 @@
+import os
+import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
@@ -20,6 +24,26 @@ def test_work_is_handed_out_only_as_it_ends():
         place, result = next(as_they_end(pool, str, endless))
 
     assert (result, next(endless)) == (str(place), MAX_IN_FLIGHT)
+
+
+def test_workers_end_when_their_batch_is_killed():
+    """A worker holds the batch's output open for as long as it lives."""
+    script = (
+        "import os, time; from whoagain.cli.labelling import _processes\n"
+        "with _processes(1) as pool:\n"
+        "    print(pool.submit(os.getpid).result(), flush=True); time.sleep(600)"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as batch:
+        worker = int(batch.stdout.readline())
+
+        batch.kill()
+
+        try:
+            batch.communicate(timeout=60)
+        except subprocess.TimeoutExpired:
+            os.kill(worker, signal.SIGTERM)
+            pytest.fail("the worker lives on")
 
 
 @without_gpu

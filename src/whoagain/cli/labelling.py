@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import cycle, takewhile
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 from signal import SIG_DFL, SIGINT, signal
 from statistics import fmean
 from textwrap import shorten
+from threading import Thread
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -168,6 +170,14 @@ def _start_process() -> None:
     signal(SIGINT, SIG_DFL)  # Ctrl-C ends a worker without a traceback
     threadpool_limits(1)
     report_logs()
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A pool's worker would wait for ever for its next job. It writes no output itself."""
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _show(result: LabelResult, to: str | None, is_one_of_many: bool) -> None:
