@@ -12,10 +12,12 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from itertools import islice
+from math import ceil
+from pathlib import Path
 from threading import Lock, get_ident
 from typing import Any, TypeVar
 
@@ -27,6 +29,7 @@ MAX_IN_FLIGHT = 1000
 KILLED = "its worker was killed, perhaps for lack of memory"
 
 _CONNECT_S = 10
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -171,9 +174,31 @@ class _Collector(logging.Handler):
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Those that the process may run on, or fewer if its CPU time is limited."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_quotas()])
+
+
+def _quotas() -> Iterator[int]:
+    """In cores, of the process's control group and each above it, up to a container's own."""
+    try:
+        groups = [line.split(":", 2) for line in _OWN_CGROUPS.read_text().splitlines()]
+    except OSError:  # only Linux has them
+        return
+    for _, controllers, name in groups:
+        if not controllers:  # version 2
+            root, files = _CGROUPS, ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            root, files = _CGROUPS / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        own = Path(name.lstrip("/"))
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # no limit is `max`, or -1
+                text = " ".join((root / group / file).read_text() for file in files)
+                quota_us, period_us = map(int, text.split())
+                if quota_us > 0:
+                    yield ceil(quota_us / period_us)
 
 
 @contextmanager
