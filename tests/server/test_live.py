@@ -228,9 +228,10 @@ def test_mu_law_is_decoded_as_ffmpeg_does():
     assert from_mu_law(bytes(range(256))) == frame.to_ndarray().tobytes()
 
 
-def test_twilio(serve, store):
+@pytest.mark.parametrize("path", ["/v1/twilio", "/v1/twilio/"])
+def test_twilio(serve, store, path):
     server = serve(store, **TWILIO)
-    with call(server, "/v1/twilio", {"X-Twilio-Signature": SIGNATURE}) as line:
+    with call(server, path, {"X-Twilio-Signature": SIGNATURE}) as line:
         for event in twilio_events(number="+12125550100", consent="yes"):
             line.send(json.dumps(event))
 
@@ -247,9 +248,10 @@ def test_twilio(serve, store):
     ("settings", "signature"),
     [(TWILIO, ""), ({**TWILIO, "twilio_token": "54321"}, SIGNATURE), ({}, SIGNATURE)],
 )
-def test_twilio_must_sign(serve, store, settings, signature):
+@pytest.mark.parametrize("path", ["/v1/twilio", "/v1/twilio/"])
+def test_twilio_must_sign(serve, store, settings, signature, path):
     with pytest.raises(InvalidStatus, match="403"):
-        call(serve(store, **settings), "/v1/twilio", {"X-Twilio-Signature": signature})
+        call(serve(store, **settings), path, {"X-Twilio-Signature": signature})
 
 
 def packet(kind, payload=b""):

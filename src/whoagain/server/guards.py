@@ -18,7 +18,7 @@ from whoagain.server.access import (
     Access,
 )
 from whoagain.server.responses import refusal
-from whoagain.server.routes.twilio import TWILIO_PATH
+from whoagain.server.routes.twilio import TWILIO_PATH, TWILIO_PATHS
 
 _OPEN_PATHS = ("/health", SIGN_IN_PATH, STYLE_PATH)
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
@@ -82,7 +82,7 @@ class Guards:
 
     def _is_admitted(self, request: HTTPConnection) -> bool:
         access, headers = self._access, request.headers
-        if request.scope["path"] == TWILIO_PATH:
+        if request.scope["path"] in TWILIO_PATHS:
             signature = headers.get("x-twilio-signature", "")
             return access.is_from_twilio(signature, headers["host"], TWILIO_PATH)
         scheme, _, token = headers.get("authorization", "").partition(" ")
@@ -94,7 +94,7 @@ class Guards:
 
 
 def _unauthorised(request: HTTPConnection) -> Response:
-    if request.scope["path"] == TWILIO_PATH:
+    if request.scope["path"] in TWILIO_PATHS:
         return refusal(403, f"X-Twilio-Signature does not match the URL and {TWILIO_VARIABLE}")
     if _is_page(request) and "text/html" in request.headers.get("accept", ""):
         return RedirectResponse(SIGN_IN_PATH, 303)

@@ -16,6 +16,7 @@ from whoagain.server import limits
 from whoagain.server.routes.live import answering
 
 TWILIO_PATH = "/v1/twilio"
+TWILIO_PATHS = (TWILIO_PATH, f"{TWILIO_PATH}/")  # a WebSocket follows no redirect
 
 # G.711: a byte is the inverse of a sign, three bits of exponent and four of mantissa.
 _CODES = np.arange(256) ^ 0xFF
@@ -52,7 +53,8 @@ class _Event(_Part):
     media: _Media | None = None
 
 
-@router.websocket(TWILIO_PATH)
+@router.websocket(TWILIO_PATHS[0])
+@router.websocket(TWILIO_PATHS[1])
 async def twilio(socket: WebSocket) -> None:
     async with answering(socket, "Twilio") as live_calls:
         events = _events(socket)
