@@ -273,6 +273,16 @@ def test_audiosocket(serve, store, kind, rate_hz):
     assert server.store.call(str(call_id)).caller == server.store.call("mon-0912").caller
 
 
+@pytest.mark.parametrize(("encode", "is_warned"), [(mu_law, True), (pcm, False)])
+def test_audiosocket_warns_of_another_codec(serve, store, caplog, encode, is_warned):
+    audio = (packet(0x10, each) for each in cut(encode(4 * sound("fri-1122")), 160))
+    with socket.create_connection(serve(store).audiosocket, 60) as asterisk:
+        asterisk.sendall(packet(0x01, uuid4().bytes) + b"".join(audio) + packet(0x00))
+
+        assert asterisk.recv(1) == b""
+    assert caplog.text.count("c(slin)") == is_warned
+
+
 def test_audiosocket_drops_what_is_not_asterisk(serve, store, caplog):
     with socket.create_connection(serve(store).audiosocket, 60) as browser:
         browser.sendall(b"GET")

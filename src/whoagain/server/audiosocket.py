@@ -1,11 +1,14 @@
 """Asterisk's AudioSocket: over TCP, packets of a type byte, a 16-bit length and a payload."""
 
 import asyncio
+import logging
 import socket
 import struct
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from uuid import UUID
+
+import numpy as np
 
 from whoagain.errors import UsageError, WhoagainError
 from whoagain.live import described_call
@@ -18,6 +21,11 @@ _HANG_UP, _ERROR = 0x00, 0xFF
 _RATES_HZ = dict(
     enumerate((8000, 12_000, 16_000, 24_000, 32_000, 44_100, 48_000, 96_000, 192_000), 0x10)
 )
+# Read as PCM, G.711 and G.722 have over 40% of their samples above half of full scale. Speech has
+# under 20% there, even if it is clipped.
+_LOUD, _MAX_LOUD_SHARE, _JUDGED_BYTES = 2**14, 1 / 3, 32_000
+
+_logger = logging.getLogger(__name__)
 
 
 @asynccontextmanager
@@ -59,7 +67,7 @@ async def _answer(
             async with asyncio.timeout(limits.IDLE_S):
                 first = await anext(packets, None)
             if first:
-                await live_calls.take(call, first[0], _at_one_rate(*first, packets))
+                await live_calls.take(call, first[0], _checked(_at_one_rate(*first, packets)))
     except WhoagainError as error:
         live_calls.note_failure("AudioSocket", error)
     finally:
@@ -76,6 +84,22 @@ async def _audio_packets(reader: asyncio.StreamReader) -> AsyncIterator[tuple[in
                 return
             if kind in _RATES_HZ:
                 yield _RATES_HZ[kind], payload
+
+
+async def _checked(audio: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Asterisk's channel driver sends any other codec under the type of 8 kHz PCM."""
+    sound = bytearray()
+    async for pcm in audio:
+        if len(sound) < _JUDGED_BYTES and len(set(pcm)) > 1:  # digital silence says nothing
+            sound += pcm
+            if len(sound) >= _JUDGED_BYTES and _is_coded(sound):
+                _logger.warning("an AudioSocket call is not PCM; end its dial string in /c(slin)")
+        yield pcm
+
+
+def _is_coded(sound: bytearray) -> bool:
+    samples = np.frombuffer(sound, "<i2", len(sound) // 2).astype(int)
+    return bool((abs(samples) > _LOUD).mean() > _MAX_LOUD_SHARE)
 
 
 async def _at_one_rate(
