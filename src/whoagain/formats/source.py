@@ -9,10 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from whoagain.errors import InputError
-from whoagain.runtime.files import TextFile, decode_text, read_bytes
+from whoagain.runtime.files import MAX_TEXT_BYTES, TextFile, decode_text, read_bytes
 
 _OPENS_AS_JSON = re.compile(r'[\ufeff\s]*(\[\s*)?\{\s*["}]')
 _SPACE = re.compile(r"[\ufeff\s]*")
+_MARKS = ",;\t|<"  # what parts cells and values, or opens a tag
+_COUNTED_CHARACTERS = 2**20
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Memory follows what a file holds more than its size, so that is counted before it is parsed.
+
+    `lines` are of text or of a sheet, and JSON may have twice as many objects and lists. `values`
+    are words, cells, JSON values or tags. `sentences` and `characters` are those of a conversation.
+    """
+
+    unpacked_bytes: int = MAX_TEXT_BYTES
+    lines: int = 2_000_000
+    values: int = 40_000_000
+    sentences: int = 1_000_000
+    characters: int = 50_000_000
+    advice: str = "split it into smaller files"
 
 
 @dataclass(frozen=True)
@@ -23,6 +41,7 @@ class Source:
     content: bytes = field(repr=False)
     encoding: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
 
     @classmethod
     def read(
@@ -36,7 +55,24 @@ class Source:
 
     @cached_property
     def decoded(self) -> TextFile:
-        return decode_text(self.content, self.path, self.encoding)
+        file = decode_text(self.content, self.path, self.encoding)
+        text, limits = file.text, self.limits
+        if _OPENS_AS_JSON.match(text):
+            self.check(text.count("{") + text.count("["), 2 * limits.lines, "objects and lists")
+        else:
+            self.check(
+                text.count("\n") + text.count("\r") - text.count("\r\n"), limits.lines, "lines"
+            )
+        self.check(max(map(text.count, _MARKS)), limits.values, "values")
+        if len(text) > limits.values:
+            starts = range(0, len(text), _COUNTED_CHARACTERS)
+            words = sum(len(text[at : at + _COUNTED_CHARACTERS].split()) for at in starts)
+            self.check(words, limits.values, "words")
+        return file
+
+    def check(self, count: int, most: int, what: str) -> None:
+        if count > most:
+            raise InputError(self.path, f"it has over {most:,} {what}; {self.limits.advice}")
 
     @property
     def text(self) -> str:

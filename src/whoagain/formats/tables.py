@@ -6,14 +6,14 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
+from xml.parsers import expat
 
 from whoagain.errors import InputError
 from whoagain.formats.source import Source
-from whoagain.runtime.files import MAX_TEXT_BYTES
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -24,7 +24,9 @@ _ROWS_ABOVE_HEADER = 50
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-_MAX_CELLS = 20_000_000
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_SHEET_COLUMNS, _SHEET_ROWS = 2**14, 2**20
+_MAX_RANGE_CELLS = 500_000
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -107,7 +109,8 @@ def read_records(
 def _readings(source: Source) -> Mapping[str, Iterable[list[str]]]:
     if source.is_zip:
         return read_sheets(source)
-    return {each: _reader(source.text.lstrip("\ufeff"), each) for each in _SEPARATORS}
+    text = source.text.lstrip("\ufeff")
+    return {each: _reader(text, each) for each in _SEPARATORS}
 
 
 def table_of(
@@ -117,10 +120,12 @@ def table_of(
     headings: list[str],
     rows: Iterable[tuple[int, list[str]]],
 ) -> Table:
+    source.check(len(headings), _SHEET_COLUMNS, "columns")
     header = [*map(column_key, headings)]
     spelt = dict(zip(reversed(header), reversed(headings), strict=True))
     filled = [(number, cells) for number, cells in rows if "".join(cells).strip()]
     width = max([len(header), *(len(cells) for _, cells in filled)])
+    source.check(len(filled) * len(header), source.limits.values, "cells")  # short rows are padded
     keyed = [_row(header, *at) for at in filled]
     return Table(source, place, header_number, header, keyed, width, spelt)
 
@@ -131,7 +136,9 @@ def _head(
     """A wanted word alone on a row may be a title, so a fuller row below it is preferred."""
     numbered = enumerate(rows, 1)
     top = list(islice(numbered, _ROWS_ABOVE_HEADER))
-    keyed = [(number, [column_key(cell) for cell in cells]) for number, cells in top]
+    keyed = [
+        (number, [column_key(cell) for cell in cells[:_SHEET_COLUMNS]]) for number, cells in top
+    ]
     headers = [(number, keys) for number, keys in keyed if any(key in wanted for key in keys)]
     if not headers:
         return None
@@ -146,7 +153,8 @@ def _row(header: list[str], number: int, cells: Sequence[str]) -> Row:
 
 
 def _reader(text: str, separator: str) -> "Reader":
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    lines = (line[0] for line in _LINE.finditer(text))  # a StringIO takes four bytes a character
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _with_cells(text: str, separator: str, column: int, values: dict[int, str]) -> Iterator[str]:
@@ -189,14 +197,17 @@ def read_sheets(source: Source) -> dict[str, list[list[str]]]:
     """Each sheet's rows, from row 1 and column A."""
     sheets: dict[str, list[list[str]]] = {}
     with _opened(source, read_only=True, data_only=True) as workbook:
-        cells = 0
+        limits, lines, cells, characters = source.limits, 0, 0, 0
         for sheet in workbook.worksheets:
             sheet.reset_dimensions()  # many writers state them wrongly
             rows = sheets[sheet.title] = []
             for row in sheet.values:
                 rows.append(["" if cell is None else str(cell) for cell in row])
-                if (cells := cells + len(row) + 1) > _MAX_CELLS:
-                    raise InputError(source.path, f"it has over {_MAX_CELLS:,} cells")
+                lines, cells = lines + 1, cells + len(row)
+                characters += sum(map(len, rows[-1]))  # many cells can share one long text
+                source.check(lines, limits.lines, "rows")
+                source.check(cells, limits.values, "cells")
+                source.check(characters, limits.unpacked_bytes, "characters")
     return sheets
 
 
@@ -226,14 +237,44 @@ def _opened(source: Source, **options: bool) -> Iterator[Any]:
 
     file = io.BytesIO(source.content)
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_TEXT_BYTES:
-            raise InputError(source.path, f"it unpacks to over {MAX_TEXT_BYTES >> 20} MiB")
+        _check_size(source, zipfile.ZipFile(file), is_read_only=options.get("read_only", False))
         with warnings.catch_warnings(action="ignore"):
             yield openpyxl.load_workbook(file, **options)
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # zip, zlib, XML and openpyxl each have their own
         raise InputError(source.path, "not an Excel workbook, or damaged") from error
+
+
+def _check_size(source: Source, archive: zipfile.ZipFile, is_read_only: bool) -> None:
+    """To change a workbook, openpyxl makes an object of every cell of a merged or linked range."""
+    from openpyxl.utils import range_boundaries
+
+    most_bytes, tags, cells = source.limits.unpacked_bytes, 0, 0
+    if sum(part.file_size for part in archive.infolist()) > most_bytes:
+        raise InputError(source.path, f"it unpacks to over {most_bytes >> 20} MiB")
+
+    def count(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal tags, cells
+        source.check(tags := tags + 1, source.limits.values, "values")
+        if is_read_only or "ref" not in attributes:
+            return
+        if tag.rpartition(":")[2] in ("mergeCell", "hyperlink", "comment"):
+            left, top, right, bottom = range_boundaries(attributes["ref"])
+            columns = abs((right or _SHEET_COLUMNS) - (left or 1)) + 1
+            rows = abs((bottom or _SHEET_ROWS) - (top or 1)) + 1
+            if (cells := cells + columns * rows - 1) > _MAX_RANGE_CELLS:
+                raise InputError(
+                    source.path,
+                    f"its merged or linked ranges, such as {attributes['ref']}, cover over "
+                    f"{_MAX_RANGE_CELLS:,} cells; unmerge them, or write the result as CSV",
+                )
+
+    for part in archive.infolist():
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = count
+        with archive.open(part) as file, suppress(expat.ExpatError):  # such as a picture
+            parser.ParseFile(file)
 
 
 def _set(cell: Any, value: str | float | None) -> None:

@@ -1,5 +1,6 @@
 """A transcript file as it was read, and what it becomes with speakers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,6 +14,8 @@ from whoagain.formats.transcripts.whisper import WHISPER
 from whoagain.records import Transcript, Utterance
 from whoagain.runtime.files import TextFile, refuse_to_overwrite, write_bytes, write_text
 
+_SENTENCE_BREAK = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]]*\s")
+
 
 @dataclass(frozen=True)
 class TranscriptFile:
@@ -22,12 +25,19 @@ class TranscriptFile:
 
     @classmethod
     def parse(cls, source: Source) -> "TranscriptFile":
-        found = recognise(source)
-        assert found.parse
-        with _naming_damage(source, found):
-            document = found.parse(source)
+        try:
+            found = recognise(source)
+            assert found.parse
+            with _naming_damage(source, found):
+                document = found.parse(source)
+        except MemoryError:
+            document = None  # the traceback holds the memory until this block is left
+        if document is None:
+            raise InputError(source.path, f"too large for the memory; {source.limits.advice}")
         if not document.rows:
             raise InputError(source.path, "it holds no utterances")
+        for each in document.transcripts:
+            check_length(source, each.utterances)
         name = Path(source.path.name.removesuffix(".gz")).stem
         named = tuple(replace(each, id=each.id or name) for each in document.transcripts)
         return cls(source, found, replace(document, transcripts=named))
@@ -60,6 +70,13 @@ class TranscriptFile:
         """Text that is handed back keeps the user's encoding, and a conversion is UTF-8."""
         is_own_text = isinstance(output, str) and to in (None, self.format)
         return self.source.decoded.encoding if is_own_text else "utf-8"
+
+
+def check_length(source: Source, rows: Sequence[Utterance]) -> None:
+    """Labelling takes memory for each sentence, however few rows hold them."""
+    source.check(sum(len(row.text) for row in rows), source.limits.characters, "characters")
+    breaks = sum(1 for row in rows for _ in _SENTENCE_BREAK.finditer(row.text))
+    source.check(len(rows) + breaks, source.limits.sentences, "sentences")
 
 
 def turns_by_recording(path: Path) -> dict[str, list[Utterance]]:

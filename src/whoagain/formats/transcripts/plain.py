@@ -46,6 +46,7 @@ class _Row:
 
 def _parse(source: Source) -> Document:
     text = source.text
+    source.check(len(text), source.limits.characters, "characters")  # it is one conversation
     rows = list(_rows(text, [line for line in split_lines(text) if line.text.strip()]))
 
     def edits(labelled: Sequence[Parts]) -> Iterator[Edit]:

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from whoagain.records import Utterance
 
-_LINE = re.compile(r"\ufeff?([^\r\n]*)(?:\r*\n|\r|$)")
+_LINE = re.compile(r"\ufeff?([^\r\n]*)(?:\r{0,8}\n|\r|$)")
 _NEWLINE = re.compile(r"\r\n|\n|\r")
 _HEAD_CHARACTERS = 16_384
 

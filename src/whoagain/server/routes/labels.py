@@ -17,8 +17,8 @@ from whoagain.diarization.labeller import Labeller
 from whoagain.diarization.labels import SpeakerRange, renamed
 from whoagain.diarization.result import LabelResult
 from whoagain.errors import InputError, UsageError
-from whoagain.formats.source import Source
-from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.formats.source import Limits, Source
+from whoagain.formats.transcripts.file import TranscriptFile, check_length
 from whoagain.formats.transcripts.plain import is_doubtful
 from whoagain.formats.transcripts.registry import FORMATS, output_format
 from whoagain.records import Transcript
@@ -39,6 +39,14 @@ MAX_BYTES = 64 * 2**20
 MAX_ROWS = 50_000
 
 _USE_THE_COMMAND = "`whoagain label` takes larger files"
+_LIMITS = Limits(
+    unpacked_bytes=MAX_BYTES,
+    lines=500_000,
+    values=6_000_000,
+    sentences=100_000,
+    characters=5_000_000,
+    advice=_USE_THE_COMMAND,
+)
 
 
 class Upload(BaseModel, extra="forbid"):
@@ -131,7 +139,9 @@ def label_lines(upload: Annotated[Upload, File()], model: TheTextModel) -> Label
 
 def _labelled(upload: Upload, model: TextModel) -> tuple[TranscriptFile, LabelResult]:
     speakers = SpeakerRange.of(upload.speakers or None)
-    file = parse_upload(upload.file.filename, upload.file.file.read(), upload.encoding or None)
+    file = parse_upload(
+        upload.file.filename, upload.file.file.read(MAX_BYTES + 1), upload.encoding or None
+    )
     labeller = Labeller(model, speakers, known=upload.known or {}, relabel=upload.relabel)
     return file, labeller.label_file(file)
 
@@ -144,9 +154,10 @@ def parse_upload(name: str | None, content: bytes, encoding: str | None = None) 
         path = Path(path.stem)
     if len(content) > MAX_BYTES:
         raise InputError(path, f"it holds over {MAX_BYTES >> 20} MiB; {_USE_THE_COMMAND}")
-    file = TranscriptFile.parse(Source(path, content, encoding))
-    if len(file.document.rows) > MAX_ROWS:
-        raise InputError(path, f"it has over {MAX_ROWS:,} rows; {_USE_THE_COMMAND}")
+    source = Source(path, content, encoding, limits=_LIMITS)
+    file = TranscriptFile.parse(source)
+    source.check(len(file.document.rows), MAX_ROWS, "rows")
+    check_length(source, file.document.rows)  # of all its conversations together
     return file
 
 
