@@ -4,12 +4,13 @@ import argparse
 import asyncio
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
@@ -32,6 +33,7 @@ from whoagain.formats.calls import calls_in_table
 from whoagain.live import UPDATES_S, LiveSpeaker
 from whoagain.records import Embedding
 from whoagain.store.identification import Identification
+from whoagain.store.store import Store
 
 CURVE_S = UPDATES_S[:3]
 VERDICTS = ("right", "unsure", "wrong name", "wrongly new")
@@ -193,7 +195,22 @@ async def metrics(client: httpx.AsyncClient) -> dict[str, float]:
     return {sample.name: sample.value for family in families for sample in family.samples}
 
 
-async def hold(address: str, sounds: Sequence[bytes], options: argparse.Namespace) -> None:
+async def outage(store: Path, start: float, options: argparse.Namespace) -> None:
+    """A locked store makes every query wait, and one that is gone fails it at once."""
+    await asyncio.sleep(start - monotonic())
+    if options.outage == "gone":
+        away = store.rename(store.with_name("away.db"))
+        await asyncio.sleep(options.outage_s)
+        away.rename(store)
+        return
+    with closing(sqlite3.connect(store, 60, isolation_level=None, check_same_thread=False)) as db:
+        await asyncio.to_thread(db.execute, "BEGIN EXCLUSIVE")
+        await asyncio.sleep(options.outage_s)
+
+
+async def hold(
+    address: str, store: Path, sounds: Sequence[bytes], options: argparse.Namespace
+) -> None:
     """The backlog is the sound that has been spoken, by the clock, but not yet dealt with."""
     lines, call_s = options.calls, options.call_s
     async with httpx.AsyncClient(
@@ -204,15 +221,23 @@ async def hold(address: str, sounds: Sequence[bytes], options: argparse.Namespac
         starts = begin + np.arange(0, call_s + options.hold_s, call_s / lines)
         calls = asyncio.gather(*map(play, cycle([address]), cycle(sounds), starts))
         await asyncio.sleep(call_s)
-        samples = []
+        samples, most_spooled = [], 0.0
+        middle = monotonic() + max(options.hold_s - options.outage_s, 0) / 2
+        away = asyncio.create_task(outage(store, middle, options)) if options.outage_s else None
         while monotonic() < begin + call_s + options.hold_s and not calls.done():
             now = await metrics(client)
             spoken_s = np.clip(monotonic() - starts, 0, call_s).sum()
             backlog_s = (spoken_s - now["whoagain_live_audio_seconds_total"]) / lines
             samples.append((monotonic() - begin - call_s, now["whoagain_live_calls"], backlog_s))
+            most_spooled = max(most_spooled, now["whoagain_live_spooled"])
             await asyncio.sleep(0.5)
         first_s, last_s = np.transpose(await calls)
-        after = await metrics(client)
+        if away:
+            await away
+        while (after := await metrics(client))["whoagain_live_spooled"]:
+            await asyncio.sleep(0.5)
+    with Store(store) as opened:
+        stored = sum(row.call.path is None for row in opened.calls())
     show(
         [
             {"from, s": round(period[0, 0]), "calls": round(period[:, 1].mean())}
@@ -223,6 +248,8 @@ async def hold(address: str, sounds: Sequence[bytes], options: argparse.Namespac
     cpu_s = after["process_cpu_seconds_total"] - before["process_cpu_seconds_total"]
     figures = {
         "calls": len(starts),
+        "lost": len(starts) - stored,
+        "most spooled": round(most_spooled),
         "CPU s a second of audio": cpu_s / after["whoagain_live_audio_seconds_total"],
         "median s to a verdict": np.nanmedian(first_s),
         "longest s from hang-up to the last": last_s.max(),
@@ -242,7 +269,7 @@ def load(options: argparse.Namespace) -> None:
         store = Path(folder, "callers.db")
         whoagain.link([calls[0] for calls in repeats], store=store, voice_model=options.voice_model)
         with serving(store, options.calls) as address:
-            asyncio.run(hold(address, sounds, options))
+            asyncio.run(hold(address, store, sounds, options))
 
 
 def main() -> None:
@@ -250,6 +277,8 @@ def main() -> None:
     parser.add_argument("--calls", type=int, help="Hold this many at once, in place of the curve.")
     parser.add_argument("--call-s", type=int, default=60, help="The length of each.")
     parser.add_argument("--hold-s", type=int, default=180, help="For how long, once all are up.")
+    parser.add_argument("--outage-s", type=int, default=0, help="How long the store is away.")
+    parser.add_argument("--outage", choices=("locked", "gone"), default="locked")
     options = parser.parse_args()
     (load if options.calls else curve)(options)
 
