@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -91,6 +91,7 @@ class Call:
     `success` is whether the caller got what they rang for.
     `channel` is the caller's channel of the recording, counted from 1.
     `linked_id` is shared by the legs of one call, such as those before and after a transfer.
+    `columns` are the user's own, such as a queue or a site, which are only carried along.
     `directions` are found by `link` beside `path`, and are read in its place.
     """
 
@@ -105,6 +106,7 @@ class Call:
     transcript: str | None = field(default=None, repr=False)
     channel: int | None = None
     linked_id: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     directions: Directions | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from threading import Event, current_thread
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import insert, update
 from store.test_store import add, files_of, filled, voice  # noqa: F401
 from support import CALLS
 
@@ -16,7 +16,7 @@ from whoagain import Call
 from whoagain.store import scrubbing
 from whoagain.store.db.database import Database
 from whoagain.store.db.rows import DAY_S
-from whoagain.store.db.schema import calls
+from whoagain.store.db.schema import calls, watch_list
 from whoagain.store.store import Policy, Store
 
 TRACES = [voice("a1").vector.tobytes()[:32], b"words of a1"]
@@ -179,3 +179,21 @@ def test_an_unanswered_leg_with_a_blank_consent_does_not_bar_the_answered_one(st
 
     for _ in range(2):
         assert [row.caller for row in store.link(calls).rows][1] == "caller-0001"
+
+
+def test_kept_columns_and_flags_are_exported_and_erased(filled, request):  # noqa: F811
+    add(filled, "a4", columns={"queue": "billing\0", "site": "Leeds"})
+    again = add(filled, "a4", columns={"site": "Harrogate"})
+    with filled.database.writing() as db:
+        db.execute(insert(watch_list).values(caller=1, reason="chargebacks", made_s=0, actor="me"))
+    filled.merge("caller-0003", "caller-0001")
+    exported = filled.export("caller-0003")
+
+    assert again.call.columns == {"queue": "billing\ufffd", "site": "Harrogate"}
+    assert again.call.columns in [each["columns"] for each in exported["calls"]]
+    assert [each["reason"] for each in exported["watch_list"]] == ["chargebacks"]
+    traces = (b"Harrogate", b"chargebacks")
+    assert all(each in files_of(filled, request) for each in traces)
+
+    filled.forget("caller-0003")
+    assert not any(each in files_of(filled, request) for each in (*traces, b"Leeds"))

@@ -14,7 +14,8 @@ from sqlalchemy import MetaData, NullPool, create_engine, func, select
 
 from whoagain import Call
 from whoagain.records import Embedding
-from whoagain.store.db.database import VERSION_TABLE, locate, upgrade
+from whoagain.store.db import database
+from whoagain.store.db.database import VERSION_TABLE, Database, locate, upgrade
 from whoagain.store.db.schema import metadata
 from whoagain.store.store import Policy, Store
 
@@ -22,7 +23,7 @@ TIME = datetime.fromisoformat("2025-03-01T09:00+01:00")
 
 
 @pytest.fixture
-def old(where, tmp_path):
+def unopened(where, tmp_path):
     location = locate(where)
     file = location.file or tmp_path / "dumped.db"
     file.parent.mkdir(exist_ok=True)
@@ -30,7 +31,12 @@ def old(where, tmp_path):
         db.executescript(Path(__file__).with_name("version-1.sql").read_text("utf-8"))
     if not location.file:
         copy_to_postgresql(locate(file).url, location.url)
-    with Store(where) as store:
+    return where
+
+
+@pytest.fixture
+def old(unopened):
+    with Store(unopened) as store:
         yield store
 
 
@@ -52,6 +58,41 @@ def test_it_has_this_releases_schema_once_opened(old):
         context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})
 
         assert compare_metadata(context, metadata) == []
+
+
+def content(where):
+    with create_engine(locate(where).url, poolclass=NullPool).connect() as db:
+        tables = MetaData()
+        tables.reflect(db)
+        return {
+            name: db.execute(table.select().order_by(*table.primary_key)).mappings().all()
+            for name, table in tables.tables.items()
+        }
+
+
+def test_the_upgrade_changes_no_value(unopened):
+    before = content(unopened)
+    Database(unopened).close()
+    after = content(unopened)
+
+    assert (before.pop(VERSION_TABLE), after[VERSION_TABLE]) == tuple(
+        [{"version_num": version}] for version in "12"
+    )
+    for name, rows in before.items():
+        assert [{column: row[column] for column in rows[0]} for row in after[name]] == rows
+
+
+def test_an_interrupted_upgrade_leaves_version_1(unopened, monkeypatch):
+    def interrupted(db):
+        upgrade(db)
+        raise KeyboardInterrupt
+
+    before = content(unopened)
+    monkeypatch.setattr(database, "upgrade", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        Database(unopened)
+
+    assert content(unopened) == before
 
 
 def test_callers_voiceprints_and_decisions_are_kept(old):

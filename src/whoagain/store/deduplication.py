@@ -295,6 +295,8 @@ def _take_new_details(db: Connection, pairs: Sequence[tuple[IncomingCall, CallRo
         before, now = row.call.time, new_call.call.time
         if before and before.tzinfo and now and not now.tzinfo:
             now = given["time"] = None  # the stored time says more
+        if old["columns"] and given["columns"]:
+            given["columns"] = old["columns"] | given["columns"]
         new = old | {name: value for name, value in given.items() if value is not None}
         if new != old:
             changes[row.id] = {**new, "date_s": new_call.date_s if now else row.date_s}

@@ -23,7 +23,14 @@ from whoagain.store.db.rows import (
     read_settings,
     vector_of,
 )
-from whoagain.store.db.schema import callers, calls, decided_calls, decisions, voiceprints
+from whoagain.store.db.schema import (
+    callers,
+    calls,
+    decided_calls,
+    decisions,
+    voiceprints,
+    watch_list,
+)
 from whoagain.store.decisions import read_decisions
 from whoagain.store.identification import Identification
 from whoagain.store.queries import Caller, StoredCall, call_ref, read_callers, rows_of_caller
@@ -121,8 +128,10 @@ def erase(
 def _erase_callers(db: Connection, gone: set[int]) -> int:
     """Only the bare id stays, so that it is never somebody else's."""
     with_aliases = or_(callers.c.id.in_(gone), callers.c.merged_into.in_(gone))
-    theirs = decisions.c.caller.in_(select(callers.c.id).where(with_aliases))
+    ids = select(callers.c.id).where(with_aliases)
+    theirs = decisions.c.caller.in_(ids)
     dropped = db.execute(delete(decisions).where(decisions.c.kind == "name", theirs)).rowcount
+    db.execute(delete(watch_list).where(watch_list.c.caller.in_(ids)))
     db.execute(update(callers).where(with_aliases).values(name=None, forgotten_s=time()))
     doubts = update(calls).where(calls.c.maybe_caller.in_(gone))
     db.execute(doubts.values(maybe_caller=None, probability=None, evidence={}))
@@ -157,6 +166,7 @@ def plain_call(row: StoredCall) -> Plain:
         "time": call.time.isoformat() if call.time else None,
         **{name: getattr(call, name) for name in ("duration_s", "number", "success", "transcript")},
         "linked_id": call.linked_id,
+        "columns": dict(call.columns),
         **{name: getattr(row, name) for name in (*linked, *spoken)},
     }
 
@@ -200,6 +210,10 @@ def export(db: Connection, caller: int, vectors: bool) -> Plain:
             {"kind": each.kind, "time": each.time.isoformat(), "undone": each.undone}
             | ({"name": each.name} if each.kind == "name" else {})
             for each in read_decisions(db, theirs)
+        ],
+        "watch_list": [
+            {"reason": row.reason, "time": audit.moment(row.made_s).isoformat()}
+            for row in db.execute(select(watch_list).where(watch_list.c.caller.in_(own_ids)))
         ],
         "audit": [
             {"time": each.time.isoformat(), "action": each.action}

@@ -39,7 +39,7 @@ _URL_FORM = "postgresql://USER:PASSWORD@HOST/DATABASE"
 
 
 VERSION_TABLE = "whoagain_version"
-VERSIONS = ("1",)
+VERSIONS = ("1", "2")
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 _alembic_in_use = Lock()  # it keeps its context in a global

@@ -68,6 +68,7 @@ def columns_of(call: Call) -> dict[str, Any]:
         **{name: storable(v) if isinstance(v, str) else v for name, v in given.items()},
         "path": os.fsencode(call.path) if call.path else None,
         "time": call.time.isoformat() if call.time else None,
+        "columns": {storable(name): storable(v) for name, v in call.columns.items()} or None,
     }
 
 
@@ -81,6 +82,7 @@ def read_calls(db: Connection, *conditions: ColumnElement[bool]) -> list[CallRow
                 row["call_id"],
                 _path(row["path"]) if row["path"] else None,
                 time=datetime.fromisoformat(row["time"]) if row["time"] else None,
+                columns=row["columns"] or {},
                 **{name: row[name] for name in _AS_GIVEN},
             ),
             **{name: row[name] for name in plain},

@@ -85,15 +85,20 @@ calls = Table(
     Column("transcript", _UserText),
     Column("channel", Integer),
     Column("linked_id", _UserText, index=True),
+    Column("columns", JSON(none_as_null=True)),  # the user's own, by name
     # As found in the recording.
     Column("note", _UserText, nullable=False),
     Column("failed", Boolean, nullable=False),
     Column("speech_s", Double),
     Column("heard_channel", Integer),
-    Column("agent", _UserText),
+    Column("agent", _UserText, index=True),
+    Column("agent_channel", Integer),
+    Column("agent_turns", JSON(none_as_null=True)),  # (start, end), to embed them again from
+    Column("side_guessed", Boolean),  # null where there was no side to choose, or in version 1
+    Column("read_with", JSON(none_as_null=True)),  # the channel and the `mono` that were asked for
     # As last linked.
     Column("caller", Integer, ForeignKey("callers.id"), index=True),
-    Column("maybe_caller", Integer, ForeignKey("callers.id")),
+    Column("maybe_caller", Integer, ForeignKey("callers.id"), index=True),
     Column("probability", Double),
     Column("evidence", JSON, nullable=False),
     Column("provisional", Boolean, nullable=False),
@@ -110,6 +115,37 @@ voiceprints = Table(
     Column("speech_s", Double, nullable=False),
 )
 
+# Of the agent in a call, and only while the policy allows it.
+agent_voiceprints = Table(
+    "agent_voiceprints",
+    metadata,
+    _call(),
+    Column("encoder", Text, primary_key=True),
+    Column("vector", LargeBinary, nullable=False),
+    Column("speech_s", Double, nullable=False),
+)
+
+# Audio fingerprints. Each goes with the latest call that had it, unless the user gave it.
+prompts = Table(
+    "prompts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("call", Integer, ForeignKey("calls.id", ondelete="CASCADE"), index=True),
+    Column("codes", LargeBinary, nullable=False),  # little-endian int32, as are the ticks
+    Column("ticks", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# A flag stays with the id that it was put on, and so counts for whoever that is merged into.
+watch_list = Table(
+    "watch_list",
+    metadata,
+    Column("caller", Integer, ForeignKey("callers.id"), primary_key=True, autoincrement=False),
+    Column("reason", _UserText, nullable=False),
+    Column("made_s", Double, nullable=False),
+    Column("actor", _UserText, nullable=False),
+)
+
 decisions = Table(
     "decisions",
     metadata,
@@ -120,6 +156,7 @@ decisions = Table(
     Column("undone_s", Double),
     Column("caller", Integer, ForeignKey("callers.id")),
     Column("name", _UserText),
+    Column("reviewer", _UserText),  # who said so, where several people share the `actor`
     sqlite_autoincrement=True,
 )
 
