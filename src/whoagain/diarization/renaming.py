@@ -42,7 +42,7 @@ class Renaming:
         """`stored` has a store's names for the labels. The user may mean a speaker by either."""
         labels = (label for transcript in transcripts for label in transcript.speakers)
         shown = {label: (stored or {}).get(label, label) for label in labels}
-        chosen = {}
+        chosen: dict[str, str] = {}
         for old, new in self.names.items():
             exact = [label for label, name in shown.items() if old in (label, name)]
             alike = [
