@@ -1,30 +1,34 @@
 """What people say about callers. Each decision outlives every link, and can be undone."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import count
 from time import time
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Text, cast, func, insert, select, update
 
 from whoagain.errors import UsageError
 from whoagain.linking.result import caller_id
 from whoagain.parameters import REVIEW
 from whoagain.store.db import audit
-from whoagain.store.db.rows import CallRow, mark_changed, read_calls
-from whoagain.store.db.schema import callers, decided_calls, decisions
+from whoagain.store.db.rows import CallRow, calls_with, mark_changed
+from whoagain.store.db.schema import callers, calls, decided_calls, decisions
 from whoagain.store.queries import (
     NotStoredError,
     StoredCall,
     call_ref,
     is_caller_id,
     rows_of_caller,
-    stored_calls,
+    shown_calls,
 )
 from whoagain.store.relinking import relink
 
 _MAX_NAME_CHARACTERS = 200
+_MAX_ID = 2**31 - 1
+_STANDS = decisions.c.undone_s.is_(None)
+_DOUBTS_AT_A_TIME = 100
 
 
 @dataclass(frozen=True)
@@ -101,9 +105,10 @@ def give_name(db: Connection, actor: str, caller: int, name: str | None) -> Deci
 
 def undo(db: Connection, actor: str, number: int | None) -> Decision:
     """The decision with that number, or else the latest that stands."""
-    standing = select(decisions).where(decisions.c.undone_s.is_(None)).order_by(-decisions.c.id)
-    row = next((row for row in db.execute(standing).all() if number in (None, row.id)), None)
-    if row is None:
+    standing = select(decisions).where(_STANDS).order_by(decisions.c.id.desc())
+    if number is not None:
+        standing = standing.where(decisions.c.id == (number if 0 < number <= _MAX_ID else 0))
+    if (row := db.execute(standing.limit(1)).first()) is None:
         raise NotStoredError(f"there is no decision{f' {number}' if number else ''} to undo")
     db.execute(update(decisions).where(decisions.c.id == row.id).values(undone_s=time()))
     audit.log(db, actor, "undo", decision=row.id)
@@ -154,11 +159,11 @@ def _name_of(db: Connection, caller: int) -> str | None:
 
 
 def _refresh_name(db: Connection, caller: int) -> None:
-    standing = decisions.c.undone_s.is_(None), decisions.c.kind == "name"
+    standing = _STANDS, decisions.c.kind == "name"
     latest = select(decisions.c.name).where(decisions.c.caller == caller, *standing)
     name = db.scalar(latest.order_by(-decisions.c.id).limit(1))
     db.execute(update(callers).where(callers.c.id == caller).values(name=name))
-    mark_changed(db)
+    mark_changed(db, [caller])
 
 
 @dataclass(frozen=True)
@@ -178,27 +183,53 @@ class Doubt:
 
 def doubts(db: Connection, limit: int) -> list[Doubt]:
     """The most doubtful first. No pair comes twice, nor one that somebody has answered."""
-    rows = read_calls(db)
-    shown = {row.id: each for row, each in zip(rows, stored_calls(rows), strict=True)}
-    clearest = defaultdict[int | None, list[int]](list)
-    for row in sorted(rows, key=lambda row: (-(row.probability or 0), -(row.speech_s or 0))):
-        if row.caller and not row.note:
-            clearest[row.caller].append(row.id)
-    answers = defaultdict[int, set[int]](set)
-    standing = select(decided_calls).join(decisions).where(decisions.c.undone_s.is_(None))
-    for each in db.execute(standing):
-        answers[each.call].add(each.decision)
-    wholes = {row.id: row.whole for row in rows}
-    found: dict[frozenset[str], Doubt] = {}
-    for row in sorted(rows, key=lambda row: row.probability or 0):
-        if len(found) >= limit or (row.probability or 0) >= REVIEW.beyond_doubt:
+    found: dict[frozenset[str], tuple[CallRow, CallRow]] = {}
+    for pair in _open_pairs(db):
+        if len(found) >= limit:
             break
-        if row.probability is None or not row.evidence or row.note:
-            continue
-        others = clearest[row.maybe_caller or row.caller]
-        other = next((id_ for id_ in others if wholes[id_] != row.whole), None)
-        if other and not answers[row.id] & answers[other]:
-            linked = row.maybe_caller is None
-            doubt = Doubt(shown[row.id], shown[other], linked, row.probability, row.evidence)
-            found.setdefault(frozenset((row.whole, wholes[other])), doubt)
-    return [*found.values()]
+        found.setdefault(frozenset(row.whole for row in pair), pair)
+    shown = shown_calls(db, [row for pair in found.values() for row in pair])
+    return [
+        Doubt(shown[row.id], shown[other.id], not row.maybe_caller, probability, row.evidence)
+        for row, other in found.values()
+        if (probability := row.probability) is not None
+    ]
+
+
+def _open_pairs(db: Connection) -> Iterator[tuple[CallRow, CallRow]]:
+    """Each doubtful call with the clearest other call of the caller in question."""
+    in_doubt = (
+        select(calls.c.id)
+        .where(calls.c.probability < REVIEW.beyond_doubt, calls.c.note == "")
+        .where(cast(calls.c.evidence, Text) != "{}")
+        .order_by(calls.c.probability, calls.c.id)
+    )
+    for start in count(0, _DOUBTS_AT_A_TIME):
+        if not (ids := db.scalars(in_doubt.offset(start).limit(_DOUBTS_AT_A_TIME)).all()):
+            return
+        rows = sorted(calls_with(db, "id", ids), key=lambda row: row.probability or 0)
+        others = _clearest_others(db, rows)
+        answers = defaultdict[int, set[int]](set)
+        involved = decided_calls.c.call.in_([*ids, *(each.id for each in others.values())])
+        for each in db.execute(select(decided_calls).join(decisions).where(_STANDS, involved)):
+            answers[each.call].add(each.decision)
+        for row in rows:
+            if (other := others.get(row.id)) and not answers[row.id] & answers[other.id]:
+                yield row, other
+
+
+def _clearest_others(db: Connection, rows: Sequence[CallRow]) -> dict[int, CallRow]:
+    in_question = {row.id: row.maybe_caller or row.caller for row in rows}
+    clearest = defaultdict[int | None, list[tuple[int, str]]](list)
+    for id_, whole, caller in db.execute(
+        select(calls.c.id, calls.c.whole, calls.c.caller)
+        .where(calls.c.caller.in_({*in_question.values()}), calls.c.note == "")
+        .order_by(-func.coalesce(calls.c.probability, 0), -calls.c.speech_s, calls.c.id)
+    ):
+        clearest[caller].append((id_, whole))
+    ids = {
+        row.id: next((n for n, whole in clearest[in_question[row.id]] if whole != row.whole), None)
+        for row in rows
+    }
+    others = {row.id: row for row in calls_with(db, "id", ids.values())}
+    return {row: others[other] for row, other in ids.items() if other}

@@ -302,7 +302,7 @@ def _take_new_details(db: Connection, pairs: Sequence[tuple[IncomingCall, CallRo
             changes[row.id] = {**new, "date_s": new_call.date_s if now else row.date_s}
     if changes:
         update_rows(db, calls, changes)
-        mark_changed(db, link_due=True)
+        mark_changed(db, (row.caller for _, row in pairs if row.id in changes), link_due=True)
     if any(row.id in changes and public_call(row.call) != row.call for _, row in pairs):
         mark_changed(db, new_era=True, scrub_due=True)  # credentials that the first release kept
 

@@ -149,6 +149,7 @@ def add_provisionally(
     else:
         link = _provisional_link(db, found)
     update_rows(db, calls, {row_id: {**link, "provisional": True}})
+    mark_changed(db, db.scalars(select(calls.c.caller).where(calls.c.id == row_id)).all())
     return True
 
 
@@ -238,7 +239,8 @@ def write_calls(
     if any(key not in stored or not stored[key].failed for key in ids) or any(
         isinstance(outcome, Roles) for outcome in found.outcomes
     ):
-        mark_changed(db, link_due=True)
+        legs = calls_with(db, "whole", (row.whole for row in calls_with(db, "id", ids.values())))
+        mark_changed(db, (row.caller for row in (*stored.values(), *legs)), link_due=True)
     return ids
 
 

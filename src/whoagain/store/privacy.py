@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from itertools import product
 from time import time
 from typing import Any
 
@@ -114,14 +115,21 @@ def erase(
     suppress(db, barred, reason)
     ids = [row.id for row in rows]
     embeddings = delete_embeddings(db, ids)
+    decided = set[int]()
     for batch in batches(ids):
+        about = decided_calls.c.call.in_(batch)
+        decided.update(db.scalars(select(decided_calls.c.decision).where(about)))
         db.execute(delete(calls).where(calls.c.id.in_(batch)))
-    dropped = 0
-    for batch in batches({row.caller for row in rows if row.caller} | (owners or set())):
-        left = db.scalars(select(calls.c.caller).where(calls.c.caller.in_(batch)))
-        dropped += _erase_callers(db, set(batch) - set(left))
-    dropped += _erase_decisions(db)
-    mark_changed(db, new_era=True, scrub_due=True)
+    changed = {row.caller for row in rows if row.caller} | (owners or set())
+    dropped, gone = 0, set[int]()
+    for batch in batches(changed):
+        left = db.scalars(select(calls.c.caller).where(calls.c.caller.in_(batch)).distinct())
+        empty = set(batch) - set(left)
+        changed.update(db.scalars(select(calls.c.caller).where(calls.c.maybe_caller.in_(empty))))
+        gone.update(db.scalars(select(callers.c.id).where(callers.c.merged_into.in_(empty))), empty)
+        dropped += _erase_callers(db, empty)
+    dropped += _erase_decisions(db, decided, gone)
+    mark_changed(db, changed, new_era=True, scrub_due=True)
     return {"calls": len(rows), "voiceprints": embeddings, "decisions": dropped}
 
 
@@ -138,20 +146,28 @@ def _erase_callers(db: Connection, gone: set[int]) -> int:
     return dropped
 
 
-def _erase_decisions(db: Connection) -> int:
-    """A decision stays only for what it still says about the calls that are left."""
-    gone = select(callers.c.id).where(callers.c.forgotten_s.is_not(None))
+def _erase_decisions(db: Connection, decided: set[int], gone: set[int]) -> int:
+    """A decision stays only for what it still says about the calls that are left.
+
+    `decided` are the decisions that have lost a call, and `gone` the callers just erased.
+    """
+    for batch in batches(gone):
+        decided.update(db.scalars(select(decisions.c.id).where(decisions.c.caller.in_(batch))))
+    is_gone = exists().where(callers.c.id == decisions.c.caller, callers.c.forgotten_s.is_not(None))
     own = decided_calls.c.decision == decisions.c.id
     is_about_one_call = select(func.count()).where(own).scalar_subquery() < 2
     is_void = or_(
         ~exists().where(own, decided_calls.c.side == 0),
         # Undoing a merge still gives one call its former id back.
         is_about_one_call & (decisions.c.kind != "merge"),
-        decisions.c.caller.in_(gone) & (is_about_one_call | decisions.c.undone_s.is_not(None)),
+        is_gone & (is_about_one_call | decisions.c.undone_s.is_not(None)),
     )
-    dropped = db.execute(delete(decisions).where(decisions.c.kind != "name", is_void)).rowcount
-    for table in (decisions, decided_calls):
-        db.execute(update(table).where(table.c.caller.in_(gone)).values(caller=None))
+    void = delete(decisions).where(decisions.c.kind != "name", is_void)
+    dropped = sum(
+        db.execute(void.where(decisions.c.id.in_(batch))).rowcount for batch in batches(decided)
+    )
+    for table, batch in product((decisions, decided_calls), batches(gone)):
+        db.execute(update(table).where(table.c.caller.in_(batch)).values(caller=None))
     return dropped
 
 

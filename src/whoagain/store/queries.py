@@ -9,7 +9,7 @@ from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
 from whoagain.errors import WhoagainError
 from whoagain.linking.calls import audio_of, start_s
@@ -17,7 +17,7 @@ from whoagain.linking.result import LinkedCall, caller_id, rows_of
 from whoagain.linking.verdicts import Verdict
 from whoagain.records import MIX
 from whoagain.store.db.hashes import as_stored
-from whoagain.store.db.rows import CallRow, batches, read_calls, read_settings
+from whoagain.store.db.rows import DAY_S, CallRow, batches, calls_with, read_calls, read_settings
 from whoagain.store.db.schema import audit, callers, calls
 
 _CALLER_ID = re.compile(r"caller-(\d{1,9})", re.IGNORECASE)
@@ -27,9 +27,9 @@ _CALL_REF = re.compile(r"@(\d{1,9})")
 Order = Literal["calls", "recent", "id"]
 
 _FIRST_BY: dict[Order, ColumnElement[Any]] = {
-    "calls": func.count(calls.c.whole.distinct()).desc(),
-    "recent": func.max(calls.c.date_s).desc(),
-    "id": calls.c.caller.asc(),
+    "calls": callers.c.call_count.desc(),
+    "recent": callers.c.last_s.desc(),
+    "id": callers.c.id.asc(),
 }
 
 
@@ -88,7 +88,7 @@ def find_caller(db: Connection, wanted: str) -> int:
         if rows and rows[0].forgotten_s:
             raise NotStoredError(f"{caller_id(rows[0].id)} has been erased from the store")
     else:
-        named = db.execute(select(callers).where(callers.c.name.is_not(None)))
+        named = db.execute(select(callers).where(callers.c.name > ""))
         rows = [row for row in named if row.name.casefold() == wanted.casefold()]
     found = sorted({int(row.merged_into or row.id) for row in rows})
     if not found:
@@ -156,14 +156,29 @@ def stored_calls(rows: Sequence[CallRow], by_ref: bool = False) -> list[StoredCa
     ]
 
 
+def shown_calls(db: Connection, rows: Sequence[CallRow]) -> dict[int, StoredCall]:
+    """By row id, with the call-backs and transfers that their callers' day before shows."""
+    wholes = {row.whole for row in rows}
+    earlier = select(calls.c.whole).where(
+        calls.c.caller == bindparam("caller"),
+        calls.c.time.is_not(None),
+        (calls.c.date_s - bindparam("date_s")).between(-DAY_S, 0),
+    )
+    for row in rows:
+        if row.call.time:
+            wholes.update(db.scalars(earlier, {"caller": row.caller, "date_s": row.date_s}))
+    related = calls_with(db, "whole", wholes)
+    return {row.id: each for row, each in zip(related, stored_calls(related), strict=True)}
+
+
 def read_callers(db: Connection, only: int | None = None) -> list[Caller]:
     rows = read_calls(db) if only is None else rows_of_caller(db, only)
     owners = {row.whole: row.caller for row in rows if row.caller}
     own = defaultdict[int | None, list[StoredCall]](list)
     for row, shown in zip(rows, stored_calls(rows), strict=True):
         own[owners.get(row.whole) if only is None else only].append(shown)
-    present = func.coalesce(callers.c.merged_into, callers.c.id)
-    query = select(callers).where(*([present == only] if only else [])).order_by(callers.c.id)
+    with_aliases = [or_(callers.c.id == only, callers.c.merged_into == only)] if only else []
+    query = select(callers).where(*with_aliases).order_by(callers.c.id)
     known = db.execute(query).all()
     former = defaultdict[int, list[str]](list)
     for each in known:
@@ -193,13 +208,16 @@ def roster(db: Connection, search: str, order: Order, offset: int, limit: int) -
 
     `search` is part of a caller's name or id, or of a call's id or telephone number.
     """
-    query = select(calls.c.caller).where(calls.c.caller.is_not(None)).group_by(calls.c.caller)
-    ids = db.scalars(query.order_by(_FIRST_BY[order], calls.c.caller)).all()
+    has_calls = callers.c.call_count > 0
+    query = select(callers.c.id).where(has_calls).order_by(_FIRST_BY[order], callers.c.id)
     if wanted := search.strip():
         matching = _by_identity(db, wanted.casefold()) | _by_call(db, wanted)
-        ids = [id_ for id_ in ids if id_ in matching]
-    page = (read_callers(db, id_)[0] for id_ in ids[offset : offset + limit])
-    return Roster(tuple(page), len(ids))
+        ids = [id_ for id_ in db.scalars(query) if id_ in matching]
+        total, ids = len(ids), ids[offset : offset + limit]
+    else:
+        total = db.scalar(select(func.count()).where(has_calls)) or 0
+        ids = [*db.scalars(query.offset(min(offset, total)).limit(min(limit, total)))]
+    return Roster(tuple(read_callers(db, id_)[0] for id_ in ids), total)
 
 
 def call_ids(db: Connection, refs: Iterable[str]) -> dict[str, str]:

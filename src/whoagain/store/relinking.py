@@ -232,4 +232,4 @@ def _write(
         if all(getattr(row, name) == value for name, value in changes.get(row.id, {}).items()):
             changes.pop(row.id, None)
     update_rows(db, calls, changes)
-    mark_changed(db, new_era=True, link_due=False)
+    mark_changed(db, identities, new_era=True, link_due=False)

@@ -10,12 +10,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Table,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from whoagain.records import Call, Embedding
 from whoagain.runtime.credentials import without_credentials
 from whoagain.runtime.paths import located, public_path
-from whoagain.store.db.schema import calls, settings, storable, voiceprints
+from whoagain.store.db.schema import callers, calls, settings, storable, voiceprints
 
 _T = TypeVar("_T")
 _MOST_PARAMETERS = 900
@@ -148,7 +158,7 @@ class Settings:
     """`secret` keys the hashes. `encoder` is the stamp of the voiceprints in use.
 
     `voice_model` finds that encoder again: a path, `builtin`, or nothing for the default.
-    `revision` rises with every change to calls or callers, and `era` with every link or erasure.
+    `revision` rises with every change to calls or callers, and `era` with every erasure.
     `link_due` and `scrub_due` are work that the next run finishes if this one is killed.
     """
 
@@ -186,6 +196,22 @@ def write_settings(db: Connection, **values: object) -> None:
         db.execute(insert(settings), rows)
 
 
-def mark_changed(db: Connection, new_era: bool = False, **values: object) -> None:
+def mark_changed(
+    db: Connection, of: Iterable[int | None] = (), new_era: bool = False, **values: object
+) -> None:
+    """`of` are the callers whose calls, voiceprints or names changed. `values` are settings.
+
+    Every process's index reads those callers again, and the next link looks at them.
+    """
     before = read_settings(db)
     write_settings(db, revision=before.revision + 1, era=before.era + new_era, **values)
+    own = calls.c.caller == callers.c.id
+    marked = update(callers).values(
+        revision=before.revision + 1,
+        link_due=True,
+        call_count=select(func.count(calls.c.whole.distinct())).where(own).scalar_subquery(),
+        # The sum keeps the planner from going through all the calls by date.
+        last_s=select(func.max(calls.c.date_s + 0)).where(own).scalar_subquery(),
+    )
+    for batch in batches(set(of) - {None}):
+        db.execute(marked.where(callers.c.id.in_(batch)))

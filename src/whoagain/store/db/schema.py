@@ -10,12 +10,14 @@ from sqlalchemy import (
     Dialect,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 
 
@@ -59,10 +61,15 @@ callers = Table(
     "callers",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("name", _UserText),
+    Column("name", _UserText, index=True),
     Column("merged_into", Integer, ForeignKey("callers.id"), index=True),  # never a merged one
     Column("anchor", Integer),  # a call that a merged id had, and that it follows
-    Column("forgotten_s", Double),
+    Column("forgotten_s", Double, index=True),
+    # Kept by `mark_changed`, so that no request reads all the callers.
+    Column("revision", Integer, nullable=False, server_default="0", index=True),  # of the store
+    Column("link_due", Boolean, nullable=False, server_default=false(), index=True),
+    Column("call_count", Integer, nullable=False, server_default="0", index=True),
+    Column("last_s", Double, index=True),
 )
 
 # One row a leg.
@@ -99,9 +106,10 @@ calls = Table(
     # As last linked.
     Column("caller", Integer, ForeignKey("callers.id"), index=True),
     Column("maybe_caller", Integer, ForeignKey("callers.id"), index=True),
-    Column("probability", Double),
+    Column("probability", Double, index=True),
     Column("evidence", JSON, nullable=False),
     Column("provisional", Boolean, nullable=False),
+    Index("ix_calls_number", "number", "caller"),
     sqlite_autoincrement=True,
 )
 
@@ -154,7 +162,7 @@ decisions = Table(
     Column("made_s", Double, nullable=False),
     Column("actor", _UserText, nullable=False),
     Column("undone_s", Double),
-    Column("caller", Integer, ForeignKey("callers.id")),
+    Column("caller", Integer, ForeignKey("callers.id"), index=True),
     Column("name", _UserText),
     Column("reviewer", _UserText),  # who said so, where several people share the `actor`
     sqlite_autoincrement=True,
@@ -167,7 +175,7 @@ decided_calls = Table(
     Column("decision", Integer, ForeignKey("decisions.id", ondelete="CASCADE"), primary_key=True),
     _call(),
     Column("side", Integer, nullable=False),
-    Column("caller", Integer, ForeignKey("callers.id")),
+    Column("caller", Integer, ForeignKey("callers.id"), index=True),
 )
 
 # Keyed hashes (`mark`) of calls that may not come back.
@@ -183,7 +191,7 @@ audit = Table(
     "audit",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("time_s", Double, nullable=False),
+    Column("time_s", Double, nullable=False, index=True),
     Column("actor", _UserText, nullable=False),
     Column("action", Text, nullable=False),
     Column("detail", JSON, nullable=False),

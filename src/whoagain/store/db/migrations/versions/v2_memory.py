@@ -13,6 +13,13 @@ _UNSAMPLED = {
     "prompts": ("codes", "ticks"),
     "watch_list": ("reason",),
 }
+_INDEXED = {
+    "calls": ("agent", "maybe_caller", "probability"),
+    "callers": ("name", "forgotten_s", "revision", "link_due", "call_count", "last_s"),
+    "decisions": ("caller",),
+    "decided_calls": ("caller",),
+    "audit": ("time_s",),
+}
 
 
 def _call(primary_key: bool) -> sa.Column[int]:
@@ -27,8 +34,21 @@ def upgrade() -> None:
     op.add_column("calls", sa.Column("side_guessed", sa.Boolean))
     op.add_column("calls", sa.Column("read_with", sa.JSON))
     op.add_column("decisions", sa.Column("reviewer", sa.Text))
-    for column in ("agent", "maybe_caller"):
-        op.create_index(f"ix_calls_{column}", "calls", [column])
+    for column, kind, default in (
+        ("revision", sa.Integer(), sa.text("0")),
+        ("link_due", sa.Boolean(), sa.false()),
+        ("call_count", sa.Integer(), sa.text("0")),
+    ):
+        op.add_column("callers", sa.Column(column, kind, nullable=False, server_default=default))
+    op.add_column("callers", sa.Column("last_s", sa.Double))
+    op.execute(
+        "UPDATE callers SET (call_count, last_s) = "
+        "(SELECT count(DISTINCT whole), max(date_s) FROM calls WHERE caller = callers.id)"
+    )
+    for table, columns in _INDEXED.items():
+        for column in columns:
+            op.create_index(f"ix_{table}_{column}", table, [column])
+    op.create_index("ix_calls_number", "calls", ["number", "caller"])
     op.create_table(
         "agent_voiceprints",
         _call(primary_key=True),
