@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import logit
 from support import pattern
 
 from whoagain.clustering.hmm import HISTORIES
@@ -9,7 +10,7 @@ from whoagain.clustering.partition import Constraints
 from whoagain.diarization.acoustic_evidence import AcousticEvidence
 from whoagain.diarization.decoders import HmmSearch, decode_hmm, decode_with_audio
 from whoagain.diarization.evidence import Evidence, estimate_count
-from whoagain.parameters import FUSION
+from whoagain.parameters import AUDIO_CONFIDENCE, FUSION
 from whoagain.text.model import WindowScores
 from whoagain.text.windows import ConversationScores
 
@@ -74,10 +75,14 @@ def test_beside_audio_the_words_count_at_their_weight():
 
     given = evidence(styles=3.0 * SPEAKERS, acoustic=acoustic)
 
-    log_odds = decode_with_audio(given, acoustic, TWO, True).features[40, 0]
+    features = decode_with_audio(given, acoustic, TWO, True).features[:, 0]
+    # Confidence is a line in the log odds, which are capped for the utterances that are sure.
+    log_odds = logit(AUDIO_CONFIDENCE.max_posterior) + (
+        (features[40] - features[0]) / AUDIO_CONFIDENCE.scale
+    )
 
     by_words = HmmSearch(given, TWO).log_ratios(np.eye(2)[SPEAKERS])[40]
     lead = by_words[SPEAKERS[40]] - by_words[1 - SPEAKERS[40]]
 
     assert lead > 2
-    assert log_odds / FUSION.confidence_scale == pytest.approx(FUSION.word_weight * lead, abs=0.1)
+    assert log_odds == pytest.approx(FUSION.word_weight * lead, abs=0.1)

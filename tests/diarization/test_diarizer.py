@@ -12,7 +12,7 @@ from whoagain.diarization import diarizer
 from whoagain.diarization.diarizer import Diarization, Diarizer
 from whoagain.diarization.segmentation import Segmentation
 from whoagain.parameters import DIARIZER, NEURAL_ENCODER
-from whoagain.records import MIX, Embedding
+from whoagain.records import MIX, Embedding, Utterance
 
 WIDTH = 64
 EDGE = DIARIZER.turn_edge_frames
@@ -80,3 +80,13 @@ def test_short_segments_lose_the_sound_that_all_short_segments_have():
 
     assert abs((short @ DRIFT).mean()) < 0.1
     assert (short[::2] @ ANN).mean() > 0.2  # and keep their voice
+
+
+def test_a_named_row_gets_no_speech_from_beyond_its_times():
+    """The row is far too short for its words, and somebody else speaks right after it."""
+    recording, _ = cut([250])
+    rows = [Utterance("quite a lot of words " * 3, "Ann", 0, 1.6), Utterance("No.", "Bob", 1.6, 8)]
+
+    found = Diarization.of_transcript(recording, rows)
+
+    assert found.turns(0) == ((0, 1.6),)

@@ -18,7 +18,7 @@ from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.frontend import Recording, Segment, turns_in
 from whoagain.clustering.hmm import viterbi
 from whoagain.diarization.activity import load_segmentation_model
-from whoagain.diarization.alignment import align, word_counts
+from whoagain.diarization.alignment import word_counts, word_spans
 from whoagain.diarization.segmentation import (
     break_odds,
     segment_audio,
@@ -66,8 +66,8 @@ class Diarization:
     @classmethod
     def of_transcript(cls, recording: Recording, rows: Sequence[Utterance]) -> Diarization:
         """The speakers that the rows name, numbered in order of appearance."""
-        odds = break_odds(rows, None)
-        spans = align(rows, recording.any_speech[:, None].astype(float), odds).spans
+        # Not aligned: with no voices to go by, that would move words into another's turn.
+        odds, spans = break_odds(rows, None), word_spans(rows)
         row_of = np.repeat(np.arange(len(rows)), word_counts(rows))
         opens_row = np.diff(row_of, prepend=-1) > 0
         starts = segment_starts(opens_row, spans, with_pauses(odds, spans))

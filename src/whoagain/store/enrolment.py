@@ -39,7 +39,7 @@ def enrol(rows: Sequence[Utterance], path: Path, model: VoiceModel) -> Enrolment
     checked = diarizer.with_embeddings(whole, _cleanest(whole))
     labels, refused = np.full_like(whole.labels, UNKNOWN), {}
     for label in np.argsort(-np.bincount(whole.labels, whole.seconds), kind="stable").tolist():
-        own = _main_voice(checked, label)
+        own = _main_voice(checked, label, model.parameters.distinct_similarity)
         if isinstance(own, Skipped):
             refused[label] = own
             continue
@@ -74,15 +74,17 @@ def _cleanest(whole: Diarization) -> Flags:
     return chosen
 
 
-def _main_voice(checked: Diarization, label: int) -> Flags | Skipped:
+def _main_voice(checked: Diarization, label: int, distinct_similarity: float) -> Flags | Skipped:
     """The segments of the voice that has most of a label's speech."""
     assert checked.embeddings
     seconds = checked.embeddings.seconds * (checked.labels == label)
     if seconds.sum() < ENROLMENT.min_speech_s:
         return _too_little()
     own: Flags = seconds > 0
-    voices = checked.embeddings[own].cluster(1, 2)
-    own[own] = voices == np.bincount(voices, seconds[own]).argmax()
+    segments = checked.embeddings[own]
+    voices = segments.cluster(1, 2)
+    if segments.similarity(voices).max() < distinct_similarity:
+        own[own] = voices == np.bincount(voices, seconds[own]).argmax()
     if seconds[own].sum() < (1 - ENROLMENT.max_stray_share) * seconds.sum():
         return Skipped("its lines hold more than one voice")
     return own if seconds[own].sum() >= ENROLMENT.min_speech_s else _too_little()
