@@ -74,19 +74,23 @@ def column_key(heading: str) -> str:
 
 def read_table(source: Source, wanted: Collection[str]) -> Table | None:
     """The rows under the header that has one of the `wanted` keys; None if there is none."""
+    with streamed_table(source, wanted) as found:
+        return found and table_of(source, *found)
+
+
+@contextmanager
+def streamed_table(
+    source: Source, wanted: Collection[str]
+) -> Iterator[tuple[str, int, list[str], Iterator[tuple[int, list[str]]]] | None]:
+    """As `read_table`, for very many rows: the arguments of `table_of`, whose rows are unread."""
     try:
         found = [
             (place, *each)
             for place, rows in _readings(source).items()
             if (each := _head(rows, wanted))
         ]
-        if not found:
-            return None
         # The true separator is the one that splits the header most.
-        place, number, header, rest = (
-            found[0] if source.is_zip else max(found, key=lambda each: len(each[2]))
-        )
-        return table_of(source, place, number, header, rest)
+        yield max(found, key=lambda each: 0 if source.is_zip else len(each[2]), default=None)
     except csv.Error as error:
         raise InputError(source.path, f"not a readable table: {error}") from error
 
