@@ -14,16 +14,13 @@ from unicodedata import bidirectional
 
 from whoagain.formats.tables import NOT_XML
 from whoagain.formats.transcripts.document import Format
-from whoagain.formats.transcripts.plain import DOUBTFUL_CONFIDENCE, is_doubtful, turns
+from whoagain.formats.transcripts.plain import DOUBTFUL_CONFIDENCE, is_doubtful, passages, turns
 from whoagain.formats.transcripts.syntax import clock, one_line
 from whoagain.records import Transcript, Utterance
 
 Run = tuple[str, str | None]
 """Some text, and the name of its character style."""
 
-# A long turn gets another time at the next sentence after this long, or else at any word.
-_SENTENCE_TIME_S, _WORD_TIME_S = 30, 60
-_SENTENCE_ENDS = tuple(".?!\u2026\u3002\uff1f\uff01\u061f\u06d4\u0964")
 _MAX_TITLE = 255  # in a document's properties
 
 _NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -59,22 +56,16 @@ def _write(transcripts: Sequence[Transcript]) -> bytes:
 
 
 def _turn_runs(rows: Sequence[Utterance]) -> Iterator[Run]:
-    """Only times that the transcript has are shown: those of rows, and of words."""
-    shown_s, gap = None, "\t"
-    for row in rows:
-        words, style = row.text.split() or [""], "Doubtful" if is_doubtful(row) else None
-        starts = dict(enumerate(start_s for start_s, _ in row.word_times_s or ()))
-        if row.start_s is not None:
-            starts[0] = row.start_s
-        for index, word in enumerate(words):
-            opens = index == 0 or words[index - 1].endswith(_SENTENCE_ENDS)
-            wait_s, start_s = _SENTENCE_TIME_S if opens else _WORD_TIME_S, starts.get(index)
-            is_due = start_s is not None and (shown_s is None or start_s - shown_s >= wait_s)
-            if is_due:
-                yield from ((gap, None), (f"[{clock(start_s).partition('.')[0]}]", "Timestamp"))
-                shown_s, gap = start_s, " "
-            yield from ((gap, style if index and not is_due else None), (word, style))
+    gap = "\t"
+    for passage in passages(rows):
+        if (start_s := passage[0].start_s) is not None:
+            yield from ((gap, None), (f"[{clock(start_s).partition('.')[0]}]", "Timestamp"))
             gap = " "
+        for row in passage:
+            style = "Doubtful" if is_doubtful(row) else None
+            for index, word in enumerate(row.text.split() or [""]):  # each has its own direction
+                yield from ((gap, style if index else None), (word, style))
+                gap = " "
 
 
 def _speaker_table(merged: Sequence[Sequence[Utterance]]) -> Iterator[list[str]]:

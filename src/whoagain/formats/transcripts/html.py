@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from whoagain.formats.page import templates
 from whoagain.formats.transcripts.document import Format
-from whoagain.formats.transcripts.plain import DOUBTFUL_CONFIDENCE, is_doubtful, turns
+from whoagain.formats.transcripts.plain import DOUBTFUL_CONFIDENCE, is_doubtful, passages, turns
 from whoagain.formats.transcripts.syntax import short_clock
 from whoagain.records import Transcript, Utterance
 
@@ -20,6 +20,7 @@ def _write(transcripts: Sequence[Transcript]) -> str:
         sections=[*map(_section, transcripts)],
         clock=short_clock,
         is_doubtful=is_doubtful,
+        passages=passages,
         doubtful_confidence=DOUBTFUL_CONFIDENCE,
     )
 

@@ -22,6 +22,7 @@ from whoagain.formats.transcripts.syntax import (
     split_lines,
     spoken_row,
 )
+from whoagain.formats.transcripts.words import part_of
 from whoagain.records import Transcript, Utterance
 
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?"
@@ -30,6 +31,9 @@ _LEAD = re.compile(rf"\s*(?:[\[(]({_CLOCK})(?: ?-+>? ?({_CLOCK}))?[\])]\s*)?")
 _MIN_WRAP_WIDTH = 50
 _MAX_UTTERANCE_WORDS = 100
 
+# A long turn gets another time at the next sentence after this long, or else at any word.
+_SENTENCE_TIME_S, _WORD_TIME_S = 30, 60
+_SENTENCE_ENDS = tuple(".?!\u2026\u3002\uff1f\uff01\u061f\u06d4\u0964")
 
 DOUBTFUL_CONFIDENCE = 0.6
 
@@ -120,6 +124,27 @@ PLAIN = Format("txt", (".txt", ".text"), parse=_parse, write=_write, holds_many=
 def turns(transcript: Transcript) -> Iterator[list[Utterance]]:
     worded = (row for row in transcript.utterances if row.text.strip() or row.speaker)
     return (list(rows) for _, rows in groupby(worded, key=lambda row: row.speaker))
+
+
+def passages(turn: Sequence[Utterance]) -> Iterator[list[Utterance]]:
+    """A turn, cut where a reader wants another time. Only the times of rows and words are used."""
+    passage: list[Utterance] = []
+    shown_s = None
+    for row in turn:
+        words, first = row.text.split(), 0
+        starts = dict(enumerate(start_s for start_s, _ in row.word_times_s or ()))
+        if row.start_s is not None:
+            starts[0] = row.start_s
+        for index, start_s in starts.items():
+            opens = index == 0 or words[index - 1].endswith(_SENTENCE_ENDS)
+            wait_s = _SENTENCE_TIME_S if opens else _WORD_TIME_S
+            if shown_s is None or start_s - shown_s >= wait_s:
+                passage += [part_of(row, first, index)] if index else []
+                if passage:
+                    yield passage
+                passage, first, shown_s = [], index, start_s
+        passage.append(part_of(row, first, len(words)))
+    yield passage
 
 
 def is_doubtful(row: Utterance) -> bool:

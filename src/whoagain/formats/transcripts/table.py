@@ -1,6 +1,7 @@
 """CSV, TSV and XLSX tables with one utterance a row."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -57,10 +58,14 @@ def _parse(source: Source) -> Document:
         role: [row.cells[key] if key else "" for row in table.rows] for role, key in keys.items()
     }
     starts, ends = _times(table, keys["start"], keys["end"], column["text"])
+    # In any table but our own, a confidence is most likely a recogniser's, in its words.
+    is_ours = {*_COLUMNS} <= {*table.header}
     rows, name = [], ""
     for index, text in enumerate(column["text"]):
         name = column["conversation"][index] or name  # often filled in on the first row only
         row = spoken_row(text, stated(column["speaker"][index]), starts[index], ends[index])
+        if is_ours and row.speaker:
+            row = replace(row, confidence=_probability(table.rows[index].cells["confidence"]))
         rows.append((name, replace(row, act=column["act"][index] or None)))
     transcripts, places = by_conversation(rows)
 
@@ -103,6 +108,13 @@ def _time(cell: str, unit_s: float) -> float | None:
         return seconds(cell, unit_s)
     except ValueError:  # a date, a unit or a person in a "from" column; the cell itself is kept
         return None
+
+
+def _probability(cell: str) -> float | None:
+    with suppress(ValueError):
+        if 0 <= (value := float(cell.replace(",", "."))) <= 1:
+            return value
+    return None
 
 
 def _cells(transcripts: Sequence[Transcript]) -> Iterator[list[str | float | None]]:
