@@ -2,9 +2,10 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from multiprocessing import parent_process
 from threading import Lock
 from time import monotonic
@@ -19,11 +20,25 @@ _LOG_INTERVAL_S = 30
 
 _logger = logging.getLogger(__name__)
 _lock = Lock()
+_watcher = ContextVar[Callable[[str, int, int], None] | None]("watcher", default=None)
+
+
+@contextmanager
+def watching(watcher: Callable[[str, int, int], None]) -> Iterator[None]:
+    """This thread's progress goes to `watcher`, with its title, and is not shown."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
 
 
 @contextmanager
 def progress(title: str, unit: str = "") -> Iterator[Progress]:
     """Bars may nest. A worker process draws none, since its parent has the terminal."""
+    if watcher := _watcher.get():
+        yield partial(watcher, title)
+        return
     title = "".join(each if each.isprintable() else "\ufffd" for each in title)
     unit = unit and f" {unit}"
     stream = getattr(sys.stderr, "rich_proxied_file", sys.stderr)  # as it is under another bar

@@ -24,7 +24,7 @@ _OPEN_PATHS = ("/health", SIGN_IN_PATH, STYLE_PATH)
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; object-src 'none'; "
-    "form-action 'self'; frame-ancestors 'none'",
+    "media-src 'self' blob:; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -66,8 +66,10 @@ class Guards:
         if not admitted and path not in _OPEN_PATHS:
             return _unauthorised(request)
         length = headers.get("content-length", "")
-        if length.isdecimal() and int(length) > limits.MAX_BODY_BYTES:
-            return refusal(413, f"a request is at most {limits.MAX_BODY_BYTES // 2**20} MiB")
+        has_recording = path.startswith(limits.RECORDING_PATHS)
+        most = limits.MAX_RECORDING_BYTES if has_recording else limits.MAX_BODY_BYTES
+        if length.isdecimal() and int(length) > most:
+            return refusal(413, f"a request is at most {most // 2**20} MiB")
         return None
 
     def _is_from_another_site(self, request: HTTPConnection) -> bool:

@@ -6,6 +6,10 @@ from time import monotonic
 from cachetools import LRUCache
 
 MAX_BODY_BYTES = 256 * 2**20
+MAX_RECORDING_BYTES = 4 * 2**30  # for a request to these paths
+RECORDING_PATHS = ("/v1/jobs/", "/v1/playable")
+MAX_JOBS = 20
+JOB_KEPT_S = 24 * 3600  # a result that nobody fetches
 MAX_OPEN_BODY_BYTES = 4096  # on the routes that need no token
 MAX_MESSAGE_BYTES = 2**20
 MAX_CONNECTIONS = 500

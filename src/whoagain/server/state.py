@@ -26,6 +26,7 @@ class Service:
     keep_live: bool = True
     max_live_calls: int = 50
     spool: Path | None = None
+    asr_model: str | None = None
 
     @cached_property
     def cached_text_model(self) -> TextModel:
