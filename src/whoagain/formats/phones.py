@@ -56,6 +56,24 @@ def parse_numbers(cells: Mapping[int, str], source: Path) -> dict[int, str]:
     return {row: _shortest(number, abroad.get(number, set())) for row, number in numbers.items()}
 
 
+def spellings(typed: str) -> set[str]:
+    """What a stored number may hold, if `typed` is that number or a part of it.
+
+    It was stored with its country code or without, as its table had it.
+    """
+    try:
+        number = _number(typed) or ""
+    except ValueError:
+        return set()
+    digits = number.removeprefix("+")
+    if not digits.isdecimal():
+        return {number} - {""}
+    has_code = digits != number or len(digits) > 10
+    national = _without_country_code(digits).lstrip("0") if has_code else ""
+    is_enough = len(national) >= _MIN_LOCAL_DIGITS or digits.startswith("1")
+    return {digits.lstrip("0"), national * is_enough} - {""}
+
+
 def _without_country_code(digits: str) -> str:
     """Empty if they begin with none. No code is the start of another."""
     codes = phonenumbers.COUNTRY_CODE_TO_REGION_CODE

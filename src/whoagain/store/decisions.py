@@ -47,6 +47,7 @@ class Decision:
     name: str | None
     together: tuple[str, ...]
     apart: tuple[str, ...]
+    reviewer: str | None = None
 
 
 def read_decisions(db: Connection, *conditions: ColumnElement[bool]) -> list[Decision]:
@@ -61,6 +62,7 @@ def read_decisions(db: Connection, *conditions: ColumnElement[bool]) -> list[Dec
             name=row.name,
             together=tuple(sides[row.id, 0]),
             apart=tuple(sides[row.id, 1]),
+            reviewer=row.reviewer,
         )
         for row in db.execute(select(decisions).where(*conditions).order_by(decisions.c.id))
     ]

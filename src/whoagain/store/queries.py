@@ -12,6 +12,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
 from whoagain.errors import WhoagainError
+from whoagain.formats.phones import spellings
 from whoagain.linking.calls import audio_of, start_s
 from whoagain.linking.result import LinkedCall, caller_id, rows_of
 from whoagain.linking.verdicts import Verdict
@@ -230,6 +231,25 @@ def call_ids(db: Connection, refs: Iterable[str]) -> dict[str, str]:
     }
 
 
+def names(db: Connection, keys: Iterable[str]) -> dict[str, str]:
+    """For each caller's id and each call's ref, the name of whoever that is now, if any."""
+    wanted, kept = set(keys), callers.alias()
+    named = select(kept.c.name).where(kept.c.name > "")
+    present = func.coalesce(callers.c.merged_into, callers.c.id)
+    lookups = (
+        (_CALLER_ID, caller_id, callers.c.id, present),
+        (_CALL_REF, call_ref, calls.c.id, calls.c.caller),
+    )
+    return {
+        spell(id_): name
+        for pattern, spell, column, owner in lookups
+        for batch in batches({int(match[1]) for match in map(pattern.fullmatch, wanted) if match})
+        for name, id_ in db.execute(
+            named.add_columns(column).where(kept.c.id == owner, column.in_(batch))
+        )
+    }
+
+
 def unchanged_recording(db: Connection, call: str) -> tuple[Path, int]:
     """A call's file and the caller's channel.
 
@@ -274,8 +294,5 @@ def _by_identity(db: Connection, wanted: str) -> set[int]:
 
 def _by_call(db: Connection, wanted: str) -> set[int | None]:
     conditions = [calls.c.call_id.icontains(wanted, autoescape=True)]
-    # Numbers are stored as digits, with no trunk 0, however they were typed.
-    digits = "".join(each for each in wanted if each not in "+-(). ").lstrip("0")
-    if digits.isdecimal():
-        conditions.append(calls.c.number.contains(digits))
+    conditions += [calls.c.number.contains(each, autoescape=True) for each in spellings(wanted)]
     return set(db.scalars(select(calls.c.caller).where(or_(*conditions))))
