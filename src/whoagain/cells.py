@@ -4,6 +4,8 @@ Each reader gives None for a cell with no value, and raises ValueError for one i
 """
 
 import re
+from collections.abc import Iterable
+from unicodedata import normalize
 
 _BLANKS = {"", "-", "--", "\u2013", "\u2014", "?", "\\n", "<na>", "#n/a", "n/a", "n.a."} | {
     *("na", "nan", "nat", "null", "(null)", "none", "nil", "unknown")
@@ -24,8 +26,13 @@ _UNITS = re.compile(
 )
 
 
+def narrow(cell: str) -> str:
+    """With ASCII for the full-width letters, digits and signs of East Asian keyboards."""
+    return normalize("NFKC", cell).strip()
+
+
 def is_blank(cell: str) -> bool:
-    return cell.strip().casefold() in _BLANKS
+    return narrow(cell).casefold() in _BLANKS
 
 
 def yes_or_no(cell: str) -> bool | None:
@@ -49,14 +56,26 @@ def _truth(cell: str, true: set[str], false: set[str], expected: str) -> bool | 
 
 def whole(cell: str) -> str:
     """Less the `.0` that a whole number gains in a column of floats."""
-    match = re.fullmatch(r"(\+?\d+)[.,]0{1,2}", cell.strip())
-    return match[1] if match else cell.strip()
+    match = re.fullmatch(r"(\+?\d+)[.,]0{1,2}", narrow(cell))
+    return match[1] if match else narrow(cell)
+
+
+def has_thousands_dots(cells: Iterable[str]) -> bool:
+    """Whether 1.250 in this column is 1250. One that is timed to the millisecond has few 65s."""
+    numbers = [text for cell in cells if re.fullmatch(r"[1-9][\d.,]*", text := narrow(cell))]
+    dotted = [each for each in numbers if "." in each]
+    is_grouped = all(re.fullmatch(r"\d{1,3}(\.\d{3})+(,\d+)?", each) for each in dotted)
+    return is_grouped and (2 * len(dotted) <= len(numbers) or not all(map(_is_decimal, dotted)))
+
+
+def _is_decimal(number: str) -> bool:
+    return number.count(".") == 1 and "," not in number
 
 
 def seconds(cell: str) -> float | None:
     if is_blank(cell):
         return None
-    text = re.sub(r"[\s']", "", cell.casefold()).removeprefix("0days")
+    text = re.sub(r"[\s']", "", narrow(cell).casefold()).removeprefix("0days")
     if re.fullmatch(r"[1-9]\d?(,\d{3}(\.\d+)?|\.\d{3},\d+)", text):
         # A call is likelier to last 1,250 seconds than to be timed to the millisecond.
         text = re.sub(r"[.,]", "", text, count=1)

@@ -81,6 +81,35 @@ def test_an_exact_column_that_does_not_fit_is_an_error(read, heading):
         read(column(heading, "", "voice"))
 
 
+@pytest.mark.parametrize(
+    ("heading", "cells", "expected"),
+    [
+        ("duration", ["1.250", "65", "0"], [1250, 65, 0]),
+        ("duration", ["1.250", "2.000", "65,5", "7"], [1250, 2000, 65.5, 7]),
+        ("duration", ["1.250", "65.000", "0", "0"], [1.25, 65, 0, 0]),
+        ("duration", ["1.250", "7.5", "65", "66"], [1.25, 7.5, 65, 66]),
+        ("duration_ms", ["1.250.000", "65.000"], [1250, 65]),
+    ],
+)
+def test_the_column_says_whether_a_dot_marks_thousands(read, heading, cells, expected):
+    assert [call.duration_s for call in read(column(heading, *cells))] == expected
+
+
+@pytest.mark.parametrize("units", [",UTC,min", "(file),[yyyy-mm-dd hh:mm UTC],(minutes)"])
+def test_a_row_of_units_is_part_of_the_header(read, units):
+    (call,) = read(f"path,time,duration\n{units}\na.wav,2024-05-31 14:15,1.5\n")
+
+    assert (call.time, call.duration_s) == (START.replace(tzinfo=UTC), 90)
+
+
+def test_full_width_digits(read):
+    cells = "2024/05/31,14:15,1:05,1,2,412-555-0100"
+    wide = "".join(each if each == "," else chr(ord(each) + 0xFEE0) for each in cells)
+    header = "path,date,time,duration,success,channel,phone\na.wav,"
+
+    assert read(header + wide) == read(header + cells)
+
+
 def test_outcomes_and_durations(read):
     calls = read(column("outcome", "Resolved", "not resolved", "0.0", "NA"))
     assert [call.success for call in calls] == [True, False, False, None]

@@ -7,11 +7,11 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from typing import TypeVar
 
-from whoagain.cells import is_blank, seconds, whole, yes_or_no
+from whoagain.cells import has_thousands_dots, is_blank, narrow, seconds, whole, yes_or_no
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.asterisk import is_asterisk, unique_id_times
 from whoagain.formats.dates import DateOrder, DateOrderError, parse_times
@@ -26,7 +26,13 @@ _Value = TypeVar("_Value")
 _DATE_COLUMNS = ("date", "calldate", "startdate", "dateofcall", "day", "datum", "fecha")
 _CLOCK = re.compile(r"\d\d?([:.]\d\d){1,2}(\.\d+)? ?([A-Za-z. ]*|[+-][\d:]+)|\d\d? ?[APap][Mm]")
 _DAY_FRACTION = re.compile(r"0([.,]\d+)?")
+_GROUPED = re.compile(r"[1-9][\d.,]*")
 _UNITS_S = {"ms": 0.001, "milliseconds": 0.001, "min": 60, "mins": 60, "minutes": 60}
+_UNIT = re.compile(
+    r"\([^()]*\)|\[[^][]*\]|(in )?(m?s|secs?|(milli)?seconds|mins?|minutes|utc|gmt)"
+    r"|(y{2,4}|mm|dd)[-./][-./ymdhs: ]+( ?utc| ?gmt)?|(hh?:)?mm:ss|hh?:mm|y(es)?/no?|text",
+    re.IGNORECASE,
+)
 _UNANSWERED = {"noanswer", "busy", "failed", "congestion", "cancel", "canceled", "missed"}
 
 
@@ -45,12 +51,22 @@ def checked_roles(chosen: Mapping[str, str]) -> dict[str, str]:
 class Columns:
     """`chosen` maps a role to the user's heading, or to "" if the role is not to be read.
 
+    `units` has the cells of a row of units under the header, spelt as headings are.
     `used` gathers the columns that each role was read from.
     """
 
     table: Table
     chosen: Mapping[str, str]
+    units: Mapping[str, str] = field(default_factory=dict)
     used: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, chosen: Mapping[str, str]) -> "Columns":
+        first = {key: narrow(c) for key, c in table.rows[0].cells.items() if not is_blank(c)}
+        if not (first and table.rows[1:] and all(map(_UNIT.fullmatch, first.values()))):
+            return cls(table, chosen)
+        units = {key: column_key(cell) for key, cell in first.items()}
+        return cls(replace(table, rows=table.rows[1:]), chosen, units)
 
     def __post_init__(self) -> None:
         for heading in filter(None, self.chosen.values()):
@@ -126,14 +142,14 @@ def times(columns: Columns, order: DateOrder | None, zone: tzinfo | None) -> dic
     source = columns.table.source.path
 
     def parse(key: str) -> dict[int, datetime]:
-        cells = columns.cells(key)
+        cells = {row: narrow(cell) for row, cell in columns.cells(key).items()}
         date_key = columns.table.first_of(each for each in _DATE_COLUMNS if each != key)
         if date_key and any(_clock(cell) for cell in cells.values()):
             days = parse_times(columns.cells(date_key), source, order)
             clocks = {row: _clock(at) or at for row, at in cells.items() if not is_blank(at)}
             cells = {row: f"{day.date()} {clocks.get(row, '')}" for row, day in days.items()}
             columns.used["time"].insert(0, date_key)
-        own_zone = UTC if key.endswith(("utc", "gmt")) else zone
+        own_zone = UTC if (key + columns.units.get(key, "")).endswith(("utc", "gmt")) else zone
         found = parse_times(cells, source, order, comparable=own_zone is None)
         moments_s = unique_id_times(columns.table)
         found = in_zone(found, own_zone, source, moments_s) if own_zone else found
@@ -153,10 +169,15 @@ def _clock(cell: str) -> str | None:
 
 def durations(columns: Columns) -> dict[int, float | None]:
     def parse(key: str) -> dict[int, float | None]:
-        unit_s = next((each for unit, each in _UNITS_S.items() if key.endswith(unit)), 1)
+        named = columns.units.get(key, key)
+        unit_s = next((each for unit, each in _UNITS_S.items() if named.endswith(unit)), 1)
+        is_grouped = unit_s <= 1 and has_thousands_dots(columns.cells(key).values())
 
         def scaled(cell: str) -> float | None:
-            count = seconds(cell)
+            cell = narrow(cell)
+            count = seconds(
+                cell.replace(".", "") if is_grouped and _GROUPED.fullmatch(cell) else cell
+            )
             return count if count is None or re.search("[:hms]", cell) else count * unit_s
 
         return columns.parsed(key, scaled)

@@ -117,7 +117,7 @@ def _is_recording(name: str, folder: Path) -> bool:
 def calls_in_table(table: Path, options: TableOptions = _DEFAULTS) -> list[tuple[Call, Row]]:
     """Each call with its row, whose other columns are the caller's business."""
     chosen = checked_roles(options.columns)
-    columns = Columns(_table(table, options, chosen), chosen)
+    columns = Columns.of(_table(table, options, chosen), chosen)
     paths = _paths(columns, options.recordings)
     ids = {
         row: id_ for row, id_ in _filled(columns, "call_id").items() if not _ROUNDED.fullmatch(id_)

@@ -11,7 +11,7 @@ from typing import Literal
 
 from dateutil import parser
 
-from whoagain.cells import is_blank
+from whoagain.cells import is_blank, narrow
 from whoagain.errors import InputError
 from whoagain.formats.zones import MAX_OFFSET
 
@@ -42,7 +42,9 @@ def parse_times(
     cells: Mapping[int, str], source: Path, order: DateOrder | None = None, comparable: bool = True
 ) -> dict[int, datetime]:
     """Times by row number, less the blank cells. If `comparable`, all have a zone or none has."""
-    texts = {row: " ".join(cell.split()) for row, cell in cells.items() if not is_blank(cell)}
+    texts = {
+        row: " ".join(narrow(cell).split()) for row, cell in cells.items() if not is_blank(cell)
+    }
     order = order or _order(texts, source)
     times = {}
     for row, text in texts.items():
