@@ -22,9 +22,9 @@ from whoagain.linking.roles import Roles
 from whoagain.records import Embedding, Speaker
 from whoagain.store.deduplication import incoming_calls
 from whoagain.store.encoder import adopt
-from whoagain.store.ingest import write_calls
 from whoagain.store.relinking import Snapshot
 from whoagain.store.store import Store
+from whoagain.store.writing import write_calls
 
 BATCHES = 10
 DRAWS = {1: 40, 10: 20, 100: 10}  # by the callers in the store

@@ -10,15 +10,18 @@ from uuid import uuid4
 
 import numpy as np
 
-from whoagain.arrays import Floats
+from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.decoding import SAMPLE_RATE_HZ, Resampler
-from whoagain.audio.frontend import LIVE_WINDOW, FrontEnd
+from whoagain.audio.fingerprints import Fingerprinter
+from whoagain.audio.frontend import FILE_WINDOW, LIVE_WINDOW, FrontEnd
+from whoagain.audio.vad import FRAME_S, FRAME_SAMPLES
 from whoagain.embedding.extractor import MIN_SPEECH_S, Extractor
 from whoagain.embedding.models import VoiceModel
 from whoagain.errors import UsageError
 from whoagain.formats.phones import parse_numbers
 from whoagain.linking.options import LinkOptions
-from whoagain.parameters import DECISION, ENROLMENT
+from whoagain.linking.prompts import KnownPrompts
+from whoagain.parameters import DECISION, ENROLMENT, PROMPTS
 from whoagain.records import Call, Embedding
 from whoagain.store.identification import Candidate, Identification
 from whoagain.store.privacy import NO_CONSENT
@@ -44,33 +47,55 @@ class LiveAnswer:
 
 
 class LiveSpeaker:
-    """The front end and the extractor, fed in packets. How they are cut changes nothing."""
+    """The front end and the extractor, fed in packets. How they are cut changes nothing.
+
+    `prompts` are left out. They may be set at any time, and count from the next embedding.
+    """
 
     def __init__(self, rate_hz: int, model: VoiceModel) -> None:
         self.embedding: Embedding | None = None
+        self.prompts = KnownPrompts()
         self._resampler = Resampler(rate_hz, channels=1)
         self._front_end = FrontEnd(Path("live call"), window=LIVE_WINDOW)
         self._extractor = Extractor(model)
-        self._speech: Floats = np.zeros(0, np.float32)
+        self._frames: Floats = np.zeros((0, FRAME_SAMPLES), np.float32)  # of speech
+        self._speech: Flags = np.zeros(0, bool)
+        self._is_own: Flags = np.zeros(0, bool)  # for each of `_frames`: it is in no known prompt
+        self._embedded: Integers = np.zeros(0, int)
+        self._fingerprinter = Fingerprinter(FILE_WINDOW.step)
+        self._due_s = 0.0
 
     @property
     def speech_s(self) -> float:
-        return len(self._speech) / SAMPLE_RATE_HZ
+        return min(float(self._is_own.sum()) * FRAME_S, UPDATES_S[-1])
 
     def push(self, samples: Floats, last: bool = False) -> bool:
-        """Takes mono float32, and says whether there is a new `embedding`."""
-        if self.speech_s < UPDATES_S[-1]:
-            frames, speech = self._front_end.push(
-                self._resampler.push(samples[:, None], last), last
-            )
-            self._speech = np.append(self._speech, frames[speech])[: UPDATES_S[-1] * SAMPLE_RATE_HZ]
-        due_s = (
-            self.speech_s if last else max((s for s in UPDATES_S if s <= self.speech_s), default=0)
-        )
-        if due_s < MIN_SPEECH_S or (self.embedding and due_s <= self.embedding.speech_s):
+        """Takes mono float32, and says whether the `embedding` has changed."""
+        if self.speech_s < UPDATES_S[-1] and len(self._frames) * FRAME_S < PROMPTS.max_scanned_s:
+            block = self._resampler.push(samples[:, None], last)
+            frames, speech = self._front_end.push(block, last)
+            if len(frames):
+                self._fingerprinter.push(frames, speech)
+                self._frames = np.concatenate([self._frames, frames[speech]])
+                self._speech = np.append(self._speech, speech)
+                self._is_own = np.append(self._is_own, speech[speech])
+        if not last and self._reached_s() <= self._due_s:
             return False
-        self.embedding = self._extractor.embed(self._speech[: round(due_s * SAMPLE_RATE_HZ)])
+        if self.prompts.every:
+            found = self.prompts.found_in(self._fingerprinter.so_far(), len(self._speech))
+            self._is_own = ~found[self._speech]
+        self._due_s = self.speech_s if last else self._reached_s()
+        least_s = MIN_SPEECH_S if self._is_own.all() else PROMPTS.min_after_prompt_s
+        wanted = round(self._due_s * SAMPLE_RATE_HZ) if self._due_s >= least_s else 0
+        own = np.flatnonzero(self._is_own)[: -(-wanted // FRAME_SAMPLES)]
+        if np.array_equal(own, self._embedded):
+            return False
+        speech_samples, self._embedded = self._frames[own].ravel()[:wanted], own
+        self.embedding = self._extractor.embed(speech_samples) if wanted else None
         return True
+
+    def _reached_s(self) -> float:
+        return max((s for s in UPDATES_S if s <= self.speech_s), default=0)
 
 
 @dataclass(frozen=True)
@@ -134,6 +159,9 @@ class LiveCall:
     @property
     def voice(self) -> Embedding | None:
         return self._speaker.embedding
+
+    def leave_out(self, prompts: KnownPrompts) -> None:
+        self._speaker.prompts = prompts
 
     def push(self, samples: Floats, last: bool = False) -> bool:
         """Whether there is a new `voice`. Without consent, the audio is not analysed."""

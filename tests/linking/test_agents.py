@@ -12,7 +12,7 @@ from support import CAMPLUSPLUS, needs_shared
 import whoagain
 from whoagain import Call, LinkedCall
 from whoagain.linking.agents import warn_of_agents
-from whoagain.linking.roles import caller_sides
+from whoagain.linking.sides import caller_sides
 from whoagain.parameters import ROLES
 from whoagain.store import ingest
 from whoagain.store.store import Store
@@ -38,6 +38,7 @@ def link(source, voice_model="builtin", **options):
 def test_no_run_gives_an_id_that_the_store_has_given(tmp_path):
     store = tmp_path / "calls.db"
     (first,) = link([stereo(tmp_path / "a.wav", CAT, ANN[0])], store=store)
+    first.call.path.unlink()  # so that no agent can be known again
     with closing(sqlite3.connect(store)) as db, db:  # as the first release left it
         assert db.execute("DELETE FROM settings WHERE name = 'last_agent'").rowcount == 1
     (second,) = link([stereo(tmp_path / "b.wav", ANN[1], BOB[0])], store=store)

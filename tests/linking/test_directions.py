@@ -18,7 +18,7 @@ from whoagain.audio.pair import Pair
 from whoagain.formats.calls import TableOptions
 from whoagain.linking.calls import open_archive
 from whoagain.linking.options import LinkOptions
-from whoagain.linking.roles import caller_sides
+from whoagain.linking.sides import caller_sides
 from whoagain.store.queries import NotStoredError
 from whoagain.store.store import Store
 

@@ -1,6 +1,6 @@
 """Which side is the caller's. A call maps each side to the number of its voice."""
 
-from whoagain.linking.roles import caller_sides
+from whoagain.linking.sides import caller_sides
 
 
 def test_a_frequent_caller_is_not_taken_for_an_agent():

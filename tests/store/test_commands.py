@@ -50,6 +50,7 @@ def test_policy_makes_a_store_only_when_it_is_set(run, tmp_path):
         "retention: calls and voiceprints are erased 90 days after the call",
         "lawful basis: consent",
         "legal hold: yes, so nothing is erased",
+        "agents' voiceprints: not kept",
     ]
     assert run("store", "policy", "--retention-days", 99_999, *store).code == 2
 
@@ -136,7 +137,8 @@ def test_a_change_of_options_is_announced(run, file):
 
     assert "linked anew" not in link()
     link("--false-link-rate", 0.01, "--voice-only")
-    assert "was linked with --false-link-rate 0.01 --voice-only" in link()
+    assert "linked anew" not in link()
+    assert "was linked with --false-link-rate 0.01 --voice-only" in link("--false-link-rate", 0.02)
 
 
 def test_reembed_with_the_same_encoder_changes_nothing(command):

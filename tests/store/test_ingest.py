@@ -12,8 +12,9 @@ from whoagain import Call, WhoagainError
 from whoagain.embedding.models import load_voice_model
 from whoagain.linking.options import LinkOptions
 from whoagain.runtime import hub
-from whoagain.store import encoder, ingest
+from whoagain.store import encoder, ingest, writing
 from whoagain.store.db.rows import read_embeddings, read_settings
+from whoagain.store.history import Historian
 from whoagain.store.store import Policy, Store
 
 NAMES = ["mon-0912", "mon-1430", "wed-0847"]
@@ -62,14 +63,14 @@ def test_no_call_is_scanned_or_stored_twice(store, where, folder, scanned, tmp_p
 
 def test_an_interrupted_import_resumes(store, where, folder, scanned, monkeypatch, tmp_path):
     monkeypatch.setattr(ingest, "CHUNK_CALLS", 2)
-    write_embedding = ingest.write_embedding
+    write_embedding = writing.write_embedding
 
     def die_at_the_last(db, row, embedding):
         write_embedding(db, row, embedding)
         if len(scanned) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(ingest, "write_embedding", die_at_the_last)
+    monkeypatch.setattr(writing, "write_embedding", die_at_the_last)
     with pytest.raises(KeyboardInterrupt):
         whoagain.link(folder, store=where)
     assert [row.note for row in store.calls()] == ["not linked yet"] * 2
@@ -240,5 +241,6 @@ def test_a_record_in_another_zone_finds_its_live_call(store, where, folder, zone
 
 def test_agents_are_counted_across_connections(store, where):
     with Store(where) as other:
-        ids = [ingest.agent_ids(each.database) for each in (store, other, store)]
+        historians = [Historian(each.database) for each in (store, other, store)]
+        ids = [each.recall(store.voice_model(), "sides").agent_ids for each in historians]
         assert [each.new(()) for each in ids] == ["agent-01", "agent-02", "agent-03"]

@@ -66,6 +66,41 @@ class Fingerprint:
             np.concatenate([none, *(part.ticks for part in parts)]),
         )
 
+    @property
+    def frames(self) -> Integers:
+        """In which each pair starts."""
+        return self.ticks // _TICKS_PER_FRAME
+
+    def cut(self, start: int, stop: int) -> Fingerprint:
+        """These frames, counted from 0."""
+        kept = (self.frames >= start) & (self.frames < stop)
+        return Fingerprint(self.codes[kept], self.ticks[kept] - start * _TICKS_PER_FRAME)
+
+
+class Fingerprinter:
+    """Of frames that come a few at a time. It works in blocks, since pairs are lost at each cut."""
+
+    def __init__(self, block_frames: int) -> None:
+        self._size = block_frames
+        self._done: list[Fingerprint] = []
+        self._frames: list[Floats] = []
+        self._wanted: list[bool] = []
+
+    def push(self, frames: Floats, wanted: Flags) -> None:
+        for frame, is_wanted in zip(frames, wanted.tolist(), strict=True):
+            self._frames.append(frame)
+            self._wanted.append(is_wanted)
+            if len(self._frames) == self._size:
+                self._done.append(self._latest())
+                self._frames, self._wanted = [], []
+
+    def so_far(self) -> Fingerprint:
+        return Fingerprint.joined([*self._done, self._latest()])
+
+    def _latest(self) -> Fingerprint:
+        first = len(self._done) * self._size
+        return Fingerprint.of(np.array(self._frames), np.array(self._wanted, bool), first)
+
 
 def highest_nearby(levels: Floats, sizes: Sequence[int]) -> Floats:
     """SciPy's `maximum_filter` of a matrix, several times as fast: each pass doubles the reach."""

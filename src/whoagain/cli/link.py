@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from whoagain.baselines.settings import PaperSettings
 from whoagain.cli import options
@@ -28,9 +28,11 @@ if TYPE_CHECKING:
 
 
 _WORTH_SHOWING = 0.005
+_KEPT_BY_STORES = ("channel", "mono", "false_link_rate")
 
 
 def link(
+    context: Context,
     source: Annotated[
         Path,
         Argument(metavar="FOLDER|TABLE", help="Recordings, or a CSV or XLSX with a path column."),
@@ -120,6 +122,7 @@ def link(
         tuple(agent or ()),
         scheduler,
         device,
+        frozenset(name for name in _KEPT_BY_STORES if _is_typed(context, name)),
     )
     named = options.pairs("--column", column, "number=ANI")
     columns = {role: "" if heading == "-" else heading for role, heading in named}
@@ -152,6 +155,11 @@ def link(
     report(_summary(result))
     if failed:
         raise Exit(FAILURE)
+
+
+def _is_typed(context: Context, option: str) -> bool:
+    source = context.get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _summary(result: "LinkResult") -> str:

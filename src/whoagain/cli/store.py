@@ -22,7 +22,8 @@ from whoagain.errors import UsageError
 from whoagain.linking.options import LinkOptions
 
 app = Typer(
-    help="Look after a store: policy, audit log, checks, backups and encoder.", no_args_is_help=True
+    help="Look after a store: policy, options, audit log, checks, backups and encoder.",
+    no_args_is_help=True,
 )
 
 
@@ -39,10 +40,13 @@ def policy(
     hold: Annotated[
         bool | None, Option("--hold/--no-hold", help="A legal hold stops all erasure.")
     ] = None,
+    agent_voiceprints: Annotated[
+        bool | None, Option(help="Keep a few voiceprints of each agent, to know them by.")
+    ] = None,
     yes: Annotated[bool, Option("--yes", help="Do not ask before erasing old calls.")] = False,
 ) -> None:
     """Show the store's policy, or set it. Setting it makes the store if there is none."""
-    is_setting = (retention_days, lawful_basis, hold) != (None, None, None)
+    is_setting = {retention_days, lawful_basis, hold, agent_voiceprints} != {None}
     with open_store(store, create=is_setting) as opened:
         now = opened.policy()
         if retention_days is not None:
@@ -51,6 +55,8 @@ def policy(
             now = replace(now, lawful_basis=lawful_basis.strip() or None)
         if hold is not None:
             now = replace(now, legal_hold=hold)
+        if agent_voiceprints is not None:
+            now = replace(now, agent_voiceprints=agent_voiceprints)
         if is_setting:
             if not yes and (old := opened.expiring(now)):
                 confirm_erasure(f"{counted(old, 'call')} past the retention period")
@@ -63,6 +69,36 @@ def policy(
             f"retention: calls and voiceprints are {kept}",
             f"lawful basis: {now.lawful_basis or 'none recorded'}",
             f"legal hold: {'yes, so nothing is erased' if now.legal_hold else 'no'}",
+            f"agents' voiceprints: {'kept' if now.agent_voiceprints else 'not kept'}",
+        ]
+    )
+
+
+@app.command("options")
+def kept_options(
+    store: options.StoreLocation,
+    reset: Annotated[
+        bool, Option("--reset", help="Go back to the defaults, and learn the prompts anew.")
+    ] = False,
+) -> None:
+    """Show the options that the store has kept from `link`, and applies to later calls."""
+    from whoagain.store import options as kept
+    from whoagain.store.db.audit import log
+    from whoagain.store.db.rows import read_settings
+
+    with open_store(store) as opened:
+        if reset:
+            with opened.database.writing() as db:
+                kept.reset(db)
+                log(db, opened.actor, "reset")
+            opened.relink()
+        with opened.database.reading() as db:
+            flags = kept.flags(read_settings(db))
+        prompts = opened.prompts()
+    emit_lines(
+        [
+            f"options: {' '.join(flags) or 'the defaults'}",
+            f"examples of prompts: {len(prompts.learned) + len(prompts.expiring)}",
         ]
     )
 

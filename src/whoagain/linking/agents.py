@@ -9,7 +9,6 @@ from itertools import count
 
 from whoagain.linking.result import LinkedCall
 from whoagain.parameters import AGENTS
-from whoagain.records import Embedding
 
 _AGENT_ID = re.compile(r"agent-(\d{1,9})")
 _NAMED = 3
@@ -19,24 +18,15 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class AgentIds:
-    """`next_number` never repeats. `heard` lets an id last from one chunk of a run to the next.
-
-    It is only ever in memory: a store keeps no voiceprint of an agent.
-    """
+    """`next_number` never repeats."""
 
     next_number: Callable[[], int] = field(default_factory=lambda: count(1).__next__)
-    heard: dict[Embedding, str] = field(default_factory=dict)
 
     def new(self, taken: Collection[str]) -> str:
         """`taken` are the names of the user's samples."""
         while (name := f"agent-{self.next_number():02}") in taken:
             pass
         return name
-
-    def remember(self, name: str, embeddings: Iterable[Embedding]) -> None:
-        if name not in self.heard.values():
-            longest = sorted(embeddings, key=lambda each: -each.speech_s)
-            self.heard.update(dict.fromkeys(longest[: AGENTS.remembered_calls], name))
 
 
 def highest_number(names: Iterable[str | None]) -> int:

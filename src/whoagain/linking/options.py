@@ -1,6 +1,6 @@
 """How to link."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
@@ -23,6 +23,7 @@ class LinkOptions:
     """`channel` None means that it is inferred. With `paper`, that method replaces ours.
 
     With a Dask `scheduler`, its workers embed the calls, and `device` is theirs.
+    A store fills in its own for those left at their defaults, unless they are among the `stated`.
     """
 
     voice_model: str | PathLike[str] | None = None
@@ -36,6 +37,11 @@ class LinkOptions:
     agents: tuple[Path, ...] = ()
     scheduler: str | None = None
     device: Literal["cpu", "cuda"] = "cpu"
+    stated: frozenset[str] = frozenset()
+
+    @property
+    def given(self) -> frozenset[str]:
+        return self.stated | {f.name for f in fields(self) if getattr(self, f.name) != f.default}
 
     @property
     def is_caller_alone(self) -> bool:

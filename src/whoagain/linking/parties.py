@@ -70,13 +70,18 @@ class PartyFinder:
     def _diarizer(self) -> Diarizer:
         return Diarizer(Extractor(self.model.on(self.device)))
 
-    def are_mixed(self, batch: ScannedBatch, pool: Executor) -> bool:
-        """Diarization doubles the work, so a few calls decide for their batch."""
+    def are_mixed(self, batch: ScannedBatch, usually: bool, pool: Executor) -> bool:
+        """Diarization doubles the work, so a few calls decide for their batch.
+
+        Too few to tell are taken to be what calls `usually` are.
+        """
         mono = [
             each
             for each in batch.without_prompts.values()
             if each.is_mono and each.tracks[0].speech_s >= PARTIES.min_probed_s
         ]
+        if usually and len(mono) < PARTIES.probes:
+            return True
         probed = mono[:: -(-len(mono) // PARTIES.probes) or 1]
         # A false alarm costs the whole batch, and among many mixed calls enough are plain.
         test = partial(self.has_two_voices, plainly=len(probed) > PARTIES.few_probes)

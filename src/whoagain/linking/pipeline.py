@@ -3,17 +3,19 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from math import inf
 from pathlib import Path
 
 from whoagain.audio.decoding import turns_of
+from whoagain.audio.fingerprints import Fingerprint
 from whoagain.audio.frontend import fingerprint_of
 from whoagain.embedding.models import VoiceModel, load_voice_model
 from whoagain.errors import InputError
-from whoagain.linking.agents import AgentIds, warn_of_agents
+from whoagain.linking.agents import warn_of_agents
 from whoagain.linking.callers import cluster_callers
 from whoagain.linking.calls import CallFile, distinct, files_of, joined, speaking_legs, whole_calls
+from whoagain.linking.history import History
 from whoagain.linking.options import LinkOptions
 from whoagain.linking.parties import Parties, PartyFinder
 from whoagain.linking.prompts import ScannedBatch
@@ -29,10 +31,16 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class FoundCallers:
-    """One of `outcomes` for each row. `legs` has the rows of each whole call, in order of time."""
+    """One of `outcomes` for each row. `legs` has the rows of each whole call, in order of time.
+
+    For a `History` there are new examples of `prompts`, each with its row, and the caller's side
+    in the earlier calls that are now `settled`.
+    """
 
     outcomes: list[Roles | Skipped]
     legs: list[list[int]]
+    prompts: Sequence[tuple[int, Fingerprint]] = ()
+    settled: Mapping[int, int] = field(default_factory=dict)
 
 
 def link_calls(
@@ -65,7 +73,7 @@ def find_callers(
     options: LinkOptions,
     model: VoiceModel,
     progress: Progress | None = None,
-    agent_ids: AgentIds | None = None,
+    history: History | None = None,
 ) -> FoundCallers:
     """The caller's `Speaker` in each call. `identify` and a store's ingest stop here."""
     is_local = options.scheduler is None
@@ -73,36 +81,43 @@ def find_callers(
         model = model.on(options.device)
     mono = "mixed" if options.agents and options.mono == "auto" else options.mono
     finder = PartyFinder(model, options.device)
-    ignored = [*map(fingerprint_of, options.ignore)]
+    past = history or History()
+    known = replace(
+        past.prompts, ignored=[*map(fingerprint_of, options.ignore)] or past.prompts.ignored
+    )
     agents = _agent_samples(options.agents, PartyFinder(model, model.device))
     by_row = files_of(calls, options.channel)
     files = distinct(by_row)
     step = _stepper(progress, len(files))
 
     parties: dict[CallFile, Parties | Skipped] = {}
-    copies, prompts_s, downmixed = [], [], 0
+    copies, examples, prompts_s, downmixed = [], [], [], 0
     with threads(options.jobs) if is_local else dask_workers(str(options.scheduler)) as pool:
         for some in _batches(files):
             # Most voiceprints need only a call's opening. The rest is scanned where it is needed.
             opening_s = (
                 inf if mono == "mixed" else PROMPTS.opening_share * model.parameters.enough_s
             )
-            batch = ScannedBatch.of(some, ignored, pool, opening_s, step)
+            batch = ScannedBatch.of(some, known, pool, opening_s, step)
             batch = batch.completed(batch.with_less_own_speech(model.parameters.enough_s), pool)
-            mixed = mono == "mixed" or (mono == "auto" and finder.are_mixed(batch, pool))
+            mixed = mono == "mixed" or (
+                mono == "auto" and finder.are_mixed(batch, past.mixed, pool)
+            )
             if mixed:
                 batch = batch.completed(
                     (f for f, own in batch.readable.items() if own.is_mono), pool
                 )
             parties.update(finder.of_batch(batch, mixed, pool, step))
             copies += batch.copies()
+            examples += batch.new_examples() if history else []
             prompts_s += batch.prompts_s()
             downmixed += sum(each.is_downmixed for each in batch.readable.values())
     _report(prompts_s, downmixed)
 
-    roles = assign_roles(parties, agents, model.calibration, agent_ids or AgentIds())
+    roles, settled = assign_roles(parties, agents, model.calibration, past)
     outcomes = [each if isinstance(each, Skipped) else roles[each] for each in by_row]
-    return FoundCallers(outcomes, whole_calls(calls, by_row, copies))
+    prompts = [(by_row.index(file), example) for file, example in examples]
+    return FoundCallers(outcomes, whole_calls(calls, by_row, copies), prompts, settled)
 
 
 def _agent_samples(paths: Sequence[Path], finder: PartyFinder) -> Mapping[Embedding, str]:

@@ -6,13 +6,14 @@ Both are audio that repeats. A prompt is what two calls share while each also ha
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import find_objects, label
 
 from whoagain.arrays import Flags
 from whoagain.audio.fingerprints import Fingerprint, FingerprintMatch, find_matches
@@ -20,23 +21,43 @@ from whoagain.audio.frontend import NO_SOUND, Recording, Track, scan
 from whoagain.audio.vad import FRAME_S
 from whoagain.errors import InputError
 from whoagain.linking.calls import CallFile
-from whoagain.parameters import PROMPTS
+from whoagain.parameters import FINGERPRINTS, PROMPTS
 from whoagain.records import Skipped
 from whoagain.runtime.executors import KILLED, in_order
 
 
 @dataclass(frozen=True)
-class ScannedBatch:
-    """`ignored` are sounds that the user knows to be recordings."""
+class KnownPrompts:
+    """Sounds that the user has `ignored`, and examples that were `learned` from earlier calls.
 
+    The `expiring` examples are still used, but their prompts need new ones.
+    """
+
+    ignored: Sequence[Fingerprint] = ()
+    learned: Sequence[Fingerprint] = ()
+    expiring: Sequence[Fingerprint] = ()
+
+    @property
+    def every(self) -> list[Fingerprint]:
+        return [*self.ignored, *self.learned, *self.expiring]
+
+    def found_in(self, fingerprint: Fingerprint, frames: int) -> Flags:
+        flags = np.zeros(frames, bool)
+        for _, _, match in _replays(self.every, [fingerprint]):
+            flags[match] = True
+        return flags
+
+
+@dataclass(frozen=True)
+class ScannedBatch:
     scanned: dict[CallFile, Recording | Skipped]
-    ignored: Sequence[Fingerprint]
+    known: KnownPrompts
 
     @classmethod
     def of(
         cls,
         files: Sequence[CallFile],
-        ignored: Sequence[Fingerprint],
+        known: KnownPrompts,
         pool: Executor,
         opening_s: float = np.inf,
         step: Callable[[], None] = lambda: None,
@@ -45,13 +66,13 @@ class ScannedBatch:
         anywhere = [replace(each, path=each.path.absolute()) for each in files]
         found = in_order(pool, partial(_scan, opening_s=opening_s), anywhere, step)
         lost = Skipped(KILLED, failed=True)
-        return cls({file: own or lost for file, own in zip(files, found, strict=True)}, ignored)
+        return cls({file: own or lost for file, own in zip(files, found, strict=True)}, known)
 
     def completed(self, files: Iterable[CallFile], pool: Executor) -> ScannedBatch:
         """With these files scanned past their openings."""
         if not (again := [file for file in files if self.readable[file].is_partial]):
             return self
-        return replace(self, scanned=self.scanned | self.of(again, (), pool).scanned)
+        return replace(self, scanned=self.scanned | self.of(again, self.known, pool).scanned)
 
     @cached_property
     def readable(self) -> dict[CallFile, Recording]:
@@ -76,6 +97,21 @@ class ScannedBatch:
         frames = (before[file].speech.sum() - after[file].speech.sum() for file in before)
         return [float(count) * FRAME_S for count in frames if count]
 
+    def new_examples(self) -> list[tuple[CallFile, Fingerprint]]:
+        """Of the prompts that have too few. Lines differ, so one example would miss some calls."""
+        tracks = (track for own in self.readable.values() for track in own.tracks)
+        # Without their margins, which may hold the caller's words.
+        margin = FINGERPRINTS.margin_frames
+        pieces = [
+            (
+                file,
+                track.fingerprint.cut(run.start + margin * (run.start > 0), run.stop - 2 * margin),
+            )
+            for file, track, flags in zip(self._owners, tracks, self._repeats.prompts, strict=True)
+            for (run,) in find_objects(label(flags)[0])
+        ]
+        return [pieces[n] for n in _fewest_examples([each for _, each in pieces], self.known)]
+
     def copies(self) -> list[tuple[CallFile, CallFile]]:
         """All tracks must be copies, since a machine's side can be the same in two calls."""
         owners, tracks = self._owners, self._repeats.tracks
@@ -94,7 +130,7 @@ class ScannedBatch:
     @cached_property
     def _repeats(self) -> Repeats:
         tracks = [track for own in self.readable.values() for track in own.tracks]
-        return find_repeats(tracks, [file.path for file in self._owners], self.ignored)
+        return find_repeats(tracks, [file.path for file in self._owners], self.known.every)
 
 
 def _scan(file: CallFile, opening_s: float) -> Recording | Skipped:
@@ -113,12 +149,13 @@ def _scan(file: CallFile, opening_s: float) -> Recording | Skipped:
 
 @dataclass(frozen=True)
 class Repeats:
-    """`tracks` have lost their prompts. Each pair of `copies` is one recording saved twice.
+    """`tracks` have lost their `prompts`. Each pair of `copies` is one recording saved twice.
 
     `unshared_s` is the speech of each track that is found nowhere else.
     """
 
     tracks: list[Track]
+    prompts: list[Flags]
     copies: list[tuple[int, int]]
     unshared_s: list[float]
 
@@ -154,7 +191,7 @@ def find_repeats(
     for (track, _), found in shared.items():
         for match in found:
             unshared[track][match.frames] = False
-    return Repeats(kept, copies, [float(flags.sum()) * FRAME_S for flags in unshared])
+    return Repeats(kept, prompts, copies, [float(flags.sum()) * FRAME_S for flags in unshared])
 
 
 def _has_other_speech(track: Track, found: Sequence[FingerprintMatch]) -> bool:
@@ -175,3 +212,44 @@ def _copy_flags(source: Flags, target: Flags, match: FingerprintMatch) -> None:
         min(match.stop, len(target), len(source) - match.shift),
     )
     target[frames] |= source[frames + match.shift]
+
+
+def _replays(
+    examples: Sequence[Fingerprint], tracks: Sequence[Fingerprint]
+) -> Iterator[tuple[int, int, slice]]:
+    """Which example, in which track, and at which frames of it."""
+    if examples and tracks:
+        for match in find_matches([*examples, *tracks], len(examples)):
+            if match.first < len(examples):
+                yield match.first, match.second - len(examples), match.reversed().frames
+
+
+def _fewest_examples(pieces: Sequence[Fingerprint], known: KnownPrompts) -> list[int]:
+    """Greedy set cover: each time, the piece with the most frames that lack examples."""
+    lacking = {n: np.zeros(each.frames.max(initial=0) + 1, int) for n, each in enumerate(pieces)}
+    for n, own in lacking.items():
+        own[pieces[n].frames] = PROMPTS.examples
+    least = {
+        n: max(PROMPTS.min_example_frames, PROMPTS.min_new_share * np.count_nonzero(own))
+        for n, own in lacking.items()
+    }
+
+    def cover(examples: Sequence[Fingerprint], worth: int) -> None:
+        left, covered = [*lacking], dict[tuple[int, int], Flags]()
+        for example, place, frames in _replays(examples, [pieces[n] for n in left]):
+            n = left[place]
+            covered.setdefault((example, n), np.zeros(len(lacking[n]), bool))[frames] = True
+        for (_, n), flags in covered.items():
+            lacking[n] -= worth * flags
+        for n in left:
+            if (lacking[n] > 0).sum() < least[n]:
+                del lacking[n]
+
+    cover(known.ignored, PROMPTS.examples)
+    cover(known.learned, 1)
+    chosen: list[int] = []
+    while lacking and len(chosen) < PROMPTS.max_new_examples:
+        chosen.append(max(lacking, key=lambda n: lacking[n].clip(0).sum()))
+        del lacking[chosen[-1]]
+        cover([pieces[chosen[-1]]], 1)
+    return chosen

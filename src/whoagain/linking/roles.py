@@ -1,31 +1,29 @@
-"""Which of a call's speakers is the caller, and which the agent.
-
-How often a voice occurs would mistake a frequent caller for an agent. What shows an agent is how
-many different people they talk to, and that those people are callers.
-"""
+"""Which of a call's speakers is the caller, and which agent they speak to."""
 
 import logging
-import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, islice, pairwise
-from typing import Literal, get_args
+from itertools import compress
+from typing import Final, Literal, get_args
 
 import numpy as np
 
 from whoagain.arrays import Integers
 from whoagain.audio.pair import Pair
 from whoagain.clustering.linkage import LinkConstraints, Statement
-from whoagain.linking.agents import AgentIds, some_of
+from whoagain.linking.agents import some_of
 from whoagain.linking.callers import PairEvidence, adapted_evidence
 from whoagain.linking.calls import CallFile
+from whoagain.linking.history import History
 from whoagain.linking.parties import Parties
+from whoagain.linking.sides import Layout, caller_sides
 from whoagain.parameters import ROLES
-from whoagain.records import Embedding, Skipped, Speaker, Utterance
+from whoagain.records import MIX, Embedding, Skipped, Speaker, Utterance
 from whoagain.scoring.calibration import Calibration
 
-Layout = Literal["channels", "directions", "mixed"]
+ALONE: Final = "alone"
+"""In place of a layout: a mono recording that is taken for the caller's alone."""
 
 _GUESSED = {
     "channels": "calls in which no voice recurs enough to show which channel is the agent's: "
@@ -41,44 +39,63 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Roles:
-    """`agent` names the other party, if there is one, and `turns` say when each of them speaks."""
+    """`agent` names the other party, if there is one, and `turns` say when each of them speaks.
+
+    Where there was a choice, the caller is on `side` of the call's `layout`, unless `guessed`.
+    """
 
     caller: Speaker
     agent: str | None = None
     turns: tuple[Utterance, ...] = ()
+    agent_speaker: Speaker | None = None
+    layout: Layout | Literal["alone"] | None = None
+    side: int | None = None
+    guessed: bool = False
 
 
 def assign_roles(
     calls: Mapping[CallFile, Parties | Skipped],
     agents: Mapping[Embedding, str],
     calibration: Calibration,
-    ids: AgentIds,
-) -> dict[CallFile, Roles | Skipped]:
-    """`agents` are the user's samples, with their names."""
+    history: History,
+) -> tuple[dict[CallFile, Roles | Skipped], dict[int, int]]:
+    """Also the caller's side in those earlier calls where it is now sure.
+
+    `agents` are the user's samples, with their names.
+    """
     outcomes = {
-        file: own if isinstance(own, Skipped) else Roles(next(iter(own.speakers.values())))
+        file: own if isinstance(own, Skipped) else _unopposed(file, own)
         for file, own in calls.items()
     }
     spoken = {file: own for file, own in calls.items() if isinstance(own, Parties)}
     sided = {file: own for file, own in spoken.items() if own.has_sides}
-    if not (sided or (spoken and (agents or ids.heard))):
-        return outcomes
-    voices = _Voices(spoken.values(), agents, calibration, ids)
+    if not (sided or (spoken and (agents or history.calls))):
+        return outcomes, {}
+    voices = _Voices(spoken.values(), agents, calibration, history)
     callers = {file: next(iter(own.speakers)) for file, own in spoken.items()}
+    settled = {}
     for layout in get_args(Layout):
         alike = {file: own for file, own in sided.items() if _layout(file, own) == layout}
-        numbers = [*map(voices.numbers, alike.values())]
-        found = caller_sides(numbers, voices.sampled, [*map(voices.hints, alike.values())], layout)
-        for (file, own), side in zip(alike.items(), found.sides, strict=True):
-            outcomes[file] = voices.roles(own, side) if side else Skipped("only the agent speaks")
+        earlier = {key: own.parties for key, own in history.calls.items() if own.layout == layout}
+        every = [*alike.values(), *earlier.values()]
+        numbers, hints = [*map(voices.numbers, every)], [*map(voices.hints, every)]
+        found = caller_sides(numbers, voices.sampled, hints, layout, history.sides.get(layout, ()))
+        for (file, own), side, sure in zip(alike.items(), found.sides, found.sure, strict=False):
+            outcomes[file] = (
+                replace(voices.roles(own, side), layout=layout, side=side, guessed=not sure)
+                if side
+                else Skipped("only the agent speaks")
+            )
             callers[file] = side or callers[file]
+        for place, key in enumerate(earlier, len(alike)):
+            if found.sure[place] and (side := found.sides[place]):
+                settled[key] = side
         if guessed := [file.path.name for file in compress(alike, found.guessed)]:
             _logger.warning(_GUESSED[layout], len(guessed), some_of(guessed))
         elif alike and layout == "channels":
-            counts = Counter(found.sides)
+            counts = Counter(found.sides[: len(alike)])
             _logger.info("stereo calls with the caller left: %s, right: %s", counts[1], counts[2])
     _report_mixed({file: outcomes[file] for file, own in sided.items() if own.is_mixed})
-    voices.remember_agents()
     if doubted := [
         file.path.name
         for file, side in callers.items()
@@ -87,7 +104,15 @@ def assign_roles(
         _logger.warning(
             "calls whose caller sounds like an agent: %s (%s)", len(doubted), some_of(doubted)
         )
-    return outcomes
+    return outcomes, settled
+
+
+def _unopposed(file: CallFile, call: Parties) -> Roles:
+    """Of a call with one track: a mono recording, or the channel that the user named."""
+    caller = next(iter(call.speakers.values()))
+    if caller.channel == MIX:
+        return Roles(caller, layout=ALONE)
+    return Roles(caller, layout=_layout(file, call), side=caller.channel)
 
 
 def _layout(file: CallFile, call: Parties) -> Layout:
@@ -102,44 +127,57 @@ class _Voices:
         calls: Collection[Parties],
         agents: Mapping[Embedding, str],
         calibration: Calibration,
-        ids: AgentIds,
+        history: History,
     ) -> None:
-        spoken = (each.embedding for call in calls for each in call.speakers.values())
-        named = {**agents, **ids.heard}
-        places = {embedding: place for place, embedding in enumerate([*named, *spoken])}
+        earlier = history.calls.values()
+        every = [*(each.parties for each in earlier), *calls]
+        spoken = (each.embedding for call in every for each in call.speakers.values())
+        places = {embedding: place for place, embedding in enumerate([*agents, *spoken])}
         # The parties of one call share a line, which can make them seem one voice in the archive.
-        apart = [
+        stated = [
             Statement(*([places[call.speakers[side].embedding]] for side in call.distinct))
-            for call in calls
+            for call in every
             if call.distinct
         ]
-        names = dict(enumerate(named.values()))
-        is_bound = apart or len(set(names.values())) > 1
-        constraints = LinkConstraints.of(len(places), apart, names) if is_bound else None
+        by_name = defaultdict[str, list[int]](list)
+        for each in earlier:
+            by_name[each.agent].append(places[each.agent_voice])
+        stated += map(Statement, by_name.values())
+        names = dict(enumerate(agents.values()))
+        is_bound = stated or len(set(names.values())) > 1
+        constraints = LinkConstraints.of(len(places), stated, names) if is_bound else None
         evidence, groups = adapted_evidence([*places], calibration, constraints)
         self._numbers = dict(zip(places, groups.tolist(), strict=True))
         self._uses = np.bincount(groups)
-        self._names = {self._numbers[sample]: name for sample, name in named.items()}
         self.sampled = {self._numbers[sample] for sample in agents}
         self._likely = _likely_samples(evidence, groups, [*agents.values()])
-        self._ids, self._sample_names = ids, set(agents.values())
-        self._answered = defaultdict[int, dict[int, Embedding]](dict)  # by agent, then by caller
+        sure = [each for each in earlier if not each.guessed]
+        self._agents = self.sampled | {self._numbers[each.agent_voice] for each in sure}
+        # Channels have their usual side to go by, and a wrong one must not confirm itself here.
+        self._recalled = {self._numbers[e.agent_voice] for e in sure if e.layout == "mixed"}
+        self._ids, self._sample_names = history.agent_ids, set(agents.values())
+        # If two ids turn out to be one voice, that with more calls lasts, or else the older.
+        lasting = sorted(by_name, key=lambda name: (len(by_name[name]), -by_name[name][0]))
+        self._names = {int(groups[by_name[name][0]]): name for name in lasting}
+        samples = {self._numbers[sample]: name for sample, name in agents.items()}
         # Of two voices that are each a little like a sample, one is somebody else.
-        heard = set(groups[len(named) :].tolist())
-        taken = {name for voice, name in self._names.items() if voice in heard}
-        self._namesakes = {}
+        heard = set(groups[len(agents) :].tolist())
+        taken = {name for voice, name in (self._names | samples).items() if voice in heard}
         for voice, (name, odds) in sorted(self._likely.items(), key=lambda each: -each[1][1]):
             if voice in heard and (name not in taken or odds >= ROLES.sure_sample_log_odds):
-                self._namesakes[voice] = name
+                self._names[voice] = name
                 taken.add(name)
+        self._names |= samples
 
     def numbers(self, call: Parties) -> dict[int, int]:
         return {side: self._numbers[each.embedding] for side, each in call.speakers.items()}
 
     def hints(self, call: Parties) -> dict[int, float]:
-        """For each side, the log ratio of its being the agent, by its words and the samples."""
+        """For each side, the log ratio of its being the agent, by words, samples and history."""
         return {
-            side: call.agent_log_ratios.get(side, 0.0) + self._likely.get(voice, ("", 0.0))[1]
+            side: call.agent_log_ratios.get(side, 0.0)
+            + self._likely.get(voice, ("", 0.0))[1]
+            + ROLES.earlier_agent_log_ratio * (voice in self._recalled)
             for side, voice in self.numbers(call).items()
         }
 
@@ -161,19 +199,14 @@ class _Voices:
         if not others:
             return Roles(caller)
         if (agent := numbers[others[0]]) not in self._names:
-            self._names[agent] = self._namesakes.get(agent) or self._ids.new(self._sample_names)
-        self._answered[agent][numbers[side]] = call.speakers[others[0]].embedding
+            self._names[agent] = self._ids.new(self._sample_names)
+        self._agents.add(agent)
         turns = _turns(caller, [call.speakers[each] for each in others])
-        return Roles(caller, self._names[agent], turns)
+        return Roles(caller, self._names[agent], turns, call.speakers[others[0]])
 
     def is_agent(self, speaker: Speaker) -> bool:
-        """In a sample, or in any call whose `roles` have been given."""
-        return self._numbers[speaker.embedding] in self._names
-
-    def remember_agents(self) -> None:
-        for voice, own in self._answered.items():
-            if len(own) >= ROLES.agent_partners and self._names[voice] not in self._sample_names:
-                self._ids.remember(self._names[voice], own.values())
+        """In a sample, an earlier call, or any call whose `roles` have been given."""
+        return self._numbers[speaker.embedding] in self._agents
 
 
 def _likely_samples(
@@ -232,107 +265,3 @@ def _report_mixed(outcomes: Mapping[CallFile, Roles | Skipped]) -> None:
             len(whole),
             some_of(whole),
         )
-
-
-@dataclass(frozen=True)
-class CallerSides:
-    """The caller's side for each call, or None where only an agent speaks.
-
-    `guessed` marks the calls in which too little speaks for that side.
-    """
-
-    sides: list[int | None]
-    guessed: list[bool]
-
-
-def caller_sides(
-    calls: Sequence[Mapping[int, int]],
-    known_agents: Collection[int] = (),
-    hints: Sequence[Mapping[int, float]] = (),
-    layout: Layout = "channels",
-) -> CallerSides:
-    """Each call maps its sides with a voice, from 1, to the number of that voice.
-
-    `hints` has, for each call, the log ratios of other evidence that a side is the agent's.
-    """
-    hints = hints or [{}] * len(calls)
-    partners: dict[int, set[int]] = defaultdict(set)
-    for call in calls:
-        for voice in call.values():
-            partners[voice].update(set(call.values()) - {voice})
-    by_voice = _agentness(partners, known_agents)
-    agentness = [
-        {side: by_voice[voice] + hint.get(side, 0.0) for side, voice in call.items()}
-        for call, hint in zip(calls, hints, strict=True)
-    ]
-    is_plain = [
-        any(hint.values())
-        or any(v in known_agents or len(partners[v]) >= ROLES.agent_partners for v in call.values())
-        for call, hint in zip(calls, hints, strict=True)
-    ]
-    is_unopposed = [own.get(1, 0) <= own.get(2, 0) for own in agentness]
-    if layout == "directions":  # what was received is the caller's, unless the voices are plain
-        agentness = [
-            own if plain else dict.fromkeys(own, 0.0)
-            for own, plain in zip(agentness, is_plain, strict=True)
-        ]
-    # Most systems keep the caller on one side; some swap by the direction of the call.
-    leads = {
-        (call[first], call[second]): own[second] - own[first]
-        for call, own in zip(calls, agentness, strict=True)
-        for first, second in islice(pairwise(sorted(call)), 1)
-        if call[first] != call[second]
-    }
-    votes = [math.copysign(1, lead) for lead in leads.values() if lead]
-    usual = ROLES.usual_side_weight * (sum(votes) / (len(votes) + 1)) ** 3
-    chosen = [
-        min(own, key=lambda side: (own[side] - usual * (side == min(own)), side))
-        for own in agentness
-    ]
-
-    opposite = {
-        voice
-        for call, side in zip(calls, chosen, strict=True)
-        for voice in call.values()
-        if voice != call[side] and len(partners[voice]) >= ROLES.agent_partners
-    }
-    sides = [
-        None
-        if call[side] in known_agents or (len({*call.values()}) == 1 and call[side] in opposite)
-        else side
-        for call, side in zip(calls, chosen, strict=True)
-    ]
-    if layout == "directions" and usual >= 0:
-        sides = [side if 1 in call else None for call, side in zip(calls, sides, strict=True)]
-    # Channels keep their order from call to call. Who speaks first does not.
-    is_settled = [layout == "channels" and any(is_plain)] * len(calls)
-    if layout == "directions":
-        is_settled = [own or side != 1 for own, side in zip(is_unopposed, sides, strict=True)]
-    guessed = [
-        side is not None and len({*call.values()}) > 1 and not (plain or settled)
-        for call, side, plain, settled in zip(calls, sides, is_plain, is_settled, strict=True)
-    ]
-    return CallerSides(sides, guessed)
-
-
-def _agentness(partners: Mapping[int, set[int]], known: Collection[int]) -> dict[int, float]:
-    """A frequent caller meets many agents too. But each of them outranks their other partners."""
-    alone = {
-        voice: math.log(len(own) or 1) + ROLES.known_log_ratio * (voice in known)
-        for voice, own in partners.items()
-    }
-    leads = {(voice, other): 0.0 for voice, own in partners.items() for other in own}
-
-    def standing(voice: int, total: float) -> float:
-        return float(
-            alone[voice]
-            + max(-ROLES.max_company_log_ratio, min(total, ROLES.max_company_log_ratio))
-        )
-
-    totals = dict.fromkeys(partners, 0.0)
-    for _ in range(ROLES.rounds):
-        # A pair is judged by the other partners of each, or it would confirm itself.
-        apart = {pair: standing(pair[0], totals[pair[0]] - lead) for pair, lead in leads.items()}
-        leads = {pair: math.tanh((own - apart[pair[::-1]]) / 2) for pair, own in apart.items()}
-        totals = {voice: sum(leads[voice, each] for each in own) for voice, own in partners.items()}
-    return {voice: standing(voice, total) for voice, total in totals.items()}

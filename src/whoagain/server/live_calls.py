@@ -4,14 +4,17 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from uuid import uuid4
 
 import numpy as np
 
+from whoagain.audio.frontend import fingerprint_of
 from whoagain.audio.vad import load_vad
 from whoagain.embedding.features import PCM_SCALE
 from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.linking.prompts import KnownPrompts
 from whoagain.live import (
     NO_STORE,
     LiveAnswer,
@@ -54,6 +57,8 @@ class LiveCalls:
         self._metrics = metrics
         self._spool = spool
         self._model = store.voice_model(service.options.voice_model)
+        self._ignored = [*map(fingerprint_of, service.options.ignore)]
+        self._prompts = self._read_prompts()
         load_vad()  # so that the first call does not wait for it
         self._calls: dict[str, LiveCall] = {}
         metrics.live_calls.set_function(self._in_progress)
@@ -72,6 +77,7 @@ class LiveCalls:
         """Take 16-bit little-endian mono `audio` until it ends, and give the last answer."""
         live, name = LiveCall(call, rate_hz, self._store, self._model), uuid4().hex
         voices = asyncio.Queue[Embedding | None]()
+        live.leave_out(self._prompts)
         with self._line(live):
             comparing = asyncio.create_task(self._compare(live, name, voices, tell))
             try:
@@ -83,12 +89,15 @@ class LiveCalls:
                     self._metrics.live_audio.inc(len(pcm) / _SAMPLE_BYTES / rate_hz)
                     if is_new or last:
                         await self._write(live, name)
-                        voices.put_nowait(None if last else live.voice)
+                        if last or live.voice:
+                            voices.put_nowait(None if last else live.voice)
                 await asyncio.wait([comparing], timeout=limits.STORE_WAIT_S)
             finally:  # a stream that breaks off is a call too
                 comparing.cancel()
                 if self._spool is not None and (unstored := live.unstored()):
                     self._spool.send(name, unstored)
+                elif self._spool is not None:  # its speech may have turned out to be a prompt
+                    self._spool.discard(name)
         answer = comparing.result() if comparing.done() else live.unsure(NO_STORE, ended=True)
         if self._spool and not self._spool.is_store_away and answer.found.note != NO_STORE:
             await self._spool.drain()
@@ -108,6 +117,9 @@ class LiveCalls:
         self, live: LiveCall, name: str, voices: asyncio.Queue[Embedding | None], tell: Tell | None
     ) -> LiveAnswer:
         """Each voice in turn, and at None the whole call."""
+        with suppress(InputError):  # those of the last call will do while the store is away
+            self._prompts = await asyncio.to_thread(self._read_prompts)
+            live.leave_out(self._prompts)
         while True:
             voice = await voices.get()
             try:
@@ -119,6 +131,10 @@ class LiveCalls:
                 return answer
             if tell:
                 await tell(answer)
+
+    def _read_prompts(self) -> KnownPrompts:
+        known = self._store.prompts()
+        return replace(known, ignored=self._ignored or known.ignored)
 
     async def _write(self, live: LiveCall, name: str) -> None:
         if self._spool is not None and (unstored := live.unstored()):

@@ -81,6 +81,9 @@ class Spool:
         self._waiting[task] = unstored
         task.add_done_callback(self._waiting.pop)
 
+    def discard(self, name: str) -> None:
+        self._disk.submit(_remove, self._folder / f"{name}.json")
+
     async def drain(self) -> None:
         """Wait for the calls that have been sent so far, but not for long."""
         if self._waiting:

@@ -119,10 +119,14 @@ def _date_s(call: Call) -> float:
 
 @dataclass(frozen=True)
 class IngestPlan:
-    """`barred` has the reason, by key. `pending` are new, changed, or were unreadable."""
+    """`barred` has the reason, by key. `pending` are new, changed, or were unreadable.
+
+    `stored` are the others that have a recording, by the id of their row.
+    """
 
     barred: Mapping[str, str]
     pending: Sequence[IncomingCall]
+    stored: Mapping[int, IncomingCall]
 
 
 def deduplicate(
@@ -136,15 +140,17 @@ def deduplicate(
     incoming = [each for each in incoming if each.key not in barred]
     known = _known(db, incoming)
     _take_new_details(db, [(each, known[each.key]) for each in incoming if each.key in known])
-    new, retried = [], []
+    new, retried, stored = [], [], {}
     for each in incoming:
         row = known.get(each.key)
         if row and row.failed:
             retried.append(each)
         elif row is None or (each.recording and row.recording not in each.recordings):
             new.append(each)
+        elif each.recording:
+            stored[row.id] = each
     # Last, so that a resumed import is cut into the same chunks as an unbroken one.
-    return IngestPlan(barred, [*_legs_together(new), *retried])
+    return IngestPlan(barred, [*_legs_together(new), *retried], stored)
 
 
 def barred_among(db: Connection, incoming: Sequence[IncomingCall]) -> dict[str, str]:

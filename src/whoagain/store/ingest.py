@@ -4,15 +4,14 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from time import time
 from typing import TypeVar
-from uuid import uuid4
 
-from scipy.cluster.hierarchy import DisjointSet
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, exists, func, insert, or_, select
 
-from whoagain.errors import WhoagainError
-from whoagain.linking.agents import AgentIds, highest_number, warn_of_agents
+from whoagain.audio.frontend import fingerprint_of
+from whoagain.embedding.models import VoiceModel
+from whoagain.linking.agents import some_of, warn_of_agents
+from whoagain.linking.history import History
 from whoagain.linking.options import LinkOptions
 from whoagain.linking.pipeline import FoundCallers, find_callers
 from whoagain.linking.result import LinkedCall, Linking
@@ -24,26 +23,25 @@ from whoagain.store.db import audit
 from whoagain.store.db.database import Database
 from whoagain.store.db.hashes import as_stored
 from whoagain.store.db.rows import (
-    DAY_S,
-    CallRow,
-    calls_with,
-    columns_of,
-    delete_embeddings,
     mark_changed,
     read_calls,
-    read_embeddings,
     read_settings,
     update_rows,
-    write_embedding,
-    write_settings,
 )
-from whoagain.store.db.schema import callers, calls, voiceprints
-from whoagain.store.db.schema import settings as settings_table
-from whoagain.store.deduplication import IncomingCall, barred_among, deduplicate, incoming_calls
-from whoagain.store.encoder import calibration_of
+from whoagain.store.db.schema import callers, calls, decided_calls, watch_list
+from whoagain.store.deduplication import (
+    IncomingCall,
+    IngestPlan,
+    barred_among,
+    deduplicate,
+    incoming_calls,
+)
+from whoagain.store.history import Historian
 from whoagain.store.identification import Identification
+from whoagain.store.options import Reading, flags, keep_linking, keep_reading
 from whoagain.store.queries import find_caller, stored_calls, with_legs
-from whoagain.store.relinking import relink, relink_if_due
+from whoagain.store.relinking import relink_if_due
+from whoagain.store.writing import write_calls
 
 # Prompts, sides and agents are inferred among this many calls. A killed import loses no more.
 CHUNK_CALLS = 300
@@ -51,17 +49,48 @@ CHUNK_CALLS = 300
 _T = TypeVar("_T")
 
 
-# Stored rows are found again by this very text.
-_LOST = "the recording could not be heard again when the encoder was changed"
-_DROP = "With --drop-missing they keep their caller and lose their voiceprint"
-_HELD = "Under the legal hold their voiceprints may not be dropped"
-
-
 _logger = logging.getLogger(__name__)
+
+
+class Ingest:
+    """One run's way from recordings to stored calls, with what the store remembers."""
+
+    def __init__(
+        self, database: Database, historian: Historian, options: LinkOptions, model: VoiceModel
+    ) -> None:
+        self._database, self._historian, self._model = database, historian, model
+        with database.reading() as db:
+            self.reading = Reading(options, read_settings(db))
+        self._history = History()
+
+    def find(self, incoming: Sequence[IncomingCall], progress: Progress | None) -> FoundCallers:
+        options, keys = self.reading.options, {each.key for each in incoming}
+        is_named = options.channel is not None and options.mono != "mixed"
+        self._history = self._historian.recall(self._model, "sides" if is_named else "agents", keys)
+        given = [each.call for each in incoming]
+        return find_callers(given, options, self._model, progress, self._history)
+
+    def write(
+        self, db: Connection, incoming: Sequence[IncomingCall], found: FoundCallers
+    ) -> dict[str, int]:
+        """What was last found. The answer is the id of each stored row, by key."""
+        ids = write_calls(db, incoming, found)
+        rows = {place: ids[each.key] for place, each in enumerate(incoming) if each.key in ids}
+        read_with = {
+            row: {"read_with": self.reading.of(incoming[n].call)} for n, row in rows.items()
+        }
+        update_rows(db, calls, read_with)
+        self._historian.record(db, rows, found, self._history)
+        return ids
+
+    def mistaken(self, found: FoundCallers) -> set[int]:
+        """The earlier calls in which the agent turns out to have been taken for the caller."""
+        return {row for row, side in found.settled.items() if side != self._history.calls[row].side}
 
 
 def import_calls(
     database: Database,
+    historian: Historian,
     given: Sequence[Call],
     options: LinkOptions,
     actor: str,
@@ -71,52 +100,71 @@ def import_calls(
     with database.reading() as db:
         settings = read_settings(db)
     model, voice_model = encoder.load(encoder.chosen(options.voice_model, settings))
+    if kept := flags(settings, unless=options.given):
+        _logger.info("with the store's options: %s", " ".join(kept))
+    ignored = [*map(fingerprint_of, options.ignore)]
+    ingest = Ingest(database, historian, options, model)
     incoming = incoming_calls(given, settings.secret)
     with database.writing() as db:
         encoder.adopt(db, model.encoder.stamp, voice_model)
-        _adopt_options(db, options)
+        keep_linking(db, ingest.reading.options)
         plan = deduplicate(db, incoming, actor, readmit)
-    if known := len(incoming) - len(plan.barred) - len(plan.pending):
+        pending = [*plan.pending, *_outdated(db, plan, ingest.reading)]
+        if not pending:
+            keep_reading(db, options, ignored)
+    if known := len(incoming) - len(plan.barred) - len(pending):
         _logger.info("calls that the store has already: %s", f"{known:,}")
-    ids = agent_ids(database)
-    for chunk, advance in chunks(plan.pending, progress):
-        found = find_callers([each.call for each in chunk], options, model, advance, ids)
+
+    def store(some: Sequence[IncomingCall], advance: Progress | None) -> set[int]:
+        found = ingest.find(some, advance)
         with database.writing() as db:
             encoder.adopt(db, model.encoder.stamp, voice_model)
-            audit.log(db, actor, "import", calls=len(write_calls(db, chunk, found)))
+            if any(isinstance(each, Roles) for each in found.outcomes):  # or they may be wrong
+                keep_reading(db, options, ignored)
+            audit.log(db, actor, "import", calls=len(ingest.write(db, some, found)))
+        return ingest.mistaken(found)
+
+    for chunk, advance in chunks(pending, progress):
+        if again := _correctable(database, store(chunk, advance)):
+            _logger.warning(
+                "stored calls whose agent had been taken for the caller, and that are read again: "
+                "%s (%s)",
+                len(again),
+                some_of([each.call.id for each in again]),
+            )
+            store(again, None)
     relink_if_due(database)
     with database.reading() as db:
-        return Linking(_rows(db, given, incoming, options), model.name)
+        return Linking(_rows(db, given, incoming, ingest.reading.options), model.name)
 
 
-def agent_ids(database: Database) -> AgentIds:
-    """Counted in the store, so that no other run, now or later, gives one to somebody else."""
-
-    def next_number() -> int:
-        with database.writing() as db:
-            last = db.scalar(select(settings_table.c.value).filter_by(name="last_agent"))
-            if last is None:  # the first release counted from 1 in every run
-                last = highest_number(db.scalars(select(calls.c.agent).distinct()))
-            write_settings(db, last_agent=last + 1)
-        return int(last + 1)
-
-    return AgentIds(next_number)
+def _outdated(db: Connection, plan: IngestPlan, reading: Reading) -> list[IncomingCall]:
+    rows = reading.outdated(db, {row: each.call for row, each in plan.stored.items()})
+    if rows and read_settings(db).legal_hold:
+        _logger.warning("stored calls that the legal hold keeps as they were read: %s", len(rows))
+        return []
+    if rows:
+        _logger.info("stored calls that are read again, with these options: %s", f"{len(rows):,}")
+    return [each for row, each in plan.stored.items() if row in rows]
 
 
-def _adopt_options(db: Connection, options: LinkOptions) -> None:
-    before = read_settings(db)
-    if (before.false_link_rate, before.voice_only) == (options.false_link_rate, options.voice_only):
-        return
-    if before.false_link_rate:
-        _logger.warning(
-            "the store was linked with --false-link-rate %g%s; all of it is now linked anew, with "
-            "this run's options",
-            before.false_link_rate,
-            " --voice-only" * before.voice_only,
+def _correctable(database: Database, mistaken: set[int]) -> list[IncomingCall]:
+    """Not those that somebody has named, flagged or decided on."""
+    with database.reading() as db:
+        settings = read_settings(db)
+        own_ids = or_(callers.c.id == calls.c.caller, callers.c.merged_into == calls.c.caller)
+        is_marked = or_(callers.c.name.is_not(None), callers.c.id.in_(select(watch_list.c.caller)))
+        rows = read_calls(
+            db,
+            calls.c.id.in_(() if settings.legal_hold else mistaken),
+            ~exists().where(decided_calls.c.call == calls.c.id),
+            ~exists().where(own_ids, is_marked),
         )
-    mark_changed(
-        db, link_due=True, false_link_rate=options.false_link_rate, voice_only=options.voice_only
-    )
+    return [
+        replace(incoming_calls([call], settings.secret)[0], key=row.key, leg_keys=(row.key,))
+        for row in rows
+        if row.recording and (call := as_stored(settings.secret, row.call, row.recording))
+    ]
 
 
 def _rows(
@@ -134,15 +182,13 @@ def _rows(
     )
 
 
-def add_provisionally(
-    db: Connection, new_call: IncomingCall, voice: Roles | Skipped, found: Identification
-) -> bool:
-    """Whether it was stored. It takes the caller that was found, or one of its own."""
-    if not (row_id := write_calls(db, [new_call], FoundCallers([voice], [[0]])).get(new_call.key)):
-        return False
+def link_provisionally(
+    db: Connection, row_id: int, voice: Roles | Skipped, found: Identification
+) -> None:
+    """A call that has just been stored takes the caller that was found, or one of its own."""
     legs = read_calls(db, with_legs(calls.c.id == row_id))
     if isinstance(voice, Skipped):
-        return True
+        return
     if leg := next((row for row in legs if row.caller), None):
         names = ("caller", "maybe_caller", "probability", "evidence")
         link = {name: getattr(leg, name) for name in names}
@@ -150,7 +196,6 @@ def add_provisionally(
         link = _provisional_link(db, found)
     update_rows(db, calls, {row_id: {**link, "provisional": True}})
     mark_changed(db, db.scalars(select(calls.c.caller).where(calls.c.id == row_id)).all())
-    return True
 
 
 def _provisional_link(db: Connection, found: Identification) -> dict[str, object]:
@@ -190,160 +235,3 @@ def chunks(
 
         yield items[start : start + size], advance
         start += size
-
-
-def speaker_columns(outcome: Roles | Skipped) -> dict[str, object]:
-    if isinstance(outcome, Skipped):
-        nothing = dict.fromkeys(("speech_s", "heard_channel", "agent"))
-        return {"note": outcome.note, "failed": outcome.failed, **nothing}
-    return {
-        "note": "",
-        "failed": False,
-        "speech_s": float(outcome.caller.speech_s),
-        "heard_channel": int(outcome.caller.channel),
-        "agent": outcome.agent,
-    }
-
-
-def write_calls(
-    db: Connection, incoming: Sequence[IncomingCall], found: FoundCallers
-) -> dict[str, int]:
-    """The id of each stored row, by key."""
-    # Somebody may have been forgotten, or another import have run, while the audio was read.
-    barred = barred_among(db, incoming)
-    stored = {row.key: row for row in calls_with(db, "key", (each.key for each in incoming))}
-    ids = {}
-    for each, outcome in zip(incoming, found.outcomes, strict=True):
-        if each.key in barred:
-            continue
-        columns = {**speaker_columns(outcome), "recording": each.recording}
-        old = stored.get(each.key)
-        if old and _is_another_call(db, old, each, outcome):
-            update_rows(db, calls, {old.id: {"key": uuid4().hex, "path": None}})
-            old = None
-        if old:
-            ids[each.key] = old.id
-            if old.failed and columns["failed"] and old.note == columns["note"]:
-                continue
-            update_rows(db, calls, {old.id: columns})
-            if delete_embeddings(db, [old.id]) and isinstance(outcome, Skipped):
-                unlinked = dict.fromkeys(("caller", "maybe_caller", "probability"))
-                update_rows(db, calls, {old.id: {**unlinked, "evidence": {}}})
-        else:
-            row = {"key": each.key, "whole": uuid4().hex, "date_s": each.date_s, "added_s": time()}
-            row |= {**columns_of(each.call), **columns, "evidence": {}, "provisional": False}
-            ids[each.key] = db.execute(insert(calls).returning(calls.c.id), row).scalar_one()
-        if isinstance(outcome, Roles):
-            write_embedding(db, ids[each.key], outcome.caller.embedding)
-    _join_legs(db, incoming, found)
-    if any(key not in stored or not stored[key].failed for key in ids) or any(
-        isinstance(outcome, Roles) for outcome in found.outcomes
-    ):
-        legs = calls_with(db, "whole", (row.whole for row in calls_with(db, "id", ids.values())))
-        mark_changed(db, (row.caller for row in (*stored.values(), *legs)), link_due=True)
-    return ids
-
-
-def _is_another_call(
-    db: Connection, old: CallRow, new_call: IncomingCall, outcome: Roles | Skipped
-) -> bool:
-    """A file that has changed may have grown, or a new call may have taken its name."""
-    if new_call.call.time or new_call.recording == old.recording:
-        return False
-    settings = read_settings(db)
-    before = read_embeddings(db, settings.encoder, voiceprints.c.call == old.id).get(old.id)
-    if before is None or isinstance(outcome, Skipped):
-        return old.caller is not None
-    return (
-        float(before.vector @ outcome.caller.embedding.vector)
-        < calibration_of(settings).near_cosine
-    )
-
-
-def _join_legs(db: Connection, incoming: Sequence[IncomingCall], found: FoundCallers) -> None:
-    """Give one `whole` to the legs of a call, whichever import each came in."""
-    rows = {
-        row.key: row for row in calls_with(db, "key", (k for a in incoming for k in a.leg_keys))
-    }
-    families = [
-        *([rows[key] for key in each.leg_keys if key in rows] for each in incoming),
-        *([rows[incoming[n].key] for n in own if incoming[n].key in rows] for own in found.legs),
-    ]
-    own = [rows[each.key] for each in incoming if each.key in rows]
-    copies = calls_with(db, "recording", (row.recording for row in own if row.speech_s))
-    linked_ids = {id_ for row in own for id_ in (row.call.linked_id, row.call.id)}
-    by_file = calls_with(db, "recording", (each for one in incoming for each in one.caller_files))
-    families += (
-        [rows[one.key], *(row for row in by_file if row.recording in one.caller_files)]
-        for one in incoming
-        if one.key in rows and one.caller_files
-    )
-    relatives = [*calls_with(db, "linked_id", linked_ids), *calls_with(db, "call_id", linked_ids)]
-    for row in own:
-        same_side = (each for each in copies if each.call.channel == row.call.channel)
-        families.append([row, *(each for each in same_side if each.recording == row.recording)])
-        # Ids repeat from one list to the next, so only a leg on the same day is believed.
-        families += (
-            [row, each]
-            for each in relatives
-            if (row.call.linked_id or each.call.linked_id)
-            and (row.call.linked_id or row.call.id) == (each.call.linked_id or each.call.id)
-            and row.call.time
-            and each.call.time
-            and abs(row.date_s - each.date_s) < DAY_S
-        )
-    wholes = DisjointSet(row.whole for family in families for row in family)
-    for family in families:
-        for row in family[1:]:
-            wholes.merge(family[0].whole, row.whole)
-    for same in wholes.subsets():
-        if len(same) > 1:
-            db.execute(update(calls).where(calls.c.whole.in_(same)).values(whole=min(same)))
-
-
-def reembed(
-    database: Database,
-    options: LinkOptions,
-    actor: str,
-    drop_missing: bool,
-    progress: Progress | None,
-) -> int:
-    """The number of calls that are left with no voiceprint."""
-    model, voice_model = encoder.load(encoder.chosen(options.voice_model))
-    stamp = model.encoder.stamp
-    with database.reading() as db:
-        secret, waiting = read_settings(db).secret, _without(db, stamp)
-    # A file that has been replaced may hold somebody else.
-    unchanged = ((row, as_stored(secret, row.call, row.recording)) for row in waiting)
-    waiting = [replace(row, call=call) for row, call in unchanged if call]
-    for rows, advance in chunks(waiting, progress):
-        own_sides = [replace(row.call, channel=row.heard_channel or None) for row in rows]
-        found = find_callers(own_sides, options, model, advance)
-        with database.writing() as db:
-            present = {row.id for row in calls_with(db, "id", (row.id for row in rows))}
-            for row, outcome in zip(rows, found.outcomes, strict=True):
-                if isinstance(outcome, Roles) and row.id in present:
-                    write_embedding(db, row.id, outcome.caller.embedding)
-    with database.writing() as db:
-        lost, is_held = _without(db, stamp), read_settings(db).legal_hold
-        if (is_held or not drop_missing) and (news := [row for row in lost if not row.note]):
-            raise WhoagainError(
-                f"calls whose recording is gone, changed or unreadable: {len(news):,}, such as "
-                f"{news[0].call.path or news[0].call.id}; the store keeps its old encoder. "
-                + (_HELD if is_held else _DROP)
-            )
-        update_rows(
-            db, calls, {row.id: {"note": ""} for row in read_calls(db, calls.c.note == _LOST)}
-        )
-        update_rows(db, calls, {row.id: {"note": _LOST} for row in lost})
-        if not is_held:
-            db.execute(delete(voiceprints).where(voiceprints.c.encoder != stamp))
-        mark_changed(db, encoder=stamp, voice_model=voice_model, scrub_due=True)
-        audit.log(db, actor, "reembed", encoder=stamp, lost=len(lost))
-        relink(db)
-    return len(lost)
-
-
-def _without(db: Connection, stamp: str) -> list[CallRow]:
-    done = select(voiceprints.c.call).where(voiceprints.c.encoder == stamp)
-    return read_calls(db, calls.c.speech_s.is_not(None), calls.c.id.not_in(done))

@@ -1,6 +1,6 @@
 """What a caller may ask for: erasure, expiry, and a copy of all that the store holds on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from itertools import product
@@ -22,6 +22,7 @@ from whoagain.store.db.rows import (
     mark_changed,
     read_calls,
     read_settings,
+    update_rows,
     vector_of,
 )
 from whoagain.store.db.schema import (
@@ -114,13 +115,37 @@ def erase(
         barred |= {m for row in rows for m in periods_of(secret, row.call)}
     suppress(db, barred, reason)
     ids = [row.id for row in rows]
-    embeddings = delete_embeddings(db, ids)
-    decided = set[int]()
+    embeddings, decided = delete_embeddings(db, ids), _undecide(db, ids)
     for batch in batches(ids):
-        about = decided_calls.c.call.in_(batch)
-        decided.update(db.scalars(select(decided_calls.c.decision).where(about)))
         db.execute(delete(calls).where(calls.c.id.in_(batch)))
-    changed = {row.caller for row in rows if row.caller} | (owners or set())
+    dropped = _leave_callers(db, {row.caller for row in rows} | (owners or set()), decided)
+    return {"calls": len(rows), "voiceprints": embeddings, "decisions": dropped}
+
+
+def disown(db: Connection, rows: Sequence[CallRow]) -> int:
+    """For calls that were stored with somebody else's voice. The count of decisions that went.
+
+    Their callers' ids and names must not pass to the voice that takes its place.
+    """
+    unlinked: Plain = {"caller": None, "maybe_caller": None, "probability": None, "evidence": {}}
+    update_rows(db, calls, dict.fromkeys((row.id for row in rows), unlinked))
+    decided = _undecide(db, [row.id for row in rows])
+    return _leave_callers(db, {row.caller for row in rows}, decided)
+
+
+def _undecide(db: Connection, rows: Sequence[int]) -> set[int]:
+    """Take the calls out of the decisions about them, which are returned."""
+    taken = delete(decided_calls).returning(decided_calls.c.decision)
+    return {
+        decision
+        for batch in batches(rows)
+        for decision in db.scalars(taken.where(decided_calls.c.call.in_(batch)))
+    }
+
+
+def _leave_callers(db: Connection, owners: Iterable[int | None], decided: set[int]) -> int:
+    """After the `owners` and the `decided` have lost calls. The count of decisions that went."""
+    changed = set(filter(None, owners))
     dropped, gone = 0, set[int]()
     for batch in batches(changed):
         left = db.scalars(select(calls.c.caller).where(calls.c.caller.in_(batch)).distinct())
@@ -130,7 +155,7 @@ def erase(
         dropped += _erase_callers(db, empty)
     dropped += _erase_decisions(db, decided, gone)
     mark_changed(db, changed, new_era=True, scrub_due=True)
-    return {"calls": len(rows), "voiceprints": embeddings, "decisions": dropped}
+    return dropped
 
 
 def _erase_callers(db: Connection, gone: set[int]) -> int:

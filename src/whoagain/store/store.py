@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from threading import Lock
 from typing import Self
@@ -15,8 +15,10 @@ from whoagain.audio.decoding import read_blocks
 from whoagain.embedding.extractor import MIN_SPEECH_S
 from whoagain.embedding.models import VoiceModel
 from whoagain.errors import InputError, UsageError
+from whoagain.linking.agents import AgentIds
 from whoagain.linking.options import LinkOptions
-from whoagain.linking.pipeline import find_callers
+from whoagain.linking.pipeline import FoundCallers, find_callers
+from whoagain.linking.prompts import KnownPrompts
 from whoagain.linking.result import LinkedCall, Linking, caller_id
 from whoagain.linking.roles import Roles
 from whoagain.records import MIX, Call, Embedding, Progress, Skipped, Speaker
@@ -26,6 +28,7 @@ from whoagain.store.db.database import WAIT_S, Database
 from whoagain.store.db.hashes import content_hash
 from whoagain.store.db.rows import (
     calls_with,
+    mark_changed,
     read_calls,
     read_settings,
     update_rows,
@@ -33,8 +36,10 @@ from whoagain.store.db.rows import (
 )
 from whoagain.store.decisions import Decision, Doubt, doubts, read_decisions
 from whoagain.store.deduplication import deduplicate, incoming_calls
+from whoagain.store.history import Historian, drop_agent_voiceprints, read_prompts
 from whoagain.store.identification import CallerIndex, Identification
-from whoagain.store.ingest import add_provisionally, agent_ids, import_calls, reembed
+from whoagain.store.ingest import Ingest, import_calls, link_provisionally
+from whoagain.store.options import completed
 from whoagain.store.privacy import Plain, export
 from whoagain.store.queries import (
     Caller,
@@ -51,8 +56,10 @@ from whoagain.store.queries import (
     stored_calls,
     unchanged_recording,
 )
+from whoagain.store.reembedding import reembed
 from whoagain.store.relinking import Snapshot, relink_if_due
 from whoagain.store.scrubbing import Scrubber
+from whoagain.store.writing import write_calls
 
 _MAX_RETENTION_DAYS = 36_500
 
@@ -65,11 +72,15 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Policy:
-    """Calls older than `retention_days` are erased. Under a `legal_hold`, nothing is."""
+    """Calls older than `retention_days` are erased. Under a `legal_hold`, nothing is.
+
+    `agent_voiceprints` lets the store keep a few of each agent.
+    """
 
     retention_days: int | None = None
     lawful_basis: str | None = None
     legal_hold: bool = False
+    agent_voiceprints: bool = False
 
     def __post_init__(self) -> None:
         if self.retention_days is not None and not 0 < self.retention_days <= _MAX_RETENTION_DAYS:
@@ -94,6 +105,7 @@ class Store:
         self.database = Database(where, create, wait_s)
         self.actor = actor or audit.login_name()
         self._scrubber = Scrubber(self.database)
+        self._historian = Historian(self.database)
         self._index: CallerIndex | None = None
         self._models: dict[str | None, tuple[VoiceModel, str | None]] = {}
         self._cache_lock = Lock()
@@ -174,7 +186,7 @@ class Store:
     def policy(self) -> Policy:
         with self.database.reading() as db:
             settings = read_settings(db)
-        return Policy(settings.retention_days, settings.lawful_basis, settings.legal_hold)
+        return Policy(*(getattr(settings, each.name) for each in fields(Policy)))
 
     def expiring(self, policy: Policy) -> int:
         """How many calls `set_policy` would erase at once, beyond those that are due anyway."""
@@ -185,6 +197,8 @@ class Store:
         """It takes effect at once, so a shorter retention erases calls."""
         with self.database.writing() as db:
             write_settings(db, **vars(policy))
+            if not (policy.agent_voiceprints or policy.legal_hold) and drop_agent_voiceprints(db):
+                mark_changed(db, new_era=True, scrub_due=True)
             audit.log(db, self.actor, "policy", **vars(policy))
         self.tidy()
 
@@ -197,6 +211,10 @@ class Store:
         """The store's own encoder, loaded once."""
         return self._model(choice)[0]
 
+    def prompts(self) -> KnownPrompts:
+        with self._reading() as db:
+            return read_prompts(db)
+
     def link(
         self,
         calls: Sequence[Call],
@@ -208,7 +226,9 @@ class Store:
         self._expire()
         self.warn_if_new()
         try:
-            return import_calls(self.database, calls, options, self.actor, readmit, progress)
+            return import_calls(
+                self.database, self._historian, calls, options, self.actor, readmit, progress
+            )
         finally:
             self.tidy()
 
@@ -232,8 +252,7 @@ class Store:
         self, call: Call, options: LinkOptions = _DEFAULTS, false_link_rate: float | None = None
     ) -> Identification:
         """Identify the caller of a recording. Only the audit log keeps a trace."""
-        model = self.voice_model(options.voice_model)
-        voice = find_callers([call], options, model).outcomes[0]
+        (voice,) = self._callers_in([call], options)
         if isinstance(voice, Skipped):
             if voice.failed:
                 raise InputError(call.path or call.id, voice.note)
@@ -258,16 +277,17 @@ class Store:
         if plan.pending:
             model, voice_model = self._model(options.voice_model)
             if voice:
-                outcome = _given(call, voice)
+                heard, write = FoundCallers([_given(call, voice)], [[0]]), write_calls
             else:
-                ids = agent_ids(self.database)
-                (outcome,) = find_callers([call], options, model, None, ids).outcomes
+                ingest = Ingest(self.database, self._historian, options, model)
+                heard, write = ingest.find([new_call], None), ingest.write
             with self.database.writing() as db:
                 encoder.adopt(db, model.encoder.stamp, voice_model)
-                found = Identification("unsure")
+                (outcome,), found = heard.outcomes, Identification("unsure")
                 if isinstance(outcome, Roles):
                     found = self._identify(db, outcome.caller.embedding, None)
-                if add_provisionally(db, new_call, outcome, found):
+                for row in write(db, [new_call], heard).values():
+                    link_provisionally(db, row, outcome, found)
                     audit.log(db, self.actor, "import", calls=1)
         with self._reading() as db:
             rows = calls_with(db, "key", [new_call.key])
@@ -336,6 +356,14 @@ class Store:
         lost = reembed(self.database, options, self.actor, drop_missing, progress)
         self.tidy()
         return lost
+
+    def _callers_in(self, calls: Sequence[Call], options: LinkOptions) -> list[Roles | Skipped]:
+        """Read as the store's own calls are. Nothing is stored, and no agent is given an id."""
+        model = self.voice_model(options.voice_model)
+        with self._reading() as db:
+            options = completed(options, read_settings(db))
+        history = replace(self._historian.recall(model, "sides"), agent_ids=AgentIds())
+        return find_callers(calls, options, model, None, history).outcomes
 
     def _model(self, choice: encoder.Choice) -> tuple[VoiceModel, str | None]:
         with self.database.reading() as db:

@@ -119,6 +119,10 @@ def update_rows(db: Connection, table: Table, changes: Mapping[int, Mapping[str,
         db.execute(update(table).where(table.c.id == bindparam("row_id")), rows)
 
 
+def vector_bytes(embedding: Embedding) -> bytes:
+    return embedding.vector.astype(_VECTOR_TYPE).tobytes()
+
+
 def vector_of(stored: bytes) -> NDArray[np.float32]:
     return np.frombuffer(stored, _VECTOR_TYPE)
 
@@ -140,7 +144,7 @@ def write_embedding(db: Connection, row: int, embedding: Embedding) -> None:
     values = {
         "call": row,
         "encoder": embedding.encoder,
-        "vector": embedding.vector.astype(_VECTOR_TYPE).tobytes(),
+        "vector": vector_bytes(embedding),
         "speech_s": float(embedding.speech_s),
     }
     db.execute(insert(voiceprints), values)
@@ -167,6 +171,11 @@ class Settings:
     voice_model: str | None = None
     false_link_rate: float | None = None
     voice_only: bool = False
+    channel: int | None = None
+    mono: str | None = None
+    agents: Sequence[str] | None = None
+    ignore: Sequence[str] | None = None
+    agent_voiceprints: bool = False
     retention_days: int | None = None
     lawful_basis: str | None = None
     legal_hold: bool = False

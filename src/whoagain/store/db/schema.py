@@ -99,16 +99,17 @@ calls = Table(
     Column("speech_s", Double),
     Column("heard_channel", Integer),
     Column("agent", _UserText, index=True),
-    Column("agent_channel", Integer),
-    Column("agent_turns", JSON(none_as_null=True)),  # (start, end), to embed them again from
-    Column("side_guessed", Boolean),  # null where there was no side to choose, or in version 1
-    Column("read_with", JSON(none_as_null=True)),  # the channel and the `mono` that were asked for
+    Column("layout", Text),  # channels, directions, mixed or alone
+    Column("side", Integer),  # the caller's, in that layout
+    Column("guessed", Boolean),  # whether too little spoke for that side
+    Column("read_with", Text),  # the run's options, as JSON; unknown for version 1
     # As last linked.
     Column("caller", Integer, ForeignKey("callers.id"), index=True),
     Column("maybe_caller", Integer, ForeignKey("callers.id"), index=True),
     Column("probability", Double, index=True),
     Column("evidence", JSON, nullable=False),
     Column("provisional", Boolean, nullable=False),
+    Index("ix_calls_layout", "layout", "id"),
     Index("ix_calls_number", "number", "caller"),
     sqlite_autoincrement=True,
 )
@@ -123,17 +124,19 @@ voiceprints = Table(
     Column("speech_s", Double, nullable=False),
 )
 
-# Of the agent in a call, and only while the policy allows it.
-agent_voiceprints = Table(
-    "agent_voiceprints",
+# Where an agent speaks, in a few of their calls. There is a vector only if the policy allows it.
+agent_examples = Table(
+    "agent_examples",
     metadata,
     _call(),
-    Column("encoder", Text, primary_key=True),
-    Column("vector", LargeBinary, nullable=False),
-    Column("speech_s", Double, nullable=False),
+    Column("channel", Integer, nullable=False),
+    Column("turns", JSON, nullable=False),  # the start and the end of each, in seconds
+    Column("encoder", Text),
+    Column("vector", LargeBinary),
+    Column("speech_s", Double),
 )
 
-# Audio fingerprints. Each goes with the latest call that had it, unless the user gave it.
+# Audio fingerprints. Each is erased with the call that it was cut from, unless the user gave it.
 prompts = Table(
     "prompts",
     metadata,

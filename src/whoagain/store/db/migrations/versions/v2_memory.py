@@ -8,8 +8,8 @@ down_revision = "1"
 
 # PostgreSQL's planner would keep samples of these, which no erasure reaches.
 _UNSAMPLED = {
-    "calls": ("columns", "agent_turns"),
-    "agent_voiceprints": ("vector",),
+    "calls": ("columns",),
+    "agent_examples": ("vector",),
     "prompts": ("codes", "ticks"),
     "watch_list": ("reason",),
 }
@@ -27,12 +27,28 @@ def _call(primary_key: bool) -> sa.Column[int]:
     return sa.Column("call", sa.Integer, owner, primary_key=primary_key, index=True)
 
 
+def _infer_layouts() -> None:
+    # A transcript's speakers are stored as calls, with made-up channels.
+    recorded = "recording IS NOT NULL AND call_id NOT LIKE '%#%@%s'"
+    op.execute(
+        "UPDATE calls SET layout = CASE WHEN agent IS NULL THEN 'alone' ELSE 'mixed' END "
+        f"WHERE heard_channel = 0 AND {recorded}"
+    )
+    # Where nothing showed the side, the first was guessed, so it says nothing by itself.
+    op.execute(
+        "UPDATE calls SET layout = 'channels', side = heard_channel "
+        f"WHERE heard_channel > 0 AND {recorded} "
+        f"AND EXISTS (SELECT 1 FROM calls WHERE heard_channel > 1 AND {recorded})"
+    )
+
+
 def upgrade() -> None:
     op.add_column("calls", sa.Column("columns", sa.JSON))
-    op.add_column("calls", sa.Column("agent_channel", sa.Integer))
-    op.add_column("calls", sa.Column("agent_turns", sa.JSON))
-    op.add_column("calls", sa.Column("side_guessed", sa.Boolean))
-    op.add_column("calls", sa.Column("read_with", sa.JSON))
+    op.add_column("calls", sa.Column("layout", sa.Text))
+    op.add_column("calls", sa.Column("side", sa.Integer))
+    op.add_column("calls", sa.Column("guessed", sa.Boolean))
+    op.add_column("calls", sa.Column("read_with", sa.Text))
+    _infer_layouts()
     op.add_column("decisions", sa.Column("reviewer", sa.Text))
     for column, kind, default in (
         ("revision", sa.Integer(), sa.text("0")),
@@ -49,12 +65,15 @@ def upgrade() -> None:
         for column in columns:
             op.create_index(f"ix_{table}_{column}", table, [column])
     op.create_index("ix_calls_number", "calls", ["number", "caller"])
+    op.create_index("ix_calls_layout", "calls", ["layout", "id"])
     op.create_table(
-        "agent_voiceprints",
+        "agent_examples",
         _call(primary_key=True),
-        sa.Column("encoder", sa.Text, primary_key=True),
-        sa.Column("vector", sa.LargeBinary, nullable=False),
-        sa.Column("speech_s", sa.Double, nullable=False),
+        sa.Column("channel", sa.Integer, nullable=False),
+        sa.Column("turns", sa.JSON, nullable=False),
+        sa.Column("encoder", sa.Text),
+        sa.Column("vector", sa.LargeBinary),
+        sa.Column("speech_s", sa.Double),
     )
     op.create_table(
         "prompts",
