@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from typer import confirm
 
 from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.runtime.files import TextFile
 from whoagain.runtime.progress import progress as progress
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def emit(text: str) -> None:
     if sys.stdout.isatty():
         text = "\n".join(map(inert, text.replace("\r\n", "\n").split("\n")))
     try:
-        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+        sys.stdout.buffer.write(TextFile(text).content)
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         raise  # the reader has had enough, and typer exits quietly

@@ -19,7 +19,11 @@ from whoagain.store.queries import StoredCall
 from whoagain.store.store import Store
 
 # What programs call a speaker whose name they do not know.
-_ANONYMOUS = re.compile(r"(channel \d+ )?(speaker|spk|channel|ch|caller)?[ _-]?(\d+|[a-z])", re.I)
+_ANONYMOUS = re.compile(
+    r"(channel \d+ )?((speaker|spk?|s|channel|ch|caller)?[ _-]?\d+"
+    r"|((speaker|channel|caller)[ _-]?|(spk|ch)[ _-])?[a-z])",
+    re.IGNORECASE,
+)
 
 _Refs = dict[str, str | Skipped]
 """For each label of a recording, its call in the store."""
