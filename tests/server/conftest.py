@@ -64,3 +64,37 @@ def linked_examples(tmp_path_factory):
 def store(linked_examples, tmp_path):
     """The test's own store of the six example calls."""
     return shutil.copy(linked_examples, tmp_path / "callers.db")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser):
+    """A test fails if a script does, or if the page asks for anything but its own server."""
+    context, faults = browser.new_context(), []
+    context.set_default_timeout(60_000)
+
+    def visit(server, path="/", reviewer="Ann"):
+        def check(request):
+            if not request.url.removeprefix("blob:").startswith((server.url, "data:")):
+                faults.append(request.url)
+
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
+        page.on("request", check)
+        page.on("dialog", lambda question: question.accept())
+        if reviewer:
+            page.add_init_script(f"localStorage.reviewer = {reviewer!r}")
+        page.goto(server.url + path)
+        return page
+
+    yield visit
+    context.close()
+    assert not faults

@@ -50,6 +50,7 @@ from whoagain.store.queries import (
     call_ref,
     find_call,
     find_caller,
+    names,
     read_callers,
     roster,
     rows_of_caller,
@@ -58,6 +59,7 @@ from whoagain.store.queries import (
 )
 from whoagain.store.reembedding import reembed
 from whoagain.store.relinking import Snapshot, relink_if_due
+from whoagain.store.review import UNCHECKED, Review
 from whoagain.store.scrubbing import Scrubber
 from whoagain.store.writing import write_calls
 
@@ -150,6 +152,10 @@ class Store:
         with self._reading() as db:
             return call_ids(db, refs)
 
+    def names(self, keys: Iterable[str]) -> dict[str, str]:
+        with self._reading() as db:
+            return names(db, keys)
+
     def recording(self, call: str) -> tuple[Path, int]:
         with self._reading() as db:
             return unchanged_recording(db, call)
@@ -166,10 +172,10 @@ class Store:
         with self._reading() as db:
             return audit.entries(db)
 
-    def export(self, caller: str, vectors: bool = False) -> Plain:
-        with self._writing() as db:
+    def export(self, caller: str, vectors: bool = False, *, review: Review = UNCHECKED) -> Plain:
+        with self._reviewing(review) as (db, actor):
             number = find_caller(db, caller)
-            audit.log(db, self.actor, "export", caller=caller_id(number), vectors=vectors)
+            audit.log(db, actor, "export", caller=caller_id(number), vectors=vectors)
             return export(db, number, vectors)
 
     def back_up(self, target: str | os.PathLike[str]) -> int:
@@ -312,38 +318,40 @@ class Store:
             update_rows(db, schema.calls, {find_call(db, added.ref).id: {"path": None}})
         return self.call(added.ref)
 
-    def same(self, call: str, other: str) -> Decision:
-        with self._writing() as db:
-            return decisions.pair(db, self.actor, find_call(db, call), find_call(db, other), True)
+    def same(self, call: str, other: str, *, review: Review = UNCHECKED) -> Decision:
+        with self._reviewing(review) as (db, actor):
+            pair = find_call(db, call), find_call(db, other)
+            return review.sign(db, decisions.pair(db, actor, *pair, True))
 
-    def different(self, call: str, other: str) -> Decision:
-        with self._writing() as db:
-            return decisions.pair(db, self.actor, find_call(db, call), find_call(db, other), False)
+    def different(self, call: str, other: str, *, review: Review = UNCHECKED) -> Decision:
+        with self._reviewing(review) as (db, actor):
+            pair = find_call(db, call), find_call(db, other)
+            return review.sign(db, decisions.pair(db, actor, *pair, False))
 
-    def name(self, caller: str, name: str | None) -> Decision:
-        with self._writing() as db:
-            return decisions.give_name(db, self.actor, find_caller(db, caller), name)
+    def name(self, caller: str, name: str | None, *, review: Review = UNCHECKED) -> Decision:
+        with self._reviewing(review) as (db, actor):
+            return review.sign(db, decisions.give_name(db, actor, find_caller(db, caller), name))
 
-    def merge(self, caller: str, *others: str) -> Decision:
+    def merge(self, caller: str, *others: str, review: Review = UNCHECKED) -> Decision:
         """The first caller with a name keeps their id, or else the first."""
-        with self._writing() as db:
+        with self._reviewing(review) as (db, actor):
             merged = [find_caller(db, each) for each in others]
-            return decisions.merge(db, self.actor, find_caller(db, caller), merged)
+            return review.sign(db, decisions.merge(db, actor, find_caller(db, caller), merged))
 
-    def split(self, caller: str, *calls: str) -> Decision:
+    def split(self, caller: str, *calls: str, review: Review = UNCHECKED) -> Decision:
         """These calls are one other person's."""
-        with self._writing() as db:
+        with self._reviewing(review) as (db, actor):
             leaving = [find_call(db, each) for each in calls]
-            return decisions.split(db, self.actor, find_caller(db, caller), leaving)
+            return review.sign(db, decisions.split(db, actor, find_caller(db, caller), leaving))
 
-    def undo(self, number: int | None = None) -> Decision:
-        with self._writing() as db:
-            return decisions.undo(db, self.actor, number)
+    def undo(self, number: int | None = None, *, review: Review = UNCHECKED) -> Decision:
+        with self._reviewing(review) as (db, actor):
+            return decisions.undo(db, actor, number)
 
-    def forget(self, caller: str) -> privacy.Receipt:
+    def forget(self, caller: str, *, review: Review = UNCHECKED) -> privacy.Receipt:
         self.relink()  # or calls of theirs that a killed import left unlinked would be missed
-        with self._writing() as db:
-            receipt = privacy.forget(db, find_caller(db, caller), self.actor)
+        with self._reviewing(review) as (db, actor):
+            receipt = privacy.forget(db, find_caller(db, caller), actor)
         with self._cache_lock:
             self._index = None
         return replace(receipt, pending=self._scrubber.attempt())
@@ -403,6 +411,12 @@ class Store:
         self._expire()
         with self.database.reading() as db:
             yield db
+
+    @contextmanager
+    def _reviewing(self, review: Review) -> Iterator[tuple[Connection, str]]:
+        with self._writing() as db:
+            review.check(db)
+            yield db, review.actor(self.actor)
 
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
