@@ -11,13 +11,17 @@ from whoagain.records import Call, Transcript, Utterance
 
 __all__ = [
     "Call",
+    "Caller",
+    "CallerStore",
     "Candidate",
+    "Decision",
     "DiarizeResult",
     "Identification",
     "InputError",
     "LabelResult",
     "LinkResult",
     "LinkedCall",
+    "Receipt",
     "StoredCall",
     "Transcript",
     "Turn",
@@ -29,25 +33,34 @@ __all__ = [
     "label",
     "link",
     "name_speakers",
+    "open_store",
 ]
 
 # Loaded on first use, so that `whoagain --help` imports no numerical library.
 _LAZY = {
     "LabelResult": "whoagain.diarization.result",
-    **dict.fromkeys(("diarize", "identify", "label", "link", "name_speakers"), "whoagain.api"),
+    **dict.fromkeys(
+        ("diarize", "identify", "label", "link", "name_speakers", "open_store"), "whoagain.api"
+    ),
     **dict.fromkeys(("Candidate", "Identification"), "whoagain.store.identification"),
     **dict.fromkeys(("DiarizeResult", "Turn"), "whoagain.diarization.turns"),
-    "StoredCall": "whoagain.store.queries",
+    **dict.fromkeys(("Caller", "StoredCall"), "whoagain.store.queries"),
+    "CallerStore": "whoagain.store.public",
+    "Decision": "whoagain.store.decisions",
+    "Receipt": "whoagain.store.privacy",
     **dict.fromkeys(("LinkResult", "LinkedCall"), "whoagain.linking.result"),
 }
 
 if TYPE_CHECKING:
-    from whoagain.api import diarize, identify, label, link, name_speakers
+    from whoagain.api import diarize, identify, label, link, name_speakers, open_store
     from whoagain.diarization.result import LabelResult
     from whoagain.diarization.turns import DiarizeResult, Turn
     from whoagain.linking.result import LinkedCall, LinkResult
+    from whoagain.store.decisions import Decision
     from whoagain.store.identification import Candidate, Identification
-    from whoagain.store.queries import StoredCall
+    from whoagain.store.privacy import Receipt
+    from whoagain.store.public import CallerStore
+    from whoagain.store.queries import Caller, StoredCall
 else:
 
     def __getattr__(name: str) -> object:

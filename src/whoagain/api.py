@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -15,6 +16,15 @@ from whoagain.diarization.result import PLAIN_VALUES, LabelResult
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.calls import TableOptions
 from whoagain.formats.directions import with_directions
+from whoagain.formats.frames import GivenTable
+from whoagain.formats.objects import (
+    InMemory,
+    as_calls,
+    as_diarization,
+    as_path,
+    as_transcript,
+    wrong_type,
+)
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
@@ -23,31 +33,37 @@ from whoagain.formats.zones import zone_named
 from whoagain.linking.calls import Archive, CallSource, open_archive
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, Mono, channel_number
 from whoagain.linking.result import Linking, LinkResult
-from whoagain.records import Call, Progress, Transcript, Utterance
+from whoagain.records import Call, Progress, Transcript
 from whoagain.runtime.onnx import Device, require_cuda
 from whoagain.runtime.paths import located
 from whoagain.text.model import load_model
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+    from pandas import DataFrame
+    from pyannote.core import Annotation
 
     from whoagain.diarization.turns import DiarizeResult
     from whoagain.store.identification import Identification
+    from whoagain.store.public import CallerStore
+
+    _Audio = str | PathLike[str] | ArrayLike | tuple[ArrayLike, float] | Mapping[str, Any]
 
 
 _Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 def label(
-    source: str | PathLike[str] | Transcript | Iterable[str | Utterance],
+    source: "str | PathLike[str] | Transcript | DataFrame | Mapping[str, Any] | Iterable[Any]",
     *,
     speakers: int | tuple[int, int] | str | None = None,
     names: Mapping[str, str] | None = None,
     language: str | None = None,
     asr_model: str | PathLike[str] | None = None,
     cache: bool = True,
-    audio: str | PathLike[str] | None = None,
-    diarization: str | PathLike[str] | None = None,
+    audio: "_Audio | None" = None,
+    sample_rate: float | None = None,
+    diarization: "str | PathLike[str] | Annotation | DiarizeResult | DataFrame | None" = None,
     voice_model: str | PathLike[str] | None = None,
     known: Mapping[int, str] | None = None,
     relabel: bool = False,
@@ -62,16 +78,20 @@ def label(
     """Say who said each line.
 
     Args:
-        source: The path or URL of a recording or a transcript, or the utterances of one
-            conversation in order. A recording, as audio or video, is transcribed first.
+        source: The path or URL of a transcript, or of audio or video, which is transcribed first.
+            Or what a recogniser returned, a list of dicts or a DataFrame, each read as its file
+            would be. Or the strings or `Utterance`s of one conversation, which stay row for row.
         speakers: An exact count, or the fewest and the most. Estimated if left out.
         names: New names for speakers, such as `{"Speaker 1": "Jane"}`, in any letter case.
         language: A recording's language, such as `"fr"` or `"French"`. Detected if left out.
         asr_model: The Whisper model for a recording: a size, a Hugging Face name or a folder.
             Left out, it is `WHOAGAIN_ASR_MODEL` if that is set, or else `"small"`.
         cache: Keep a recording's transcription for two weeks, and use one that was kept.
-        audio: A transcript's recording, as audio or video. The source must have times.
-        diarization: An RTTM file with another system's answer, which the words then repair.
+        audio: A transcript's recording: a path, samples, or `(samples, rate)`. The source must
+            have times.
+        sample_rate: That of the samples, in hertz.
+        diarization: Another system's answer, which the words then repair: an RTTM file, a pyannote
+            `Annotation`, a `DiarizeResult`, or a DataFrame with `start`, `end` and `speaker`.
         voice_model: What embeds the `audio`, as in `link`.
         known: The true speakers of some rows, numbered from 1. Their names spread to the rest.
         relabel: Replace the speakers that the source names. Otherwise they are kept.
@@ -88,6 +108,7 @@ def label(
         UsageError: An argument makes no sense.
         WhoagainError: The device cannot be used, or Whisper cannot be downloaded.
     """
+    _require_dicts(names=names, known=known, columns=columns)
     labeller = Labeller(
         load_model(model, device),
         SpeakerRange.of(speakers),
@@ -98,38 +119,40 @@ def label(
         method=method,
     )
     renaming = Renaming.of((names or {}).items())
-    path = located(source) if isinstance(source, str | PathLike) else None
+    if audio is None and sample_rate is not None:
+        raise UsageError("sample_rate goes with audio")
+    recording = None if audio is None else _audio_path(audio, sample_rate)
+    turns = None if diarization is None else as_diarization(diarization)
+    given = as_transcript(source, is_table=bool(columns))
+    path = given if isinstance(given, Path) else None
     recogniser = side_inputs = None
-    if path and is_recording(path):
+    if path and not isinstance(path, InMemory) and is_recording(path):
         from whoagain.asr.recogniser import Recogniser, require_speech  # slow to import
 
         if audio is not None:
             raise UsageError(f"audio goes with a transcript, and {path} is a recording")
-        recogniser, audio = Recogniser.of(asr_model, language, cache), path
+        recogniser, recording = Recogniser.of(asr_model, language, cache), path
         require_speech(path)
-    if audio is not None or diarization is not None:
+    if recording or turns:
         from whoagain.diarization.side_inputs import SideInputs  # slow to import
         from whoagain.embedding.models import load_voice_model
 
-        side_inputs = SideInputs(
-            None if audio is None else located(audio),
-            None if diarization is None else located(diarization),
-            None if audio is None else load_voice_model(voice_model, device),
-        )
-    if path and recogniser:
-        result = labeller.label_file(recogniser.transcribe(path, device), side_inputs=side_inputs)
-    elif isinstance(source, str | PathLike):
-        file = TranscriptFile.parse(Source.read(located(source), encoding, columns))
-        result = labeller.label_file(file, side_inputs=side_inputs)
+        voices = load_voice_model(voice_model, device) if recording else None
+        side_inputs = SideInputs(recording, turns, voices)
+    if isinstance(given, Transcript):
+        result = labeller.label(Document((given,)), PLAIN_VALUES, side_inputs=side_inputs)
+    elif recogniser:
+        result = labeller.label_file(recogniser.transcribe(given, device), side_inputs=side_inputs)
     else:
-        talk = source if isinstance(source, Transcript) else Transcript(tuple(map(_row, source)))
-        result = labeller.label(Document((talk,)), PLAIN_VALUES, side_inputs=side_inputs)
+        file = TranscriptFile.parse(Source.read(given, _encoding(given, encoding), columns))
+        table = GivenTable.of(file)
+        result = replace(labeller.label_file(file, side_inputs=side_inputs), _table=table)
     named = renaming.applied(result.transcripts, str(path or PLAIN_VALUES))
     return replace(result, transcripts=named)
 
 
 def diarize(
-    source: "str | PathLike[str] | ArrayLike | tuple[ArrayLike, float]",
+    source: "_Audio",
     *,
     sample_rate: float | None = None,
     speakers: int | tuple[int, int] | str | None = None,
@@ -168,21 +191,32 @@ def _audio_path(source: Any, rate_hz: float | None) -> Path:
         return located(source)
     if rate_hz is not None:
         return Samples.of(source, rate_hz)
+    if isinstance(source, Mapping) and {"waveform", "sample_rate"} <= source.keys():  # pyannote's
+        return Samples.of(source["waveform"], source["sample_rate"])
     if not (isinstance(source, tuple) and len(source) == 2):
-        raise UsageError("give a path, or samples with their sample_rate")
-    return Samples.of(*source)
+        raise UsageError("give audio as a path, or as samples with their sample_rate")
+    samples, rate = source[::-1] if isinstance(source[0], Real) else source  # SciPy's order
+    return Samples.of(samples, rate)
 
 
-def _row(value: object) -> Utterance:
-    if isinstance(value, str):
-        return Utterance(value)
-    if isinstance(value, Utterance):
-        return value
-    raise UsageError(f"an utterance must be a string or an Utterance, not {type(value).__name__}")
+def _encoding(source: object, stated: str | None) -> str | None:
+    return source.encoding or stated if isinstance(source, InMemory) else stated
+
+
+def _require_dicts(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if value and not hasattr(value, "items"):
+            raise wrong_type(name, "a dict", value)
+
+
+def _location(store: str | PathLike[str]) -> str | PathLike[str]:
+    if not isinstance(store, str | PathLike):
+        raise wrong_type("store", "a path or a URL", store)
+    return store
 
 
 def link(
-    source: CallSource,
+    source: "CallSource | DataFrame | Iterable[Mapping[str, Any]]",
     *,
     store: str | PathLike[str] | None = None,
     voice_model: str | PathLike[str] | None = None,
@@ -207,7 +241,8 @@ def link(
     """Group calls by the caller's voice. A recording that cannot be read stops nothing.
 
     Args:
-        source: A folder of recordings, a call table, or the recordings themselves.
+        source: A folder of recordings, a call table, or the recordings themselves. A DataFrame or
+            a list of dicts is a call table whose paths start from the working directory.
         store: A SQLite file or a PostgreSQL URL, made if need be. The calls are remembered there
             and linked with the earlier ones, and their callers' ids last.
         voice_model: An ONNX file, or `"builtin"`. Left out, it is `WHOAGAIN_VOICE_MODEL` if
@@ -251,8 +286,11 @@ def link(
         scheduler,
         device,
     )
-    table = TableOptions(encoding, date_order, columns or {}, recordings, zone_named(timezone))
-    return link_archive(open_archive(source, table, turn_folders), options, progress, store)
+    _require_dicts(columns=columns)
+    calls, zone = as_calls(source), zone_named(timezone)
+    table = TableOptions(_encoding(calls, encoding), date_order, columns or {}, recordings, zone)
+    location = None if store is None else _location(store)
+    return link_archive(open_archive(calls, table, turn_folders), options, progress, location)
 
 
 def identify(
@@ -285,9 +323,9 @@ def identify(
         mono=mono,
         agents=_paths(agents),
     )
-    path = located(audio)
+    path = as_path(audio, "audio")
     (call,) = with_directions([Call(path.stem, path)])
-    with Store(store) as opened:
+    with Store(_location(store)) as opened:
         return opened.identify_call(call, options, false_link_rate)
 
 
@@ -313,13 +351,31 @@ def name_speakers(
     from whoagain.store.naming import Namer
     from whoagain.store.store import Store
 
+    if not isinstance(result, LabelResult):
+        raise wrong_type("result", "what label returned", result)
+    path = as_path(audio, "audio")
     if len(result.transcripts) > 1:
         raise InputError(audio, f"it cannot hold all {len(result.transcripts)} conversations")
-    with Store(store, create=True) as opened:
+    with Store(_location(store), create=True) as opened:
         namer = Namer(opened, voice_model)
-        enrolment = enrol(result.utterances, located(audio), namer.model)
+        enrolment = enrol(result.utterances, path, namer.model)
         (names,) = namer.names([enrolment])
     return replace(result, transcripts=renamed(result.transcripts, names))
+
+
+def open_store(store: str | PathLike[str]) -> "CallerStore":
+    """Open a store, to list, name, correct, export and forget its callers. Use it in a `with`.
+
+    Args:
+        store: A SQLite file or a PostgreSQL URL, as `link` made it.
+
+    Raises:
+        InputError: There is no such store, or it cannot be used.
+    """
+    from whoagain.store.public import CallerStore  # SQLAlchemy is slow to import
+    from whoagain.store.store import Store
+
+    return CallerStore(Store(_location(store)))
 
 
 def _paths(given: _Paths) -> tuple[Path, ...]:

@@ -1,18 +1,31 @@
 """What `whoagain.label` returns."""
 
+import json
 from dataclasses import dataclass, field
 from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 from whoagain.diarization.confidence import worth_checking
 from whoagain.errors import UsageError
+from whoagain.formats.frames import GivenTable, data_frame, notebook_table
+from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import Document, all_rows
 from whoagain.formats.transcripts.file import TranscriptFile, convert, write_output
 from whoagain.formats.transcripts.plain import PLAIN
 from whoagain.formats.transcripts.registry import format_of, output_format
+from whoagain.formats.transcripts.syntax import short_clock
 from whoagain.records import Transcript, Utterance
 from whoagain.runtime.paths import local
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 PLAIN_VALUES = "the transcript"
+
+_DTYPES = {
+    **{"conversation": None, "start": float, "end": float, "speaker": None},
+    **{"confidence": float, "text": None, "change_probability": float},
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class LabelResult:
     transcripts: tuple[Transcript, ...]
     _stated: Document = field(repr=False, compare=False)
     _file: TranscriptFile | None = field(default=None, repr=False, compare=False)
+    _table: GivenTable | None = field(default=None, repr=False, compare=False)
 
     @property
     def utterances(self) -> tuple[Utterance, ...]:
@@ -71,3 +85,49 @@ class LabelResult:
         else:
             chosen = chosen or format_of(target) or PLAIN
             write_output(target, convert(self.transcripts, chosen, PLAIN_VALUES))
+
+    def to_dict(self) -> Any:
+        """The dict or the list of dicts that came in, with speakers. Or else Whisper's dict.
+
+        A JSON file gives its own value, and a DataFrame a dict for each row.
+        """
+        if self._table:
+            return self._table.to_dicts(self.utterances)
+        file = self._file
+        is_own = file and file.document.with_speakers and not file.source.is_zip
+        if not (file and is_own and file.source.json_values):
+            return json.loads(self.render("whisper"))
+        labelled = Source(file.source.path, self.render().encode(errors="replace"), "utf-8")
+        values = [value for _, value in labelled.json_values]
+        # Our own format answers a list of conversations with a line for each.
+        is_whole = isinstance(values[0], list) == isinstance(file.source.json, list)
+        return values[0] if is_whole and len(values) == 1 else values
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each utterance. A DataFrame that came in keeps its index, order and columns."""
+        if self._table:
+            return self._table.to_pandas(self.utterances)
+        rows = (
+            (each.id, u.start_s, u.end_s, u.speaker, u.confidence, u.text, u.change_probability)
+            for each in self.transcripts
+            for u in each.utterances
+        )
+        return data_frame(_DTYPES, rows)
+
+    def _repr_html_(self) -> str:
+        is_many = len(self.transcripts) > 1
+        rows = [
+            (
+                *(each.id * is_many, short_clock(row.start_s), row.speaker or ""),
+                *("" if row.confidence is None else f"{row.confidence:.0%}", row.text),
+            )
+            for each in self.transcripts
+            for row in each.utterances
+        ]
+        counts = {"utterance": len(rows)} | (
+            {"conversation": len(self.transcripts)}
+            if is_many
+            else {"speaker": len(self.transcripts[0].speakers)}
+        )
+        headings = ("conversation", "start", "speaker", "confidence", "text")
+        return notebook_table(counts, headings, rows, "speaker")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,11 +19,16 @@ from whoagain.diarization.labels import SpeakerRange
 from whoagain.embedding.extractor import Extractor
 from whoagain.embedding.models import VoiceModel, load_voice_model
 from whoagain.errors import InputError
+from whoagain.formats.frames import data_frame, notebook_table, optional
 from whoagain.formats.transcripts.file import write_output
-from whoagain.formats.transcripts.nist import render_rttm
+from whoagain.formats.transcripts.nist import as_field, render_rttm
 from whoagain.records import Progress, Transcript, Utterance
 from whoagain.runtime.onnx import Device
 from whoagain.runtime.paths import local
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from pyannote.core import Annotation
 
 _logger = logging.getLogger(__name__)
 
@@ -63,12 +69,32 @@ class DiarizeResult:
 
     def render(self, exclusive: bool = False) -> str:
         """As RTTM."""
-        turns = self.exclusive_turns if exclusive else self.turns
-        rows = (Utterance("", turn.speaker, turn.start_s, turn.end_s) for turn in turns)
+        rows = (Utterance("", t.speaker, t.start_s, t.end_s) for t in self._turns(exclusive))
         return render_rttm([Transcript(tuple(rows), self.id)])
 
     def save(self, path: str | PathLike[str], exclusive: bool = False) -> None:
         write_output(local(path), self.render(exclusive), inputs=[self._recording])
+
+    def to_pandas(self, exclusive: bool = False) -> DataFrame:
+        """`start`, `end` and `speaker`, as whisperX's `assign_word_speakers` takes them."""
+        rows = ((turn.start_s, turn.end_s, turn.speaker) for turn in self._turns(exclusive))
+        return data_frame({"start": float, "end": float, "speaker": None}, rows)
+
+    def to_annotation(self, exclusive: bool = False) -> Annotation:
+        """As pyannote's, whose RTTM allows no blanks: `Speaker 1` is `Speaker_1`."""
+        core = optional("pyannote.core")
+        annotation = core.Annotation(as_field(self.id))
+        for track, turn in enumerate(self._turns(exclusive)):
+            annotation[core.Segment(turn.start_s, turn.end_s), track] = as_field(turn.speaker)
+        return annotation
+
+    def _turns(self, exclusive: bool) -> tuple[Turn, ...]:
+        return self.exclusive_turns if exclusive else self.turns
+
+    def _repr_html_(self) -> str:
+        rows = [(f"{turn.start_s:.2f}", f"{turn.end_s:.2f}", turn.speaker) for turn in self.turns]
+        counts = {"turn": len(rows), "speaker": len(self.speakers)}
+        return notebook_table(counts, ("start", "end", "speaker"), rows, "speaker")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from whoagain.errors import UsageError
 from whoagain.formats.calls import shown_path
+from whoagain.formats.frames import data_frame, notebook_table, with_index_of
 from whoagain.formats.tables import render_csv
 from whoagain.formats.transcripts.nist import render_rttm
 from whoagain.linking.calls import Archive, is_callback, is_transfer, joined
@@ -18,6 +19,8 @@ from whoagain.runtime.files import TextFile, refuse_to_overwrite, write_text
 from whoagain.runtime.paths import local
 
 if TYPE_CHECKING:  # `label` imports this module, and needs none of these
+    from pandas import DataFrame
+
     from whoagain.clustering.linkage import PairScores
     from whoagain.linking.roles import Roles
     from whoagain.linking.verdicts import Verdict
@@ -27,6 +30,8 @@ _COLUMNS = (
     *("call_id", "path", "caller", "probability", "note", "speech_s", "channel"),
     *("maybe_caller", "callback_of", "leg_of", "time", "success", "evidence", "agent"),
 )
+_DTYPES = {"probability": float, "speech_s": float, "channel": "Int64", "success": "boolean"}
+_SHOWN_COLUMNS = 5  # in a notebook
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,21 @@ class LinkResult:
     def save_roles(self, path: str | PathLike[str]) -> None:
         """Write as RTTM when the caller and the agent speak, in the calls that have both."""
         self._write(path, render_rttm([Transcript(row.turns, row.call.id) for row in self.calls]))
+
+    def to_pandas(self) -> DataFrame:
+        """The columns of the CSV, with numbers and times as such. A DataFrame's index is kept."""
+        rows = (
+            {name: cell or None for name, cell in zip(_COLUMNS, self._cells(row), strict=True)}
+            | {"time": row.call.time, "success": row.call.success, "channel": row.channel}
+            for row in self.calls
+        )
+        frame = data_frame(dict.fromkeys(_COLUMNS) | _DTYPES, ([*row.values()] for row in rows))
+        return with_index_of(self._archive.table, frame)
+
+    def _repr_html_(self) -> str:
+        counts = {"call": len(self.calls), "caller": len(self.callers)}
+        rows = [self._cells(row)[:_SHOWN_COLUMNS] for row in self.calls]
+        return notebook_table(counts, _COLUMNS[:_SHOWN_COLUMNS], rows, "caller")
 
     def _write(self, path: str | PathLike[str], text: str) -> None:
         target = local(path)
