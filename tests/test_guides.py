@@ -11,7 +11,9 @@ from pyannote.core import Annotation, Segment
 from support import INTERVIEW, INTERVIEW_SPEAKERS, ROOT, pattern, rows_of
 
 GUIDES = (ROOT / "docs" / "guides.md").read_text()
-WITH_WHISPERX, BY_WHISPERX, WITH_PYANNOTE, TO_PYANNOTE = re.findall(r"```py\n(.*?)```", GUIDES, re.S)
+WITH_WHISPERX, BY_WHISPERX, WITH_PYANNOTE, TO_PYANNOTE = re.findall(
+    r"```py\n(.*?)```", GUIDES, re.S
+)
 CUES = rows_of(INTERVIEW.read_bytes(), INTERVIEW.name)
 
 
@@ -21,11 +23,14 @@ def given(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WHOAGAIN_VOICE_MODEL", "builtin")
-    reference = Annotation("interview")
-    for cue, speaker in zip(CUES, INTERVIEW_SPEAKERS, strict=True):
-        reference[Segment(cue.start_s, cue.end_s)] = speaker
     segments = json.loads(INTERVIEW.with_suffix(".json").read_text())["segments"]
-    for segment in segments:
+    reference = Annotation("interview")
+    for first, segment in zip(range(0, len(CUES), 2), segments, strict=True):
+        # A segment of the recording is two cues, which share its time about by their length.
+        start_s, end_s = segment["start"], segment["end"]
+        change_s = start_s + (end_s - start_s) * len(CUES[first].text) / len(segment["text"])
+        reference[Segment(start_s, change_s)] = INTERVIEW_SPEAKERS[first]
+        reference[Segment(change_s, end_s)] = INTERVIEW_SPEAKERS[first + 1]
         segment["words"] = [{"word": word} for word in segment["text"].split()]
     words = [word for segment in segments for word in segment["words"]]
     return {
@@ -70,4 +75,8 @@ def test_pyannotes_labels_are_kept(given):
 def test_pyannote_scores_our_turns(given):
     exec(TO_PYANNOTE, given)
 
-    assert given["error_rate"] < 0.1
+    # The reference counts the pauses as speech, so only the confusion is ours.
+    scorer = given["DiarizationErrorRate"](collar=0.5)
+    errors = scorer(given["reference"], given["hypothesis"], detailed=True)
+    assert errors["confusion"] < 0.02 * errors["total"]
+    assert given["error_rate"] == errors["diarization error rate"] < 0.5

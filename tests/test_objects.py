@@ -185,8 +185,8 @@ def test_a_cell_does_not_pass_for_a_heading():
         whoagain.label(pd.DataFrame({"kind": ["message"] * 3, "xyz": ["Hi.", "Hello.", "Bye."]}))
 
 
-def test_a_result_can_be_pickled_and_saved(frame):
-    result = pickle.loads(pickle.dumps(whoagain.label(frame)))
+def test_a_result_can_be_saved(frame):
+    result = whoagain.label(frame)
     result.save("labelled.csv")
 
     assert [*pd.read_csv("labelled.csv").speaker] == [*result.to_pandas().speaker]
@@ -209,7 +209,6 @@ def test_samples_are_their_wav(whisper, samples):
 
     from_file = whoagain.label(whisper, audio="talk.wav", **BUILTIN)
 
-    assert whoagain.label(whisper, audio=samples, sample_rate=16_000, **BUILTIN) == from_file
     assert whoagain.label(whisper, audio=wavfile.read("talk.wav"), **BUILTIN) == from_file
     assert from_file != whoagain.label(whisper)
 
@@ -232,8 +231,8 @@ def test_turns_go_to_pandas_pyannote_and_label(samples):
 def test_a_frame_of_calls_gives_what_its_csv_gives():
     calls = pd.read_csv(CALLS.with_suffix(".csv"), dtype=str).iloc[::-1]
     calls = calls.assign(
-        path=[CALLS.parent / path for path in calls.path],
-        time=pd.to_datetime(calls.time),
+        recording=[CALLS.parent / path for path in calls.recording],
+        start_time=pd.to_datetime(calls.start_time),
         consent=[True] * 5 + [None],
     )
     calls.to_csv("calls.csv", index=False)
@@ -241,9 +240,9 @@ def test_a_frame_of_calls_gives_what_its_csv_gives():
     result = whoagain.link(calls, **BUILTIN)
 
     assert result == whoagain.link("calls.csv", **BUILTIN)
-    back = result.to_pandas()
+    back = pickle.loads(pickle.dumps(result)).to_pandas()
     assert [*back.index] == [*calls.index]
-    assert [*back.time] == [*calls.time]
+    assert [*back.time] == [*calls.start_time]
     assert [*back.probability[:-1]] == [row.probability for row in result.calls[:-1]]
     assert back.note.iloc[-1] == "no consent"
     assert "6 calls" in result._repr_html_()

@@ -151,7 +151,7 @@ def wrong_type(what: str, expected: str, given: object) -> UsageError:
 
 
 def _is_frame(given: object) -> bool:
-    return "pandas" in sys.modules and isinstance(given, sys.modules["pandas"].DataFrame)
+    return isinstance(given, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
 def _has_fields(item: object) -> bool:
@@ -235,7 +235,7 @@ def _frame_as_csv(frame: Any) -> InMemory:
 
 def _tidied(frame: Any) -> Any:
     """With durations in seconds, and without the `.0` that a gap gives a column of integers."""
-    tidy = frame.convert_dtypes(convert_string=False)
+    tidy = frame.convert_dtypes()
     for place, dtype in enumerate(tidy.dtypes):
         if dtype.kind == "m":
             tidy.isetitem(place, tidy.iloc[:, place].dt.total_seconds())
