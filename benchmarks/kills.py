@@ -18,6 +18,7 @@ import sys
 import traceback
 from collections import Counter
 from contextlib import contextmanager
+from functools import cache
 from itertools import count, cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,7 +32,7 @@ from whoagain import Call
 from whoagain.linking.options import LinkOptions
 from whoagain.records import Embedding
 from whoagain.store import ingest
-from whoagain.store.db import schema
+from whoagain.store.db import database, schema
 from whoagain.store.db.database import VERSION_TABLE, locate, upgrade
 from whoagain.store.maintenance import faults
 from whoagain.store.store import Store
@@ -173,8 +174,9 @@ def view(where):
         }
 
 
-def embed_once():
-    """So that the kills fall on the store's work, and a forked process needs no model."""
+def warm_up():
+    """Embed and compile SQL only once, so that the kills are cheap and fall on the store's work."""
+    database._engine = cache(database._engine)
     find_callers, found = ingest.find_callers, {}
 
     def cached(calls, *rest):
@@ -315,7 +317,7 @@ def main():
     parser.add_argument("--postgresql", metavar="URL")
     options = parser.parse_args()
     logging.getLogger("whoagain").setLevel(logging.ERROR)
-    embed_once()
+    warm_up()
     with TemporaryDirectory() as folder:
         stores = Databases(options.postgresql) if options.postgresql else Files(Path(folder))
         try:

@@ -1,4 +1,4 @@
-"""What a store must survive, while it imports a folder with the built-in encoder."""
+"""A full disk and other writers, while a store imports a folder with the built-in encoder."""
 
 import argparse
 import logging
@@ -10,7 +10,6 @@ import tempfile
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 from common import show
@@ -49,36 +48,6 @@ def state(store: Path) -> tuple[str, int]:
         calls = len(opened.calls())
     with closing(sqlite3.connect(store)) as db:
         return db.execute("PRAGMA integrity_check").fetchone()[0], calls
-
-
-def kills(options: argparse.Namespace, scratch: Path) -> None:
-    """Every other kill waits on from its random moment for a write, since writes are brief."""
-    clean, context = import_folder(options.folder, scratch / "clean.db"), processes()
-    length_s, tally = 0.0, Counter[str]()
-    for run in range(-2, 10 * options.kills):
-        store = scratch / f"{run}.db"
-        journal = Path(f"{store}-journal")
-        child = context.Process(target=import_folder, args=(options.folder, store))
-        child.start()
-        started = perf_counter()
-        child.join(None if run < 0 else RANDOM.uniform(0, length_s))
-        if run < 0:
-            length_s = perf_counter() - started
-        while run % 2 and child.is_alive() and not journal.exists():
-            child.join(0.0002)
-        child.kill()
-        child.join()
-        if child.exitcode == 0 or not store.exists():
-            continue
-        tally["killed"] += 1
-        tally["during a write"] += journal.exists()
-        soundness, calls = state(store)
-        tally["with some calls stored"] += calls > 0
-        tally["opened and sound"] += soundness == "ok"
-        tally["resumed to the clean run's table"] += import_folder(options.folder, store) == clean
-        if tally["killed"] == options.kills:
-            break
-    show([dict(tally)])
 
 
 def full(options: argparse.Namespace, scratch: Path) -> None:
@@ -123,9 +92,8 @@ def busy(options: argparse.Namespace, scratch: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["kills", "full", "busy"])
+    parser.add_argument("what", choices=["full", "busy"])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--kills", type=int, default=50)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        {"kills": kills, "full": full, "busy": busy}[given.what](given, Path(folder))
+        {"full": full, "busy": busy}[given.what](given, Path(folder))

@@ -12,11 +12,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, NullPool, create_engine, func, select
 
-from whoagain import Call
+from whoagain import Call, InputError
+from whoagain.embedding.models import load_voice_model
 from whoagain.records import Embedding
 from whoagain.store.db import database
 from whoagain.store.db.database import VERSION_TABLE, Database, locate, upgrade
 from whoagain.store.db.schema import metadata
+from whoagain.store.history import Historian
 from whoagain.store.store import Policy, Store
 
 TIME = datetime.fromisoformat("2025-03-01T09:00+01:00")
@@ -93,6 +95,51 @@ def test_an_interrupted_upgrade_leaves_version_1(unopened, monkeypatch):
         Database(unopened)
 
     assert content(unopened) == before
+
+
+@pytest.mark.parametrize("where", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+def test_a_read_only_file_is_read_and_copied_as_it_is(unopened, tmp_path, monkeypatch, journal):
+    with closing(sqlite3.connect(unopened)) as db:
+        db.execute(f"PRAGMA journal_mode = {journal}")
+    before, connect = Path(unopened).read_bytes(), sqlite3.connect
+
+    def read_only(address, *rest, **options):  # permissions would not bind root
+        return connect(address.replace("calls.db?mode=rw", "calls.db?mode=ro"), *rest, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    with Store(unopened) as store:
+        assert store.caller("Zoë").calls[0].call.id == "a1"
+        with pytest.raises(InputError, match="cannot be written to"):
+            store.name("Zoë", "Zoe")
+        store.back_up(tmp_path / "copy.db")
+
+    assert Path(unopened).read_bytes() == before
+    with Store(tmp_path / "copy.db") as copy:
+        assert copy.name("Zoë", "Zoe").name == "Zoe"
+
+
+@pytest.mark.parametrize("where", ["postgresql"], indirect=True)
+def test_a_role_that_cannot_upgrade_is_told_who_can(unopened):
+    with create_engine(locate(unopened).url, poolclass=NullPool).begin() as db:
+        db.exec_driver_sql("DROP ROLE IF EXISTS reader; CREATE ROLE reader LOGIN")
+        db.exec_driver_sql("GRANT pg_read_all_data TO reader")
+    reader = unopened.replace("tester", "reader")
+
+    with pytest.raises(InputError, match="open it once as the owner"):
+        Store(reader)
+    Database(unopened).close()
+    with Store(reader) as store:
+        assert store.caller("Zoë").calls
+
+
+def test_the_callers_side_is_known_from_the_stored_calls(unopened):
+    with create_engine(locate(unopened).url, poolclass=NullPool).begin() as db:
+        db.exec_driver_sql("UPDATE calls SET heard_channel = 2, recording = key")
+    with Store(unopened) as store:
+        history = Historian(store.database).recall(load_voice_model("builtin"), "sides")
+
+        assert history.sides["channels"] == [2] * len(store.calls())
 
 
 def test_callers_voiceprints_and_decisions_are_kept(old):

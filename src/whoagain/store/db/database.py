@@ -52,6 +52,8 @@ _MISSING = "there is no store here; `whoagain link --store` makes one"
 _LOCKED = "the store is locked by another process; try again when that has finished"
 _FULL = "the disk is full; what was stored before is safe, so make room and run this again"
 _READ_ONLY = "the store cannot be written to; check its permissions and its folder's"
+_NOT_UPGRADED = "the store is of an earlier version; open it once as the owner of its tables"
+_NOT_PERMITTED = "this role or this replica may not do that to the store's tables"
 _DAMAGED = "the store is damaged; restore it from a backup"
 _EMPTY = "the file is empty; restore the store from a backup, or delete the file to start anew"
 # By SQLite's result code, or PostgreSQL's SQLSTATE.
@@ -65,6 +67,8 @@ _CAUSES: dict[int | str, str] = {
     sqlite3.SQLITE_CANTOPEN: "the store cannot be opened; check that it is there, and yours",
     LOCK_NOT_AVAILABLE: _LOCKED,
     "53100": _FULL,
+    "42501": _NOT_PERMITTED,
+    "25006": _NOT_PERMITTED,  # a read-only transaction
 }
 
 
@@ -161,6 +165,7 @@ class Database:
         self.name, self.file = location.name, location.file
         is_new = bool(self.file and _prepare(location, self.file, create))
         self._engine = _engine(location, wait_s)
+        self._copy: sqlite3.Connection | None = None
         self._lock_timeout = lock_timeout(wait_s)
         try:
             self.created = self._bring_up_to_date(create) or is_new
@@ -170,6 +175,8 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+        if self._copy:
+            self._copy.close()
 
     def reading(self) -> AbstractContextManager[Connection]:
         """The store as it is at one moment."""
@@ -206,13 +213,32 @@ class Database:
             return False
         if version is None and not create:
             raise InputError(self.name, _MISSING)
-        with self.writing() as db:
-            is_new = version_of(db, self.name) is None
-            if is_new and self.file:
-                with naming_failures(self.file):
-                    self.file.chmod(0o600)
-            upgrade(db)
+        try:
+            with self.writing() as db:
+                is_new = version_of(db, self.name) is None
+                if is_new and self.file:
+                    with naming_failures(self.file):
+                        self.file.chmod(0o600)
+                upgrade(db)
+        except InputError as error:
+            if version is None or error.cause not in (_READ_ONLY, _NOT_PERMITTED):
+                raise
+            if not self.file:
+                raise InputError(self.name, _NOT_UPGRADED) from None
+            self._read_upgraded_copy()
+            return False
         return is_new
+
+    def _read_upgraded_copy(self) -> None:
+        """Of a file that cannot be written to. The copy is in memory, and refuses writes too."""
+        address = f"file:/{secrets.token_hex(8)}?vfs=memdb"
+        self._copy = sqlite3.connect(address, uri=True, check_same_thread=False)
+        with _naming_failures(self.name), self._engine.connect() as db:
+            db.exec_driver_sql("VACUUM INTO ?", (address,))
+        self._engine = _sqlite(address, WAIT_S)
+        with self.writing() as db:
+            upgrade(db)
+        self._engine = _sqlite(f"{address}&mode=ro", WAIT_S)
 
 
 @contextmanager
@@ -280,14 +306,15 @@ def _drafted(file: Path) -> Iterator[Path]:
 
 
 def _engine(location: Location, wait_s: float) -> Engine:
-    return _sqlite(location, wait_s) if location.file else _postgresql(location)
+    if location.file:
+        return _sqlite(f"{Path(location.url.database or '').as_uri()}?mode=rw", wait_s)
+    return _postgresql(location)
 
 
-def _sqlite(location: Location, wait_s: float) -> Engine:
+def _sqlite(address: str, wait_s: float) -> Engine:
     """With a rollback journal by default: a write-ahead log keeps copies of what is erased."""
-    address = f"{Path(location.url.database or '').as_uri()}?mode=rw"
     engine = create_engine(
-        location.url,
+        "sqlite://",
         creator=lambda: sqlite3.connect(address, wait_s, isolation_level=None, uri=True),
         poolclass=NullPool,
         hide_parameters=True,
