@@ -52,10 +52,3 @@ CONTEXT = SECTIONS["context"]
 DECISION = SECTIONS["decision"]
 LEGS = SECTIONS["legs"]
 ENROLMENT = SECTIONS["enrolment"]
-
-# Of a store's history.
-vars(PROMPTS).update(examples=3, min_example_frames=12, min_new_share=0.3)
-vars(PROMPTS).update(max_new_examples=30, max_examples=300)
-vars(ROLES).update(earlier_calls=20, sure_usual_side=1.5)
-vars(ROLES).update(earlier_agent_log_ratio=3.0, same_sound_cosine=0.98)
-vars(AGENTS).update(max_remembered_calls=200, max_guessed_calls=30, max_reread_calls=60)
