@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, by the import that follows
+
 import onnxruntime
 
 from whoagain.errors import InputError, UsageError, WhoagainError
 from whoagain.runtime.files import naming_failures, write_bytes
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 
 Session = Any  # onnxruntime has no type information
 Device = Literal["cpu", "cuda"]
