@@ -1,56 +1,98 @@
-"""Take a person's corrections in such a way that the names they have already read stay put.
+"""A person's corrections. Each moves one line, and the stretch around it that shared its mistake.
 
-Told only that a row is Speaker 2's, the decoder would keep its partition and swap the names. So the
-speaker who gains the row and the one who loses it each keep an early row of their own: an anchor.
+Decoding everything again would be slow, and could swap labels that the person has already read.
+A wrong label mostly comes of a wrong turn, which swaps two speakers until the next wrong turn. So a
+correction looks to either side for that turn, with the probabilities that the decoder gave.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
+from math import log
 
-from whoagain.diarization.labels import with_rows
+import numpy as np
+from scipy.special import softmax
+
+from whoagain.diarization.labels import as_stated
 from whoagain.formats.transcripts.document import Document, Parts
+from whoagain.formats.transcripts.edited import regrouped, with_parts
 from whoagain.parameters import REVIEW
 from whoagain.records import Transcript, Utterance
 
 
-def choose_anchors(
-    document: Document, labelled: Sequence[Transcript], moved: Mapping[int, str]
-) -> dict[int, Utterance]:
-    """By row: the surest of each affected speaker's opening rows, since people read from the top.
+def spread(lines: Sequence[Utterance], index: int, speaker: str) -> dict[int, str]:
+    """The new speakers of the other lines, by index, once line `index` proves to be `speaker`'s.
 
-    `labelled` is the answer before the rows of `moved` were given to those speakers.
+    A line with a confidence of 1, or none, is never changed or passed. Nor is a line with no
+    `change_probability` tied to the one before it, since it opens a conversation.
     """
-    affected: set[tuple[str, str]] = set()
-    present: set[tuple[str, str]] = set()
-    open_rows = defaultdict[tuple[str, str], list[tuple[int, Utterance]]](list)
-    for (row, talk, parts), stated in zip(numbered(document, labelled), document.rows, strict=True):
-        speakers = [(talk, part.speaker.casefold()) for part in parts if part.speaker]
-        present.update(speakers)
-        if row in moved:
-            affected.update(speakers, [(talk, moved[row].strip().casefold())])
-        elif len(speakers) == 1 and stated.speaker is None:
-            open_rows[speakers[0]].append((row, parts[0]))
-    # A newcomer would otherwise be taken for a new name of somebody who is there already.
-    joined = {talk for talk, _ in affected - present}
-    affected |= {(talk, speaker) for talk, speaker in present if talk in joined}
-    return dict(
-        max(open_rows[speaker][: REVIEW.opening_rows], key=lambda pair: pair[1].confidence or 0)
-        for speaker in affected & open_rows.keys()
-    )
+    was = lines[index].speaker
+    if was is None or was == speaker:
+        return {}
+    swap = {was: speaker, speaker: was}
+    stretch = (*_stretch(lines, index, -1, swap), *_stretch(lines, index, 1, swap))
+    return {at: swap[name] for at in stretch if (name := lines[at].speaker or "") in swap}
 
 
-def with_anchor_confidences(
-    document: Document, labelled: Sequence[Transcript], anchors: Mapping[int, Utterance]
+def _stretch(
+    lines: Sequence[Utterance], index: int, step: int, swap: Mapping[str, str]
+) -> list[int]:
+    """The lines on one side of `index` that probably lie before the wrong turn."""
+    passed: list[int] = []
+    log_odds, cost = [], 0.0  # of the stretch ending at `index`, and at each line passed
+    last = lines[index]
+    for at in range(index + step, len(lines) if step > 0 else -1, step):
+        line = lines[at]
+        if line.speaker is None:
+            continue
+        change = (line if step > 0 else last).change_probability
+        if change is None:
+            log_odds.append(-cost)
+            break
+        swapped = swap.get(last.speaker or "", last.speaker)
+        gain = (swapped != line.speaker) - (last.speaker != line.speaker)
+        log_odds.append(gain * _log_odds(change) - cost)
+        if line.confidence in (None, 1) or len(passed) == REVIEW.reach:
+            break
+        if line.speaker in swap:
+            cost += REVIEW.line_cost + REVIEW.confidence_weight * max(_log_odds(line.confidence), 0)
+        passed.append(at)
+        last = line
+    else:
+        log_odds.append(-cost)
+    reaches = 1 - softmax(np.array(log_odds)).cumsum()
+    return passed[: np.count_nonzero(reaches > REVIEW.spread_probability)]
+
+
+def _log_odds(probability: float | None) -> float:
+    bounded = min(max(probability or 0, REVIEW.min_probability), 1 - REVIEW.min_probability)
+    return log(bounded / (1 - bounded))
+
+
+def corrected(
+    stated: Document, labelled: Sequence[Transcript], moved: Container[int], spreads: bool
 ) -> tuple[Transcript, ...]:
-    """An anchor is still a guess, and must not pass for certain."""
-    rows = (
-        replace(part, confidence=anchors[row].confidence) if row in anchors else part
-        for row, _, parts in numbered(document, labelled)
+    """`labelled`, with the `moved` rows as they are `stated`, and their stretches if `spreads`."""
+    rows, by_row = stated.rows, [*stated.parts(labelled)]
+    owners = [place for place, parts in enumerate(by_row) for _ in parts]
+    lines = [
+        replace(part, confidence=1.0) if row.speaker else part
+        for row, parts in zip(rows, by_row, strict=True)
         for part in parts
-    )
-    return with_rows(labelled, rows)
+    ]
+    for index, place in enumerate(owners):
+        if spreads and place + 1 in moved:
+            name = str(rows[place].speaker)
+            for at, speaker in {**spread(lines, index, name), index: name}.items():
+                lines[at] = replace(lines[at], speaker=speaker)
+    remaining = iter(lines)
+    for place, (row, parts) in enumerate(zip(rows, by_row, strict=True)):
+        own = [*islice(remaining, len(parts))]
+        if place + 1 in moved:
+            by_row[place] = [replace(as_stated(row), change_probability=own[0].change_probability)]
+        elif row.speaker is None:
+            by_row[place] = regrouped(row, own)
+    return with_parts(stated, by_row)
 
 
 def numbered(

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal, get_args
 
 from whoagain.baselines.text_paper import decode_as_paper
-from whoagain.diarization.corrections import choose_anchors, with_anchor_confidences
+from whoagain.diarization.corrections import corrected
 from whoagain.diarization.decoders import decode, judged_by_pairs
 from whoagain.diarization.evidence import Evidence
 from whoagain.diarization.labels import (
@@ -28,7 +28,7 @@ from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.records import Progress, Transcript, Utterance
-from whoagain.text.model import TextModel, cached
+from whoagain.text.model import TextModel
 from whoagain.text.sentences import Sentences, looks_foreign
 from whoagain.text.windows import ConversationScores, score_conversations
 
@@ -84,18 +84,17 @@ class Labeller:
         if not moved:
             return LabelResult(self._label(stated, source, progress, side_inputs), stated)
 
-        label = partial(
-            replace(self, model=cached(self.model))._label, source=source, side_inputs=side_inputs
-        )
         named = {row: name for row, name in self.known.items() if row not in moved}
         before = restated(document, named, self.relabel, source)
-        anchors = choose_anchors(before, label(before, progress=progress), moved)
-        held = {row: str(part.speaker) for row, part in anchors.items()}
-        anchored = restated(stated, held, False, source)
-        if any(len(each.speakers) > self.speakers.most for each in anchored.transcripts):
-            anchors, anchored = {}, stated  # there is no room for one more, so it is a new name
-        labelled = label(anchored, progress=progress)
-        return LabelResult(with_anchor_confidences(stated, labelled, anchors), stated)
+        labelled = self._label(before, source, progress, side_inputs)
+        spellings = {name.casefold(): name for each in labelled for name in each.speakers}
+        moved = {row: spellings.get(name.strip().casefold(), name) for row, name in moved.items()}
+        stated = restated(before, moved, False, source)
+        labelled = corrected(stated, labelled, moved, spreads=not side_inputs)
+        if any(len(each.speakers) > self.speakers.most for each in labelled):
+            # There is no room for one more speaker, so it is a new name for one who is there.
+            labelled = self._label(stated, source, progress, side_inputs)
+        return LabelResult(labelled, stated)
 
     def _moved(self, document: Document, side_inputs: SideInputs | None) -> dict[int, str]:
         """The `known` rows whose name is one that we give out, and so means whoever had it."""
