@@ -5,7 +5,7 @@ import pytest
 from support import INTERVIEW, INTERVIEW_SPEAKERS, pattern, rows_of
 
 import whoagain
-from whoagain.server.routes import labels
+from whoagain.server import uploads
 from whoagain.text.model import cached, load_model
 
 SUBTITLES = INTERVIEW.read_bytes()
@@ -121,7 +121,30 @@ def test_bad_input_is_refused_with_its_cause(post, monkeypatch):
     assert "speekers" in refusal(speekers="2")
     assert "pdf" in refusal(to="pdf")
     assert "empty" in refusal(names={"Speaker 1": " "})
-    monkeypatch.setattr(labels, "MAX_ROWS", 13)
+    monkeypatch.setattr(uploads, "MAX_ROWS", 13)
     assert "over 13 rows" in refusal()
-    monkeypatch.setattr(labels, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(uploads, "MAX_BYTES", 2**20)
     assert "over 1 MiB" in refusal(gzip.compress(b"a" * 2**21), "a.txt.gz")
+
+
+def test_no_refusal_speaks_of_the_command_line(post):
+    table = post("label", b"start,end,said\n0,1,Hi.\n", "a.csv")
+    named = post("label", b"Ann: Hi.\nBea: Hello.\nAnn: Well?\nBea: Well.\n", "a.txt", speakers="1")
+
+    assert table.json()["detail"].endswith("give that heading to the column with the words")
+    assert named.json()["detail"].endswith("allow that many, or have its names replaced")
+
+
+def test_corrected_lines_are_written_as_they_are(serve):
+    client, file = serve().client, ("a.txt", b"Is it on?\nIt is.\n")
+
+    def finish(*lines):
+        keys = ("row", "speaker", "text")
+        sent = json.dumps([dict(zip(keys, line, strict=True)) for line in lines])
+        return client.post("/v1/label/finish", files={"file": file, "lines": sent})
+
+    done = finish((1, "Ann", "Is it"), (1, "Bea", "off?"), (2, "Bea", "It is."))
+
+    assert done.text == "Ann: Is it\nBea: off?\nBea: It is.\n"
+    assert "rows 1 to 2" in finish((2, "Bea", "It is.")).json()["detail"]
+    assert finish((1, "Ann", None)).status_code == 422

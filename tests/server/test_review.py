@@ -1,4 +1,4 @@
-"""The two pages, in headless Chromium."""
+"""The page of callers, in headless Chromium."""
 
 import json
 import re
@@ -8,70 +8,26 @@ from itertools import pairwise
 
 import pytest
 from crowd import fill
-from support import INTERVIEW, rows_of, srt
+from server.browsing import MARKUP, PHONE, Held, assert_accessible, button, downloaded, expect, told
 
 from whoagain.records import Call
 from whoagain.server import pages
 from whoagain.server.pages import Timeline, Waterfall
 from whoagain.store.queries import Caller, StoredCall
+from whoagain.store.review import Review
 from whoagain.store.store import Policy
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-expect.set_options(timeout=60_000)  # only a failure waits so long
-
-MARKUP = '<img src=x> "Zoë" & <b>co</b>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def visit(browser):
-    """A test fails if a script does, or if the page asks for anything but its own server."""
-    context, faults = browser.new_context(), []
-    context.set_default_timeout(60_000)
-
-    def visit(server, path="/"):
-        def check(request):
-            if not request.url.removeprefix("blob:").startswith((server.url, "data:")):
-                faults.append(request.url)
-
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
-        page.on("request", check)
-        page.goto(server.url + path)
-        return page
-
-    yield visit
-    context.close()
-    assert not faults
+TOKEN = "a token for this test"
 
 
 @pytest.fixture(scope="module")
 def crowd(tmp_path_factory):
-    return fill(tmp_path_factory.mktemp("crowd") / "crowd.db")
+    return fill(tmp_path_factory.mktemp("crowd") / "crowd.db", calls_each=(5, *[4] * 7, 3, 3, 1, 1))
 
 
 @pytest.fixture
 def server(serve, crowd, tmp_path):
     return serve(shutil.copy(crowd, tmp_path))
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name)
-
-
-def told(page, text):
-    """The page has said it, and has drawn itself again."""
-    expect(page.locator("#status")).to_contain_text(text)
-    expect(page.locator("[aria-busy=true]")).to_have_count(0)
 
 
 def question(page):
@@ -82,17 +38,6 @@ def question(page):
 def standing(server):
     decisions = (each for each in server.store.decisions() if not each.undone)
     return [(each.kind, {*each.together, *each.apart}) for each in decisions]
-
-
-def downloaded(page, name):
-    with page.expect_download() as download:
-        button(page, name).click()
-    return download.value.suggested_filename, download.value.path().read_text()
-
-
-def drop(page, name, text):
-    make = "([n, t]) => { const d = new DataTransfer(); d.items.add(new File([t], n)); return d }"
-    page.dispatch_event("#drop", "drop", {"dataTransfer": page.evaluate_handle(make, [name, text])})
 
 
 def test_the_queue_is_played_answered_and_undone_from_the_keyboard(visit, server):
@@ -111,6 +56,8 @@ def test_the_queue_is_played_answered_and_undone_from_the_keyboard(visit, server
     expect(players.last).not_to_have_js_property("currentTime", 0)
     expect(players.first).to_have_js_property("paused", True)
 
+    players.first.click(position={"x": 20, "y": 18})  # which must not take the keys away
+    expect(players.first).to_have_js_property("paused", False)
     page.keyboard.press("j")
     assert question(page) == second
     page.keyboard.type("kd")
@@ -121,9 +68,142 @@ def test_the_queue_is_played_answered_and_undone_from_the_keyboard(visit, server
     assert standing(server) == [("different", first), ("same", second)]
 
     page.keyboard.press("u")
-    told(page, "Undone")
-    assert standing(server) == [("different", first)]
     assert question(page) == second
+    button(page, "Undo").click()
+    told(page, "two people")
+    assert (standing(server), question(page)) == ([], first)
+    button(page, "Same").dblclick()
+    told(page, "one person")
+    assert standing(server) == [("same", first)]
+
+
+def test_the_queue_keeps_its_order_and_a_late_page_is_dropped(visit, server):
+    order = [{each.call.ref, each.other.ref} for each in server.store.doubts()]
+    page = visit(server)
+    held = Held(page, "/parts/panel")
+    page.keyboard.press("d")
+    late = held.next()
+    stale = late.fetch()
+    page.keyboard.press("d")
+    latest = held.next()
+    head, *cards, tail = re.split(r"(?s)(<article.*?</article>)", latest.fetch().text())
+    latest.fulfill(body="".join([head, *cards[::-1], tail]), content_type="text/html")
+    late.fulfill(response=stale)
+    told(page, "two people")
+
+    seen = []
+    for _ in range(int(page.inner_text("#place").split()[-1])):
+        seen.append(question(page))
+        page.keyboard.press("j")
+    known = [pair for pair in seen if pair in order]
+    assert len(known) > 1
+    assert seen[: len(known)] == [pair for pair in order[2:] if pair in seen]
+
+
+def test_answers_wait_out_a_sign_in_an_outage_and_a_lost_reply(visit, serve, crowd, tmp_path):
+    server = serve(shutil.copy(crowd, tmp_path), token=TOKEN)
+
+    def sign_in():
+        page.get_by_label("token").fill(TOKEN)
+        page.keyboard.press("Enter")
+        expect(page.locator("#place")).to_contain_text("of")
+
+    page = visit(server)
+    sign_in()
+    page.context.clear_cookies()
+    first = question(page)
+    page.keyboard.press("d")
+    second = question(page)
+    page.keyboard.press("s")
+    expect(page.locator("#waiting")).to_contain_text("run out. 2 changes will be sent later")
+
+    page.reload()
+    held = Held(page, "/v1/decisions/")
+    sign_in()
+    lost = held.next()
+    assert lost.fetch().ok
+    lost.abort()
+    expect(page.locator("#waiting")).to_contain_text("cannot be reached")
+    assert question(page) not in (first, second)
+    held.release()
+
+    told(page, "one person")
+    assert standing(server) == [("different", first), ("same", second)]
+    expect(page.locator("#notices > :visible")).to_have_count(0)
+
+
+def test_the_second_reviewer_is_told_and_each_answer_has_its_name(visit, server):
+    page = visit(server, reviewer=None)
+    pair, long_name = question(page), "Maria de las Mercedes " * 4 + "Zoë"
+    server.store.same(*pair, review=Review("Ann"))
+    server.store.name(server.store.call(min(pair)).caller, long_name)
+
+    page.keyboard.press("d")
+    page.get_by_role("textbox", name="Your name").fill("Béa")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("Ann has already said")
+    told(page, "")
+    page.keyboard.press("d")
+    told(page, "two people")
+
+    expect(page.get_by_role("alert")).to_contain_text("Not saved")
+    assert [each.reviewer for each in server.store.decisions()] == ["Ann", None, "Béa"]
+    button(page, "Dismiss").click()
+    page.set_viewport_size(PHONE)
+    assert_accessible(page)
+    page.get_by_role("link", name="Decisions").click()
+    expect(page.locator(".decisions li").first).to_contain_text("Béa")
+    expect(page.locator(".decisions li").last).to_contain_text(long_name)
+    assert_accessible(page)
+
+
+def test_nothing_is_done_to_a_caller_who_was_merged_meanwhile(visit, server):
+    kept, *_, third, second, first = sorted(server.store.callers(), key=lambda c: -c.call_count)
+
+    def forget():
+        button(page, "Forget…").click()
+        button(page, "Forget permanently").click()
+
+    def name():
+        page.get_by_label("Name", exact=True).fill("Ada")
+        page.keyboard.press("Enter")
+
+    page = visit(server)
+    for gone, act in ((first, forget), (second, name), (third, button(page, "Export").click)):
+        page.click(f"#open-{gone.id}")
+        expect(page.locator("#panel-title")).to_have_text(gone.id)
+        server.store.merge(kept.id, gone.id)
+        calls = server.store.calls()
+        act()
+        expect(page.get_by_role("alert")).to_contain_text(f"{gone.id} has since been merged into")
+        expect(page.locator("#panel-title")).to_have_text(kept.id)
+        expect(page.get_by_label("Name", exact=True)).to_have_value("")
+        button(page, "Dismiss").click()
+        assert server.store.calls() == calls
+
+    assert {each.action for each in server.store.audit_log()}.isdisjoint({"name", "export"})
+    assert json.loads(downloaded(page, "Export")[1])["caller"] == kept.id
+    assert_accessible(page)
+
+
+def test_no_page_shows_a_forgotten_caller(server):
+    store = server.store
+    person, merged, other = sorted(store.callers(), key=lambda each: -each.call_count)[:3]
+    store.name(person.id, "Ada")
+    store.name(merged.id, "Bodil")
+    store.merge(person.id, merged.id)
+    store.different(person.calls[0].ref, other.calls[0].ref)
+    store.undo(store.split(person.id, person.calls[1].ref).number)
+    traces = ["Ada", "Bodil", person.id, merged.id]
+    traces += [row.call.id for row in store.caller(person.id).calls]
+
+    def shown():
+        text = "".join(server.client.get(path).text for path in ("/", "/?panel=decisions"))
+        return [trace for trace in traces if trace in text]
+
+    assert shown() == traces
+    server.client.delete(f"/v1/callers/{person.id}").raise_for_status()
+    assert shown() == []
 
 
 def test_callers_are_found_named_merged_and_split(visit, server):
@@ -187,12 +267,11 @@ def test_forgetting_asks_first_obeys_a_hold_and_gives_a_receipt(visit, server):
 
 
 def test_a_signed_in_page_plays_and_says_when_a_recording_is_gone(visit, serve, tmp_path):
-    token = "a token for this test"
-    server = serve(fill(tmp_path / "two.db", calls_each=[1, 1]), token=token)
+    server = serve(fill(tmp_path / "two.db", calls_each=[1, 1]), token=TOKEN)
     kept, lost = server.store.calls()
     lost.call.path.unlink()
     page = visit(server)
-    page.get_by_label("token").fill(token)
+    page.get_by_label("token").fill(TOKEN)
     button(page, "Sign in").click()
     expect(page.get_by_text("No matches need review")).to_be_visible()
 
@@ -201,41 +280,6 @@ def test_a_signed_in_page_plays_and_says_when_a_recording_is_gone(visit, serve, 
     expect(page.locator("audio")).not_to_have_js_property("currentTime", 0)
     page.goto(f"{server.url}/?caller={lost.caller}")
     expect(page.locator(".unplayable")).to_contain_text("moved or changed")
-
-
-def test_a_dropped_transcript_is_corrected_named_and_downloaded(visit, serve):
-    page = visit(serve(), "/transcript")
-    drop(page, "interview.srt", INTERVIEW.read_text().replace("really", "1 &lt; 2 & so"))
-    told(page, "14 lines, 2 speakers")
-
-    page.get_by_label("Speaker of row 10").select_option("Speaker 1")
-    told(page, "changed")
-    expect(page.locator(".moved[data-row='10']")).to_be_visible()
-    expect(button(page, "Row 10 is right")).to_have_attribute("aria-pressed", "true")
-    page.get_by_label("Name of Speaker 1").fill("Zoë")
-    page.get_by_label("Format").select_option("vtt")
-    name, text = downloaded(page, "Download")
-
-    shown = page.locator("#lines option:checked").all_inner_texts()
-    assert name == "interview.labelled.vtt"
-    assert [row.speaker for row in rows_of(text, name)] == shown
-    assert (shown[0], shown[1], shown[9]) == ("Zoë", "Speaker 2", "Zoë")
-
-    button(page, "Row 10 is right").click()
-    expect(page.get_by_label("Speaker of row 10")).to_have_value("Speaker 2")
-
-
-def test_a_bad_file_leaves_the_work_and_a_long_one_is_paged(visit, serve):
-    page = visit(serve(), "/transcript")
-    lines = [{"speaker": ("Ann", MARKUP)[n % 2], "text": f"{MARKUP} {n}"} for n in range(210)]
-    drop(page, "long.jsonl", json.dumps({"id": "talk", "utterances": lines}))
-    told(page, "210 lines")
-
-    drop(page, "silent.srt", srt("[music]"))
-    expect(page.get_by_role("alert")).to_contain_text("silent.srt")
-    page.locator("#pager").get_by_text("Next").click()
-
-    expect(page.locator("#lines p")).to_have_text([line["text"] for line in lines[200:]])
 
 
 def test_pages_of_callers_hold_each_one_once(server, monkeypatch):

@@ -46,6 +46,7 @@ def serve(
     ignore: options.Ignore = None,
     voice_model: options.StoreVoiceModel = None,
     model: options.Model = None,
+    asr_model: options.AsrModel = None,
     spool: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="Where live calls wait for the store. One for each store."),
@@ -56,9 +57,10 @@ def serve(
         raise WhoagainError('serve needs the server extra: in a checkout, pip install ".[server]"')
     if audiosocket is not None and store is None:
         raise UsageError("--audiosocket needs --store")
+    from whoagain.asr.models import AsrModel
     from whoagain.linking.pipeline import find_callers
     from whoagain.server.access import TOKEN_VARIABLE, TWILIO_VARIABLE, Access
-    from whoagain.server.app import LOOPBACK, create_app, listen, server_for, url_of
+    from whoagain.server.app import LOOPBACK, create_app, listen, page_url, server_for, url_of
     from whoagain.server.spool import spool_folder
     from whoagain.server.state import Service
     from whoagain.text.model import load_model
@@ -74,6 +76,7 @@ def serve(
         agents=tuple(agent or ()),
     )
     text_model = load_model(model)
+    AsrModel.named(asr_model)  # a wrong name fails now
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         asterisk = (
@@ -88,10 +91,13 @@ def serve(
                 )
             find_callers([], link_options, opened.voice_model(voice_model))  # bad options fail now
             spool = spool_folder(opened, spool) if keep_live else None
-        service = Service(opened, text_model, link_options, keep_live, max_live_calls, spool)
+        service = Service(
+            opened, text_model, link_options, keep_live, max_live_calls, spool, asr_model
+        )
         server = server_for(create_app(service, access, asterisk))
         if asterisk:
             report(f"AudioSocket on {LOOPBACK}:{asterisk.getsockname()[1]}")
         report(f"serving on {url_of(listener)}; Ctrl+C stops it")
+        report(f"open {page_url(listener)} in a browser")
         with suppress(KeyboardInterrupt):  # uvicorn raises it again once it has shut down
             server.run([listener])

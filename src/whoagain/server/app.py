@@ -1,5 +1,6 @@
 """Put the routes, the pages and the guards together, and run them under uvicorn."""
 
+import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -16,6 +17,7 @@ from whoagain.server.access import Access, sign_in
 from whoagain.server.audiosocket import serving_audiosocket
 from whoagain.server.connections import Connection
 from whoagain.server.guards import Guards
+from whoagain.server.jobs import Jobs
 from whoagain.server.live_calls import taking_calls
 from whoagain.server.metrics import Metrics, Timing, status
 from whoagain.server.responses import Refusal, answer_errors
@@ -37,6 +39,8 @@ def create_app(
         async with AsyncExitStack() as stack:
             # Two pools, so that a live call never waits behind a long upload.
             live_cores, upload_cores = (stack.enter_context(threads(None)) for _ in range(2))
+            jobs = Jobs()
+            stack.push_async_callback(asyncio.to_thread, jobs.close)
             live_calls = None
             if service.store:
                 live_calls = await stack.enter_async_context(
@@ -44,7 +48,7 @@ def create_app(
                 )
             if live_calls and audiosocket:
                 await stack.enter_async_context(serving_audiosocket(audiosocket, live_calls))
-            yield {"live_calls": live_calls, "upload_cores": upload_cores}
+            yield {"live_calls": live_calls, "upload_cores": upload_cores, "jobs": jobs}
 
     app = _App(
         title="whoagain",
@@ -58,9 +62,11 @@ def create_app(
         responses={"4XX": {"model": Refusal}},
     )
     app.state.service, app.state.access, app.state.metrics = service, access, metrics
+    app.state.repeats = callers.Repeats()
     answer_errors(app, service)
     for routes in (labels, recordings, live, twilio, callers, pages):
         app.include_router(routes.router)
+    app.include_router(labels.recording_router)
     app.include_router(status)
     if access.token:
         app.include_router(sign_in)
@@ -90,6 +96,11 @@ def listen(host: str, port: int) -> socket.socket:
 def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def page_url(listener: socket.socket) -> str:
+    """A browser cannot open the address that stands for all of the machine's."""
+    return url_of(listener).replace("//0.0.0.0:", f"//{LOOPBACK}:").replace("[::]", "[::1]") + "/"
 
 
 def server_for(app: FastAPI) -> uvicorn.Server:

@@ -15,10 +15,14 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, HTTPException
 from fastapi.responses import FileResponse, HTMLResponse
 
+from whoagain.asr.languages import NAMES
+from whoagain.audio.decoding import AUDIO_SUFFIXES
 from whoagain.formats.page import templates
 from whoagain.formats.transcripts.syntax import short_clock
+from whoagain.server import limits, uploads
 from whoagain.server.state import TheService, TheStore
 from whoagain.store.queries import Caller, NotStoredError, Order, StoredCall
+from whoagain.store.review import version_of
 from whoagain.store.store import Store
 
 _TICKS = 5
@@ -114,6 +118,7 @@ class Waterfall:
 
 
 _templates.globals.update(Timeline=Timeline, Waterfall=Waterfall, clock=short_clock)
+_templates.globals.update(version_of=version_of)
 
 
 @dataclass(frozen=True)
@@ -167,12 +172,16 @@ class _Panel:
             except NotStoredError as error:
                 return {"view": "missing", "problem": str(error)}
         if self.panel == "doubts":
-            return {"view": "doubts", "doubts": store.doubts(_PAGE_SIZE)}
+            doubts = store.doubts(_PAGE_SIZE)
+            names = store.names(row.caller or "" for d in doubts for row in (d.call, d.other))
+            return {"view": "doubts", "doubts": doubts, "names": names}
         decisions = store.decisions()[::-1]
         page = _Page(len(decisions), self.panel_page or 1)
         shown = decisions[page.rows]
-        ids = store.call_ids(ref for each in shown for ref in (*each.together, *each.apart))
-        return {"view": "decisions", "decisions": shown, "call_ids": ids, "panel_page": page}
+        refs = [ref for each in shown for ref in (*each.together, *each.apart)]
+        names = store.names([*refs, *(each.caller or "" for each in shown)])
+        labels = {"call_ids": store.call_ids(refs), "names": names}
+        return {"view": "decisions", "decisions": shown, "panel_page": page, **labels}
 
     def _caller(self, store: Store, wanted: str | None) -> dict[str, Any]:
         if not wanted:
@@ -183,7 +192,8 @@ class _Panel:
         page = _Page(len(calls), self.panel_page or place // _PAGE_SIZE + 1)
         opened = calls[place : place + 1]
         shown = {"calls": calls[page.rows], "opened": opened, "panel_page": page}
-        return {"view": "caller", "person": person, **shown}
+        names = store.names(row.maybe_caller or "" for row in calls[page.rows])
+        return {"view": "caller", "person": person, "names": names, **shown}
 
 
 _TheRoster = Annotated[_Roster, Depends()]
@@ -194,8 +204,10 @@ _ThePanel = Annotated[_Panel, Depends()]
 @router.get("/")
 def review(service: TheService, listed: _TheRoster, panel: _ThePanel) -> HTMLResponse:
     if service.store is None:
-        return render("no_store.html")
-    return render("review.html", **listed.values(service.store), **panel.values(service.store))
+        return transcript(service)
+    return render(
+        "review.html", has_store=True, **listed.values(service.store), **panel.values(service.store)
+    )
 
 
 @router.get("/parts/roster")
@@ -209,8 +221,15 @@ def panel_part(store: TheStore, panel: _ThePanel) -> HTMLResponse:
 
 
 @router.get("/transcript")
-def transcript() -> HTMLResponse:
-    return render("transcript.html")
+def transcript(service: TheService) -> HTMLResponse:
+    return render(
+        "transcript.html",
+        has_store=service.store is not None,
+        recordings=sorted(AUDIO_SUFFIXES),
+        languages=NAMES,
+        transcript_bytes=uploads.MAX_BYTES,
+        recording_bytes=limits.MAX_RECORDING_BYTES - uploads.MAX_BYTES,
+    )
 
 
 @router.get("/static/{name}")

@@ -1,18 +1,25 @@
 """The shapes of the answers. Every failure is `{"detail": "one line"}`, with a fitting status."""
 
 import json
-from typing import Any, Literal, Self
+import re
+from collections.abc import Callable, Iterator
+from tempfile import TemporaryFile
+from typing import IO, Any, Literal, Self
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
+from starlette.types import Receive, Scope, Send
 
 from whoagain.errors import InputError, UsageError, WhoagainError
 from whoagain.live import LiveAnswer
 from whoagain.server.state import Service
 from whoagain.store.privacy import plain_identification
 from whoagain.store.queries import NotStoredError
+
+_RANGE = re.compile(r"bytes=(\d{1,18})-(\d{0,18})|bytes=-(\d{1,18})")
+_CHUNK_BYTES = 2**16
 
 
 class RunnerUp(BaseModel):
@@ -60,6 +67,45 @@ class AsciiJSON(JSONResponse):
 
     def render(self, content: object) -> bytes:
         return json.dumps(content, separators=(",", ":")).encode()
+
+
+class TemporaryWav(StreamingResponse):
+    """From an open file, which it closes. A player seeks by asking for a range."""
+
+    media_type = "audio/wav"
+
+    def __init__(self, file: IO[bytes], wanted: str, status_code: int = 200) -> None:
+        size, headers = file.seek(0, 2), {"Accept-Ranges": "bytes"}
+        start, end = 0, size
+        if asked := _RANGE.fullmatch(wanted):  # HTTP lets a server pass over any other kind
+            first, last, tail = asked.groups()
+            start = max(size - int(tail), 0) if tail else int(first)
+            end = min(int(last) + 1, size) if last else size
+            if start >= end:
+                raise HTTPException(416, "no such range", {"Content-Range": f"bytes */{size}"})
+            status_code, headers["Content-Range"] = 206, f"bytes {start}-{end - 1}/{size}"
+        headers["Content-Length"] = str(end - start)
+        self._file = file
+        super().__init__(self._chunks(start, end), status_code, headers)
+
+    @classmethod
+    def written(cls, write: Callable[[IO[bytes]], None], wanted: str = "") -> Self:
+        file = TemporaryFile()  # noqa: SIM115 (the response closes it)
+        try:
+            write(file)
+            return cls(file, wanted)
+        except BaseException:
+            file.close()
+            raise
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._file:
+            await super().__call__(scope, receive, send)
+
+    def _chunks(self, start: int, end: int) -> Iterator[bytes]:
+        self._file.seek(start)
+        for at in range(start, end, _CHUNK_BYTES):
+            yield self._file.read(min(_CHUNK_BYTES, end - at))
 
 
 class Refusal(BaseModel):

@@ -30,7 +30,7 @@ class Service:
 
     @cached_property
     def cached_text_model(self) -> TextModel:
-        """A file is labelled again after each correction."""
+        """A script sends a file again with each correction."""
         return cached(self.text_model)
 
 
@@ -48,9 +48,4 @@ async def store_of(service: TheService) -> Store:
     return service.store
 
 
-async def text_model_of(service: TheService) -> TextModel:
-    return service.cached_text_model
-
-
 TheStore = Annotated[Store, Depends(store_of)]
-TheTextModel = Annotated[TextModel, Depends(text_model_of)]

@@ -90,7 +90,7 @@ def test_the_servers_limits_hold_under_a_cap():
     script = r"""
 import gzip, os, resource
 from whoagain.errors import InputError
-from whoagain.server.routes.labels import parse_upload
+from whoagain.server.uploads import parse_upload
 
 used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)

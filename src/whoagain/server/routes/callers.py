@@ -1,33 +1,80 @@
 """Read and correct a store's callers. A caller is given by id or name, and a call by its ref."""
 
 import asyncio
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import datetime
-from tempfile import TemporaryFile
-from typing import IO, Annotated
+from functools import partial
+from threading import Lock
+from typing import Annotated
+from urllib.parse import unquote
 
-from fastapi import APIRouter, Body, Header, HTTPException, Query, Request
-from fastapi.responses import StreamingResponse
-from starlette.types import Receive, Scope, Send
+from cachetools import TTLCache
+from fastapi import APIRouter, Body, Depends, Header, Query, Request
 
 from whoagain.audio.decoding import write_wav
-from whoagain.server.responses import AsciiJSON
+from whoagain.server.responses import AsciiJSON, TemporaryWav
 from whoagain.server.state import TheStore
 from whoagain.store.decisions import Decision
 from whoagain.store.privacy import Plain, Receipt, plain_call, plain_caller
 from whoagain.store.queries import Order
+from whoagain.store.review import Review, version_of
 
 router = APIRouter(prefix="/v1", tags=["callers"], default_response_class=AsciiJSON)
 
-_RANGE = re.compile(r"bytes=(\d{1,18})-(\d{0,18})|bytes=-(\d{1,18})")
-_CHUNK_BYTES = 2**16
+_MAX_REPEATS, _REPEAT_S = 10_000, 12 * 3600
 
 _Limit = Annotated[int, Query(ge=1, le=500)]
 _Offset = Annotated[int, Query(ge=0)]
 _One = Annotated[str, Body()]
+_Unanswered = Annotated[bool, Body(description="Refuse if a decision about the pair stands.")]
 _Several = Annotated[list[str], Body(embed=True, min_length=1, max_length=1000)]
+
+
+async def _review(
+    seen: Annotated[
+        list[str] | None,
+        Query(description="A caller's `version`. The request is refused if it is out of date."),
+    ] = None,
+    whoagain_reviewer: Annotated[str, Header(description="A name, percent-encoded.")] = "",
+) -> Review:
+    return Review(" ".join(unquote(whoagain_reviewer).split()) or None, seen or ())
+
+
+class Repeats:
+    """The latest decisions by their requests' keys, for a client whose answer was lost."""
+
+    def __init__(self) -> None:
+        self._decisions = TTLCache[tuple[str, str], Decision](_MAX_REPEATS, _REPEAT_S)
+        self._lock = Lock()
+
+    def once(self, path: str, key: str | None, decide: Callable[[], Decision]) -> Decision:
+        if not key:
+            return decide()
+        with self._lock:  # as the store has one writer at a time, this delays nobody
+            if (path, key) not in self._decisions:
+                self._decisions[path, key] = decide()
+            return self._decisions[path, key]
+
+    def clear(self) -> None:
+        with self._lock:
+            self._decisions.clear()
+
+
+_Decide = Callable[[Callable[[], Decision]], Decision]
+
+
+async def _once(
+    request: Request,
+    idempotency_key: Annotated[
+        str | None, Header(max_length=100, description="A repeat with this key decides nothing.")
+    ] = None,
+) -> _Decide:
+    return partial(request.app.state.repeats.once, request.url.path, idempotency_key)
+
+
+_TheReview = Annotated[Review, Depends(_review)]
+_Once = Annotated[_Decide, Depends(_once)]
 
 
 @dataclass(frozen=True)
@@ -39,6 +86,7 @@ class ListedCaller:
     call_count: int
     first: datetime | None
     last: datetime | None
+    version: str
 
 
 @dataclass(frozen=True)
@@ -75,7 +123,7 @@ def list_callers(
     """One page of the callers."""
     found = store.roster(search, order, offset, limit)
     listed = [
-        ListedCaller(each.id, each.name, each.call_count, *each.first_and_last)
+        ListedCaller(each.id, each.name, each.call_count, *each.first_and_last, version_of(each))
         for each in found.callers
     ]
     return CallerList(found.total, listed)
@@ -84,38 +132,55 @@ def list_callers(
 @router.get("/callers/{caller}")
 def show_caller(caller: str, store: TheStore) -> Plain:
     """A caller's calls, and the evidence for each. A merged id still resolves."""
-    return plain_caller(store.caller(caller))
+    found = store.caller(caller)
+    return plain_caller(found) | {"version": version_of(found)}
 
 
 @router.delete("/callers/{caller}")
-async def forget_caller(caller: str, request: Request, store: TheStore) -> Receipt:
+async def forget_caller(
+    caller: str, request: Request, store: TheStore, review: _TheReview
+) -> Receipt:
     """Erase a caller and their calls, for good."""
     await request.state.live_calls.drain()  # so that their spooled calls go with the rest
-    return await asyncio.to_thread(store.forget, caller)
+    receipt = await asyncio.to_thread(store.forget, caller, review=review)
+    await asyncio.to_thread(request.app.state.repeats.clear)  # they may hold the name
+    return receipt
 
 
 @router.get("/callers/{caller}/export")
-def export_caller(caller: str, store: TheStore) -> Plain:
+def export_caller(caller: str, store: TheStore, review: _TheReview) -> Plain:
     """All that the store holds about one person, less the voiceprints' vectors."""
-    return store.export(caller)
+    return store.export(caller, review=review)
 
 
 @router.put("/callers/{caller}/name")
-def name_caller(caller: str, name: Annotated[str, Body(embed=True)], store: TheStore) -> Decision:
+def name_caller(
+    caller: str,
+    name: Annotated[str, Body()],
+    store: TheStore,
+    review: _TheReview,
+    once: _Once,
+    was: Annotated[str | None, Body(description="Refuse unless this is their name now.")] = None,
+) -> Decision:
     """Give a caller a name. An empty one takes it away."""
-    return store.name(caller, name)
+    review = replace(review, named=None if was is None else (caller, was))
+    return once(lambda: store.name(caller, name, review=review))
 
 
 @router.post("/callers/{caller}/merge")
-def merge_callers(caller: str, others: _Several, store: TheStore) -> Decision:
+def merge_callers(
+    caller: str, others: _Several, store: TheStore, review: _TheReview, once: _Once
+) -> Decision:
     """Say that these callers are one person."""
-    return store.merge(caller, *others)
+    return once(lambda: store.merge(caller, *others, review=review))
 
 
 @router.post("/callers/{caller}/split")
-def split_caller(caller: str, calls: _Several, store: TheStore) -> Decision:
+def split_caller(
+    caller: str, calls: _Several, store: TheStore, review: _TheReview, once: _Once
+) -> Decision:
     """Say that some of a caller's calls are one other person's."""
-    return store.split(caller, *calls)
+    return once(lambda: store.split(caller, *calls, review=review))
 
 
 @router.get("/doubts")
@@ -140,63 +205,44 @@ def list_decisions(store: TheStore, offset: _Offset = 0, limit: _Limit = 50) -> 
 
 
 @router.post("/decisions/same")
-def say_same(call: _One, other: _One, store: TheStore) -> Decision:
+def say_same(
+    call: _One,
+    other: _One,
+    store: TheStore,
+    review: _TheReview,
+    once: _Once,
+    unanswered: _Unanswered = False,
+) -> Decision:
     """Say that two calls are by one person."""
-    return store.same(call, other)
+    review = replace(review, unanswered=(call, other) if unanswered else None)
+    return once(lambda: store.same(call, other, review=review))
 
 
 @router.post("/decisions/different")
-def say_different(call: _One, other: _One, store: TheStore) -> Decision:
+def say_different(
+    call: _One,
+    other: _One,
+    store: TheStore,
+    review: _TheReview,
+    once: _Once,
+    unanswered: _Unanswered = False,
+) -> Decision:
     """Say that two calls are by two people."""
-    return store.different(call, other)
+    review = replace(review, unanswered=(call, other) if unanswered else None)
+    return once(lambda: store.different(call, other, review=review))
 
 
 @router.post("/decisions/{number}/undo")
-def undo_decision(number: int, store: TheStore) -> Decision:
+def undo_decision(number: int, store: TheStore, review: _TheReview) -> Decision:
     """Take a decision back."""
-    return store.undo(number)
+    return store.undo(number, review=review)
 
 
-class _TemporaryWav(StreamingResponse):
-    """From an open file, which it closes. A player seeks by asking for a range."""
-
-    media_type = "audio/wav"
-
-    def __init__(self, file: IO[bytes], wanted: str, status_code: int = 200) -> None:
-        size, headers = file.seek(0, 2), {"Accept-Ranges": "bytes"}
-        start, end = 0, size
-        if asked := _RANGE.fullmatch(wanted):  # HTTP lets a server pass over any other kind
-            first, last, tail = asked.groups()
-            start = max(size - int(tail), 0) if tail else int(first)
-            end = min(int(last) + 1, size) if last else size
-            if start >= end:
-                raise HTTPException(416, "no such range", {"Content-Range": f"bytes */{size}"})
-            status_code, headers["Content-Range"] = 206, f"bytes {start}-{end - 1}/{size}"
-        headers["Content-Length"] = str(end - start)
-        self._file = file
-        super().__init__(self._chunks(start, end), status_code, headers)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._file:
-            await super().__call__(scope, receive, send)
-
-    def _chunks(self, start: int, end: int) -> Iterator[bytes]:
-        self._file.seek(start)
-        for at in range(start, end, _CHUNK_BYTES):
-            yield self._file.read(min(_CHUNK_BYTES, end - at))
-
-
-@router.get("/calls/{call:path}/audio", response_class=_TemporaryWav)
+@router.get("/calls/{call:path}/audio", response_class=TemporaryWav)
 def play_call(
     call: str,
     store: TheStore,
     wanted: Annotated[str, Header(alias="Range", include_in_schema=False)] = "",
-) -> _TemporaryWav:
+) -> TemporaryWav:
     """The caller's channel of a stored call's recording, as 16-bit WAV at 8 kHz."""
-    file = TemporaryFile()  # noqa: SIM115 (the response closes it)
-    try:
-        write_wav(*store.recording(call), file)
-        return _TemporaryWav(file, wanted)
-    except BaseException:
-        file.close()
-        raise
+    return TemporaryWav.written(lambda file: write_wav(*store.recording(call), file), wanted)

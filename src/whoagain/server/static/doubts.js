@@ -1,62 +1,69 @@
 // The queue of doubtful links: one is shown at a time, and answered from the keyboard.
+// The server sorts them afresh after each answer, but here a pair keeps the place that it first had.
 
-import { decide } from "./changes.js";
+import { decide, waitingPairs } from "./changes.js";
 import { find, findAll } from "./page.js";
 
-const answered = new Set();
-let revoked;
+const cards = new Map();
+let open = new Set();
+let current;
 
-const pairOf = (card) => `${card.dataset.call} ${card.dataset.other}`;
-const cards = () => findAll("#doubts article");
-const current = (within) => find("#doubts article:not([hidden])", within);
+const pairOf = (card) => [card.dataset.call, card.dataset.other].sort().join(" ");
+const queue = () => [...cards.keys()].filter((pair) => open.has(pair));
 
-export const callersInQuestion = () => current()?.dataset.callers.split(" ") ?? [];
+export const callersInQuestion = () => (find("#queue") && cards.get(current)?.dataset.callers.split(" ")) || [];
 
-function show(card) {
-  for (const each of cards()) each.hidden = each !== card;
-  for (const audio of findAll("#doubts [hidden] audio")) audio.pause();
-  for (const audio of card ? findAll("audio", card) : []) audio.preload = "metadata";
-  find("#place").textContent = card ? `${cards().indexOf(card) + 1} of ${cards().length}` : "";
+function show(pair) {
+  const [card, list] = [cards.get((current = pair)), find("#doubts")];
+  if (!list) return;
+  const hadFocus = find("#queue").contains(document.activeElement);
+  if (list.children.length !== 1 || list.firstElementChild !== card) list.replaceChildren(...(card ? [card] : []));
+  card?.toggleAttribute("hidden", false);
+  for (const audio of findAll("audio", list)) audio.preload = "metadata";
+  find("#place").textContent = card ? `${queue().indexOf(pair) + 1} of ${queue().length}` : "";
   find("#no-doubts").hidden = Boolean(card);
-  if (!card && find("#answers").contains(document.activeElement)) find("#panel-title").focus();
   find("#answers").hidden = !card;
+  if (hadFocus && !(card && list.parentElement.contains(document.activeElement))) find("#panel-title").focus();
 }
 
 export function step(by) {
-  const all = cards();
-  show(all.at((all.indexOf(current()) + by) % all.length));
+  const all = queue();
+  show(all.at((all.indexOf(current) + by) % all.length));
 }
 
 export function answer(kind) {
-  const card = current();
-  if (!card) return;
-  const { call, other, label } = card.dataset;
+  if (!current) return;
+  const { call, other, label } = cards.get(current).dataset;
   const summary = `${label} are by ${kind === "same" ? "one person" : "two people"}.`;
-  answered.add(pairOf(card));
-  decide(summary, ["POST", `/decisions/${kind}`, { call, other }], () => {
-    answered.delete((revoked = pairOf(card)));
-  });
-  const next = card.nextElementSibling;
-  if (card.contains(document.activeElement)) find("#panel-title").focus();
-  card.remove();
-  show(next ?? cards()[0]);
+  const [pair, place] = [current, queue().indexOf(current)];
+  open.delete(pair);
+  show(queue()[place] ?? queue()[0]);
+  decide(summary, "POST", `/decisions/${kind}`, { call, other, unanswered: true }, pair);
+}
+
+/** Its answer has been undone. */
+export function reopen(pair) {
+  if (!cards.has(pair)) return;
+  open.add(pair);
+  show(pair);
 }
 
 export function play(side) {
-  const audio = current()?.querySelectorAll(".side")[side].querySelector("audio");
+  const audio = find("audio", findAll("#doubts .side")[side] ?? find("#no-doubts"));
   // A recording that cannot be played is reported by its error event.
   if (audio?.paused) audio.play().catch(() => {});
   else audio?.pause();
 }
 
-/** The question in view stays in view, or a key might answer one that the user has not heard. */
-export function resume(old) {
+/** Take in the server's list. If `isRefresh`, the pair in view stays, or a key might answer one unheard. */
+export function resume(isRefresh) {
   if (!find("#queue")) return;
-  for (const card of cards()) if (answered.has(pairOf(card))) card.remove();
-  const withPair = (pair) => cards().find((card) => pairOf(card) === pair);
-  const before = old && current(old);
-  const wanted = withPair(revoked) ?? (before && withPair(pairOf(before)));
-  if (!wanted && before) find("#doubts").prepend(before);
-  revoked = undefined;
-  show(wanted ?? cards()[0]);
+  const fresh = findAll("#doubts article");
+  const isHeard = current && findAll("audio", cards.get(current)).some((audio) => audio.currentTime || !audio.paused);
+  for (const card of fresh) {
+    if (!(isRefresh && isHeard && pairOf(card) === current)) cards.set(pairOf(card), card);
+  }
+  open = new Set([...fresh.map(pairOf), ...(isRefresh && current ? [current] : [])]);
+  for (const [pair, isOpen] of waitingPairs()) open[isOpen ? "add" : "delete"](pair);
+  show(open.has(current) ? current : queue()[0]);
 }

@@ -1,85 +1,98 @@
-// Draw a labelled transcript. `view` holds the server's answer and the user's own choices.
+// Draw a draft's speakers, and the page of its lines that holds the current one.
 
-import { counted, find, findAll } from "./page.js";
+import { needsCheck } from "./draft.js";
+import { copyOf, counted, find, findAll } from "./page.js";
 
 export const PAGE_LINES = 200;
 const COLOURS = 8;
+const KEYS = 9;
 const LANE_CELLS = 120;
 const LOW_CONFIDENCE = 0.65;
 
-const copyOf = (template) => find(template).content.firstElementChild.cloneNode(true);
 const percent = (share) => `${Math.min(Math.floor(share * 100), 99)}%`;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-function clock(seconds) {
+export function clock(seconds) {
   const parts = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map(Math.floor);
   const [first, ...rest] = parts[0] ? parts : parts.slice(1);
   return [first, ...rest.map((part) => String(part).padStart(2, "0"))].join(":");
 }
 
-/** Elements are reused, so that the focus stays where it is. */
-function fill(list, template, items, draw) {
-  while (list.children.length > items.length) list.lastElementChild.remove();
-  items.forEach((item, index) => draw(list.children[index] ?? list.appendChild(copyOf(template)), item));
+/** An element stays with its key, so that what the user has begun in it lands where it was meant. */
+function fill(list, template, keys, draw) {
+  const wanted = new Set(keys);
+  for (const item of [...list.children]) if (!wanted.has(item.dataset.key)) item.remove();
+  keys.forEach((key, index) => {
+    if (list.children[index]?.dataset.key !== key) {
+      list.insertBefore(copyOf(template), list.children[index] ?? null).dataset.key = key;
+    }
+    draw(list.children[index], key, index);
+  });
 }
 
-export const speakersOf = ({ lines }) => [...new Set(lines.map((line) => line.speaker))].filter(Boolean);
+/** Text that is set again loses its selection. */
+function write(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
 
-export function draw(view) {
-  const { lines } = view.answer;
-  const speakers = speakersOf(view.answer);
-  const nameOf = (speaker) => view.names.get(speaker) ?? speaker;
-  for (const name of speakers) if (!view.colours.has(name)) view.colours.set(name, view.colours.size);
-  // Two speakers with one name are one person, and look it.
-  const colourOf = (speaker) => {
-    const first = speakers.find((each) => nameOf(each) === nameOf(speaker));
-    return `c${view.colours.get(first) % COLOURS}`;
-  };
+export function offerSpeakers(select, draft, chosen) {
+  const offered = [...draft.speakers].map((speaker) => [draft.nameOf(speaker), speaker]);
+  offered.push(["Someone else", draft.unusedSpeaker], ...(chosen ? [] : [["Nobody", ""]]));
+  if (select.dataset.offered !== JSON.stringify(offered)) {
+    select.dataset.offered = JSON.stringify(offered);
+    select.replaceChildren(...offered.map((each) => new Option(...each)));
+  }
+  if (select.value !== (chosen ?? "")) select.value = chosen ?? "";
+}
 
-  const spoken = lines.filter((line) => line.speaker);
-  fill(find("#speakers"), "#speaker", speakers, (item, speaker) => {
+/** Two speakers with one name are one person, and look it. */
+function colourOf(draft, speaker) {
+  const first = [...draft.speakers].findIndex((each) => draft.nameOf(each) === draft.nameOf(speaker));
+  return speaker ? `c${first % COLOURS}` : "sound";
+}
+
+export function drawSpeakers(draft) {
+  const spoken = draft.lines.filter((line) => line.speaker);
+  fill(find("#speakers"), "#speaker", [...draft.speakers], (item, speaker, index) => {
     const input = find("input", item);
-    item.className = colourOf(speaker);
-    if (input !== document.activeElement || input.name !== speaker) input.value = nameOf(speaker);
-    Object.assign(input, { name: speaker, ariaLabel: `Name of ${speaker}` });
-    const count = spoken.filter((line) => line.speaker === speaker).length;
-    find(".share", item).textContent = counted(count, "line");
-    drawLane(find(".lane", item), spoken.map((line) => line.speaker === speaker));
+    const isTheirs = spoken.map((line) => line.speaker === speaker);
+    item.className = colourOf(draft, speaker);
+    // Only a name that has changed is written, or one that is being typed would be lost.
+    if (input.defaultValue !== draft.nameOf(speaker)) input.value = input.defaultValue = draft.nameOf(speaker);
+    input.setAttribute("aria-label", `Name of ${speaker}`);
+    find("kbd", item).textContent = index < KEYS ? index + 1 : "";
+    find(".share", item).textContent = counted(sum(isTheirs), "line");
+    drawLane(find(".lane", item), isTheirs);
   });
   const guesses = spoken.filter((line) => !line.stated).map((line) => line.confidence);
   find("#advice").hidden = !(sum(guesses) / guesses.length < LOW_CONFIDENCE);
-  find("#warning").textContent = view.answer.warning;
-  find("#check").hidden = !view.answer.to_check.length;
+  const [checked, open] = [(line) => line.checked, needsCheck].map((is) => draft.lines.filter(is).length);
+  find("#tally").textContent = `${counted(draft.lines.length, "line")}: ${checked} checked, ${open} doubtful.`;
+}
 
-  const first = view.page * PAGE_LINES;
-  const shown = [...lines.entries()].slice(first, first + PAGE_LINES);
-  const hasMany = lines.some((line) => line.conversation !== lines[0].conversation);
-  fill(find("#lines"), "#line", shown, (item, [index, line]) => {
+export function drawLines(draft, current) {
+  const { lines } = draft;
+  const first = lines.indexOf(current) - (lines.indexOf(current) % PAGE_LINES);
+  const shown = lines.slice(first, first + PAGE_LINES);
+  const hasMany = lines[0].conversation !== lines.at(-1).conversation;
+  fill(find("#lines"), "#line", shown.map((line) => line.id), (item, _, index) => {
+    const [line, number] = [shown[index], first + index + 1];
     const [select, button] = findAll("select, button", item);
-    const opens = index === first || lines[index - 1].conversation !== line.conversation;
-    // A correction holds for a whole row, so one speaker's part of it cannot be confirmed.
-    const isPart = [index - 1, index + 1].some((near) => lines[near]?.row === line.row);
-    const isKnown = view.known.has(line.row);
-    item.className = line.speaker ? colourOf(line.speaker) : "sound";
-    item.classList.toggle("doubtful", line.doubtful);
-    item.classList.toggle("moved", view.moved.has(line.row));
-    item.dataset.row = line.row;
+    const opens = index === 0 || shown[index - 1].conversation !== line.conversation;
+    item.className = colourOf(draft, line.speaker);
+    item.classList.toggle("doubtful", needsCheck(line));
+    item.classList.toggle("moved", Boolean(line.was));
+    item.setAttribute("aria-current", line === current);
+    for (const each of [item, select, button]) each.tabIndex = line === current ? 0 : -1;
     Object.assign(find("h3", item), { textContent: line.conversation, hidden: !(hasMany && opens) });
-    find(".at", item).textContent = line.start_s === null ? line.row : clock(line.start_s);
-    find("p", item).textContent = line.text;
-    find(".share", item).textContent = line.speaker && !line.stated ? percent(line.confidence) : "";
-    select.replaceChildren(
-      ...(line.speaker ? [] : [new Option("Nobody", "")]),
-      ...speakers.map((speaker) => new Option(nameOf(speaker), speaker)),
-      new Option("Someone else", view.answer.unused_name),
-    );
-    Object.assign(select, { value: line.speaker ?? "", ariaLabel: `Speaker of row ${line.row}` });
-    Object.assign(button, {
-      ariaLabel: `Row ${line.row} is right`,
-      ariaPressed: String(isKnown),
-      title: isKnown ? "Undo this correction" : "Confirm this speaker",
-      hidden: !isKnown && (line.stated || !line.speaker || isPart),
-    });
+    write(find(".at", item), line.start_s === null ? String(number) : clock(line.start_s));
+    write(find("p", item), line.text);
+    write(find(".share", item), noteOn(draft, line));
+    offerSpeakers(select, draft, line.speaker);
+    select.setAttribute("aria-label", `Speaker of line ${number}`);
+    button.setAttribute("aria-label", `Line ${number} is ${line.checked ? "checked" : "right"}`);
+    button.classList.toggle("checked", Boolean(line.checked));
+    button.hidden = !line.speaker;
   });
 
   const [previous, next] = findAll("#pager button");
@@ -87,6 +100,12 @@ export function draw(view) {
   next.disabled = first + PAGE_LINES >= lines.length;
   find("#pager").hidden = lines.length <= PAGE_LINES;
   find("#pager span").textContent = `${first + 1}–${first + shown.length} of ${counted(lines.length, "line")}`;
+}
+
+function noteOn(draft, line) {
+  if (line.was) return `was ${draft.nameOf(line.was)}`;
+  const isGiven = line.checked || !line.speaker || (line.stated && line.confidence === 1);
+  return isGiven ? "" : percent(line.confidence);
 }
 
 /** The conversation from left to right, darker where more of it is this speaker's. */

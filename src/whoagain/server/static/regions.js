@@ -1,6 +1,6 @@
 // The roster and the panel are drawn by the server. The address says what each of them shows.
 
-import { ask, complain, find, findAll } from "./page.js";
+import { ask, complain, find, findAll, persist } from "./page.js";
 
 const PARAMETERS = {
   roster: ["search", "order", "page"],
@@ -25,25 +25,29 @@ export const refresh = () => Promise.all([draw("roster", true), draw("panel", tr
 async function draw(name, isRefresh) {
   const region = find(`#${name}`);
   // A refresh that overtakes a move must not carry the old view's state into the new one.
-  const request = { isRefresh: isRefresh && latest[name]?.isRefresh !== false };
+  const request = { isRefresh: isRefresh && latest[name]?.isRefresh !== false, stop: new AbortController() };
+  const { signal } = request.stop;
+  latest[name]?.stop.abort();
   latest[name] = request;
   region.ariaBusy = "true";
-  const html = await ask(`/parts/${name}${location.search}`).then((got) => got.text(), complain);
-  if (latest[name] !== request) return;
+  const attempt = () => ask(`/parts/${name}${location.search}`, { signal }, "text");
+  const answer = await persist(() => "The page may be out of date.", attempt, signal).catch(complain);
+  // What a question asks about must not change beneath it.
+  const dialog = request.isRefresh && find("dialog[open]", region);
+  if (dialog) await new Promise((resolve) => dialog.addEventListener("close", resolve));
+  if (signal.aborted) return;
   delete latest[name];
   region.ariaBusy = "false";
-  if (html === undefined) return;
+  if (!answer) return;
 
   const old = document.createElement("div");
   const focused = region.contains(document.activeElement) ? document.activeElement : null;
-  const wasAsking = find("dialog[open]", region);
   old.append(...region.childNodes);
-  region.innerHTML = html;
+  region.innerHTML = answer.content;
   if (!request.isRefresh && name === "panel") find("#panel-title").focus();
   else if (!request.isRefresh && focused) region.focus();
-  region.dispatchEvent(new CustomEvent("drawn", { bubbles: true, detail: { old, ...request } }));
+  region.dispatchEvent(new CustomEvent("drawn", { bubbles: true, detail: request }));
   if (request.isRefresh) carryOver(old, region, focused);
-  if (request.isRefresh && wasAsking) document.getElementById(wasAsking.id)?.showModal();
 }
 
 function carryOver(old, region, focused) {
@@ -51,14 +55,17 @@ function carryOver(old, region, focused) {
     document.getElementById(id)?.toggleAttribute("open", open);
   }
   for (const playing of findAll("audio", old).filter((audio) => !audio.paused)) {
-    const twins = findAll("audio", region).filter((audio) => audio.src === playing.src);
-    twins.find((audio) => audio.checkVisibility())?.replaceWith(playing);
+    findAll("audio", region).find((audio) => audio.src === playing.src)?.replaceWith(playing);
+  }
+  // A field's id has its caller's, so what was typed for one caller never passes to another.
+  for (const { id, value, defaultValue } of findAll("[type=text]", old)) {
+    if (value !== defaultValue) Object.assign(document.getElementById(id) ?? {}, { value });
   }
   if (!focused) return;
   const twin = focused.isConnected ? focused : document.getElementById(focused.id);
-  if (twin && focused.type === "text") twin.value = focused.value;
   twin?.focus({ preventScroll: true });
-  if (document.activeElement !== twin) (find("#panel-title", region) ?? region).focus();
+  if (twin && focused.type === "text") twin.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+  if (document.activeElement !== twin) (find("#panel-title", region) ?? region).focus({ preventScroll: true });
 }
 
 document.addEventListener("click", (event) => {

@@ -1,68 +1,88 @@
 // The review page: what each button and key does.
 
-import { change, decide, dropUndoable, send, undo } from "./changes.js";
-import { answer, callersInQuestion, play, resume, step } from "./doubts.js";
-import { ask, counted, find, findAll, save, say } from "./page.js";
-import { go } from "./regions.js";
+import { askForName, decide, dropUndoable, signed, undo } from "./changes.js";
+import { answer, callersInQuestion, play, reopen, resume, step } from "./doubts.js";
+import { ask, complain, counted, find, findAll, onActions, onKeys, save, say } from "./page.js";
+import { go, refresh } from "./regions.js";
 
 const TYPING_PAUSE_MS = 250;
 
-// Ticked boxes outlive paging and searching. Each maps a value to its label.
+// Ticked boxes outlive paging and searching. Each maps a value to its box's data.
 const picked = { callers: new Map(), calls: new Map() };
 let shownCaller, receipt, typing;
+
+/** Every request about a caller says which version of them the user saw, and is refused if that is past. */
+const seen = (...versions) => new URLSearchParams(versions.map((version) => ["seen", version]));
+const aboutShown = (action = "") => `/callers/${shownCaller}${action}?${seen(find("#caller").dataset.version)}`;
+
+/** Unlike a decision, it never waits to be sent at a time when nobody watches. */
+async function askNow(method, path, failure, kind) {
+  try {
+    return (await ask(`/v1${path}`, { method, headers: await signed() }, kind)).content;
+  } catch (error) {
+    complain(new Error(`${failure}: ${error.message}`));
+    refresh();
+  }
+}
 
 const actions = {
   same: () => answer("same"),
   different: () => answer("different"),
   skip: () => step(1),
   back: () => step(-1),
-  undoLatest: () => undo(),
-  undo: (button) => undo(Number(button.value)),
+  undoLatest: () => reopen(undo()),
+  undo: (button) => reopen(undo(Number(button.value))),
+  sign: askForName,
   unpick: () => picked.callers.clear(),
   merge() {
     const [first, ...others] = picked.callers.keys();
-    const summary = `Merged ${[...picked.callers.values()].join(", ")}.`;
-    decide(summary, ["POST", `/callers/${first}/merge`, { others }]);
+    const boxes = [...picked.callers.values()];
+    const summary = `Merged ${boxes.map((box) => box.label).join(", ")}.`;
+    decide(summary, "POST", `/callers/${first}/merge?${seen(...boxes.map((box) => box.version))}`, { others });
     picked.callers.clear();
     find("#roster").focus({ preventScroll: true });
   },
   split() {
     const calls = [...picked.calls.keys()];
-    const summary = `Split ${counted(calls.length, "call")} off ${shownCaller}.`;
-    decide(summary, ["POST", `/callers/${shownCaller}/split`, { calls }]);
+    decide(`Split ${counted(calls.length, "call")} off ${shownCaller}.`, "POST", aboutShown("/split"), { calls });
     picked.calls.clear();
     find("#panel-title").focus();
   },
+  async export() {
+    const name = `${shownCaller}.json`;
+    const data = await askNow("GET", aboutShown("/export"), "Not exported", "blob");
+    if (data) save(data, name);
+  },
   askToForget: () => find("#forgetting").showModal(),
-  forget() {
-    const caller = shownCaller;
-    change(async () => {
-      receipt = await send("DELETE", `/callers/${caller}`);
-      picked.callers.delete(caller);
-      dropUndoable();
-      await go("panel", new URLSearchParams(), { replace: true });
-      showReceipt();
-      return `${receipt.caller} is forgotten.`;
-    });
+  async forget() {
+    say("Erasing…");
+    receipt = await askNow("DELETE", aboutShown(), "Not forgotten");
+    if (!receipt) return say("");
+    picked.callers.delete(receipt.caller);
+    dropUndoable();
+    await go("panel", new URLSearchParams(), { replace: true });
+    refresh();
+    showReceipt();
+    say(`${receipt.caller} is forgotten.`);
   },
   saveReceipt: () => save(new Blob([JSON.stringify(receipt, null, 2)]), `receipt-${receipt.number}.json`),
 };
 
-const keys = {
+const queueKeys = {
   s: actions.same,
   d: actions.different,
   j: actions.skip,
   k: actions.back,
-  u: actions.undoLatest,
   1: () => play(0),
   2: () => play(1),
 };
 
 function showReceipt() {
-  const { number, caller, time, calls, voiceprints, recordings, maybe_theirs } = receipt;
+  const { number, caller, time, calls, voiceprints, recordings, maybe_theirs, pending } = receipt;
   find("#receipt pre").textContent = [
     `No. ${number}: ${caller} was forgotten on ${new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" })}.`,
     `Erased: ${counted(calls, "call")} and ${counted(voiceprints, "voiceprint")}.`,
+    pending && `Not finished yet: ${pending}`,
     maybe_theirs.length && `Kept, but may be theirs: ${maybe_theirs.join(", ")}`,
     recordings.length && `These recordings are not deleted:\n${recordings.join("\n")}`,
   ]
@@ -79,7 +99,7 @@ function showMarks() {
     row.classList.toggle("shown", inView.includes(row.dataset.caller));
   }
   for (const box of findAll("[type=checkbox]")) box.checked = picked[box.name].has(box.value);
-  const labels = [...picked.callers.values()];
+  const labels = [...picked.callers.values()].map((box) => box.label);
   find("#picked").hidden = !labels.length;
   find("#picked p").textContent = `${labels.length} picked: ${labels.join(", ")}`;
   find("[data-action=merge]").disabled = labels.length < 2;
@@ -92,16 +112,15 @@ async function search() {
   say(find("#total").textContent);
 }
 
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("[data-action]");
-  if (!button) return;
-  actions[button.dataset.action](button);
-  showMarks();
+onActions(actions, showMarks);
+onKeys((key) => {
+  const action = key === "u" ? actions.undoLatest : find("#queue") && queueKeys[key];
+  return action && (() => [action(), showMarks()]);
 });
 
 document.addEventListener("change", ({ target }) => {
   if (target.type !== "checkbox") return;
-  if (target.checked) picked[target.name].set(target.value, target.dataset.label);
+  if (target.checked) picked[target.name].set(target.value, { ...target.dataset });
   else picked[target.name].delete(target.value);
   showMarks();
 });
@@ -110,9 +129,12 @@ document.addEventListener("submit", (event) => {
   if (event.target.method === "dialog") return;
   event.preventDefault();
   if (event.target.id === "filter") return search();
-  const name = find("#name").value.trim();
+  const field = find("#naming input");
+  const [name, was] = [field.value.trim().replace(/\s+/g, " "), field.defaultValue];
+  if (name === was) return;
+  field.value = field.defaultValue = name;
   const summary = name ? `${shownCaller} is now ${name}.` : `${shownCaller} has no name.`;
-  decide(summary, ["PUT", `/callers/${shownCaller}/name`, { name }]);
+  decide(summary, "PUT", aboutShown("/name"), { name, was });
 });
 
 find("#filter").addEventListener("input", () => {
@@ -120,18 +142,8 @@ find("#filter").addEventListener("input", () => {
   typing = setTimeout(search, TYPING_PAUSE_MS);
 });
 
-// Keys decide things, so they work only with the focus in the queue, and never by being held.
-find("#panel").addEventListener("keydown", (event) => {
-  const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat);
-  const action = isPlain && find("#queue") && keys[event.key.toLowerCase()];
-  if (!action) return;
-  event.preventDefault();
-  action();
-  showMarks();
-});
-
 document.addEventListener("drawn", ({ target, detail }) => {
-  if (target.id === "panel") resume(detail.isRefresh ? detail.old : undefined);
+  if (target.id === "panel") resume(detail.isRefresh);
   if (!detail.isRefresh) find("details[open]", target)?.scrollIntoView({ block: "nearest" });
   showMarks();
 });
@@ -139,11 +151,15 @@ document.addEventListener("drawn", ({ target, detail }) => {
 // Media events do not bubble, so they are caught on their way down.
 const onMedia = (type, listener) => document.addEventListener(type, listener, { capture: true });
 onMedia("play", ({ target }) => findAll("audio").forEach((each) => each === target || each.pause()));
+// Chromium's player keeps every key for itself once it has been clicked.
+onMedia("focus", ({ target }) => {
+  if (target.localName === "audio" && !target.matches(":focus-visible")) find("#panel-title").focus({ preventScroll: true });
+});
 onMedia("error", ({ target }) => target.localName === "audio" && explain(target));
 findAll("audio").filter((audio) => audio.error).forEach(explain); // those that failed before this ran
 
 async function explain(audio) {
-  const asked = ask(audio.src, { headers: { Range: "bytes=0-0" } });
+  const asked = ask(audio.src, { headers: { Range: "bytes=0-0" } }, "blob");
   const cause = await asked.then(() => "the browser refuses it", (error) => error.message);
   const note = { className: "unplayable", textContent: `Cannot play: ${cause}` };
   audio.replaceWith(Object.assign(document.createElement("p"), note));
