@@ -20,7 +20,7 @@ import av
 import numpy as np
 import pytest
 import soxr
-from signals import keypad, ringing, sound
+from signals import keypad, ringing, seconds, silence, sound, write
 from support import CALLS, CAMPLUSPLUS, ROOT, needs_shared
 from websockets.exceptions import ConnectionClosedError, ConnectionClosedOK, InvalidStatus
 from websockets.sync.client import connect
@@ -103,6 +103,21 @@ def test_an_unseen_call_points_to_its_caller_as_its_file_does(
     best = last["caller"] or last["runners_up"][0]["caller"]
     assert (best, last["answer"]) == (server.store.call("mon-0912").caller, of_file.answer)
     assert least_probability < last["probability"] == pytest.approx(of_file.probability, abs=0.05)
+
+
+def test_a_prompt_that_the_store_learns_is_left_out_of_later_calls(serve, store, tmp_path):
+    server, prompt = serve(store), seconds(sound("tue-1005"), 0, 6)
+    assert answers_to(server, [pcm(prompt)])[-1]["speech_s"] > 4
+    for lead_s, name in ((0.3, "mon-0912"), (0.77, "mon-1430")):
+        parts = [silence(lead_s), prompt, silence(0.5), sound(name)]
+        write(tmp_path / "calls" / f"{name}.wav", np.concatenate(parts))
+    whoagain.link(tmp_path / "calls", store=store, mono="caller", jobs=1)
+    answers_to(server, [pcm(sound("fri-1122"))])  # a call starts with the last call's prompts
+
+    last = answers_to(server, [pcm(prompt)], call_id="hung up")[-1]
+
+    assert last["note"] == "too little speech"
+    assert server.client.get("/v1/live/hung up").status_code == 404
 
 
 def test_the_client_in_the_manual_works(serve, store, monkeypatch):

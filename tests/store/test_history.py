@@ -156,6 +156,8 @@ def test_the_other_options_are_kept_until_they_are_reset(store, where, prompted,
         f"options: --mono caller --agent {sample} --ignore hello.wav --false-link-rate 0.01 "
         "--voice-only\n"
     ) in run("store", "options", "--store", where).out
+    link(where, false_link_rate=0.02)
+    assert "--false-link-rate" not in run("store", "options", "--store", where).out
     assert "the defaults" in run("store", "options", "--reset", "--store", where).out
     with store.database.reading() as db:
         assert (read_settings(db).voice_only, store.prompts().every) == (False, [])

@@ -41,7 +41,11 @@ class LinkOptions:
 
     @property
     def given(self) -> frozenset[str]:
-        return self.stated | {f.name for f in fields(self) if getattr(self, f.name) != f.default}
+        changed = {each.name for each in fields(self) if getattr(self, each.name) != each.default}
+        # By identity, so that a program can ask a store for the default rate by its value.
+        if self.false_link_rate is not DEFAULT_FALSE_LINK_RATE:
+            changed.add("false_link_rate")
+        return self.stated | changed
 
     @property
     def is_caller_alone(self) -> bool:
