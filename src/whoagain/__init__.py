@@ -22,6 +22,7 @@ __all__ = [
     "LinkResult",
     "LinkedCall",
     "Receipt",
+    "Report",
     "StoredCall",
     "Transcript",
     "Turn",
@@ -34,17 +35,20 @@ __all__ = [
     "link",
     "name_speakers",
     "open_store",
+    "report",
 ]
 
 # Loaded on first use, so that `whoagain --help` imports no numerical library.
 _LAZY = {
     "LabelResult": "whoagain.diarization.result",
     **dict.fromkeys(
-        ("diarize", "identify", "label", "link", "name_speakers", "open_store"), "whoagain.api"
+        ("diarize", "identify", "label", "link", "name_speakers", "open_store", "report"),
+        "whoagain.api",
     ),
     **dict.fromkeys(("Candidate", "Identification"), "whoagain.store.identification"),
     **dict.fromkeys(("DiarizeResult", "Turn"), "whoagain.diarization.turns"),
     **dict.fromkeys(("Caller", "StoredCall"), "whoagain.store.queries"),
+    "Report": "whoagain.reporting.result",
     "CallerStore": "whoagain.store.public",
     "Decision": "whoagain.store.decisions",
     "Receipt": "whoagain.store.privacy",
@@ -52,10 +56,11 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
-    from whoagain.api import diarize, identify, label, link, name_speakers, open_store
+    from whoagain.api import diarize, identify, label, link, name_speakers, open_store, report
     from whoagain.diarization.result import LabelResult
     from whoagain.diarization.turns import DiarizeResult, Turn
     from whoagain.linking.result import LinkedCall, LinkResult
+    from whoagain.reporting.result import Report
     from whoagain.store.decisions import Decision
     from whoagain.store.identification import Candidate, Identification
     from whoagain.store.privacy import Receipt

@@ -1,8 +1,9 @@
 """The public functions. Each imports the store or the audio stages only if it needs them."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import tzinfo
+from datetime import date, timedelta, tzinfo
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -30,7 +31,7 @@ from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.formats.transcripts.recognised import is_recording
 from whoagain.formats.zones import zone_named
-from whoagain.linking.calls import Archive, CallSource, open_archive
+from whoagain.linking.calls import Archive, CallSource, is_table_name, open_archive, open_sources
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, Mono, channel_number
 from whoagain.linking.result import Linking, LinkResult
 from whoagain.records import Call, Progress, Transcript
@@ -44,11 +45,14 @@ if TYPE_CHECKING:
     from pyannote.core import Annotation
 
     from whoagain.diarization.turns import DiarizeResult
+    from whoagain.reporting.result import Report
     from whoagain.store.identification import Identification
     from whoagain.store.public import CallerStore
 
     _Audio = str | PathLike[str] | ArrayLike | tuple[ArrayLike, float] | Mapping[str, Any]
 
+
+_logger = logging.getLogger(__name__)
 
 _Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -229,6 +233,7 @@ def link(
     method: Literal["default", "paper"] = "default",
     turn_folders: bool = False,
     columns: Mapping[str, str] | None = None,
+    keep: str | Iterable[str] = (),
     recordings: str | None = None,
     date_order: Literal["dmy", "mdy"] | None = None,
     timezone: str | tzinfo | None = None,
@@ -256,6 +261,7 @@ def link(
         method: `"paper"` is the repeat-caller paper's, as a baseline.
         turn_folders: In a folder, each folder of recordings is one call.
         columns: The table's heading for a role, as in `{"number": "ANI"}`.
+        keep: Columns of the table to carry to the result and the store, such as `"queue"`.
         recordings: For a table without paths, a pattern such as `"monitor/*{uniqueid}*"`.
         date_order: For a table whose dates could be read both ways.
         timezone: The zone of the times that name none, such as `"UTC"` or `"Europe/Berlin"`.
@@ -289,12 +295,13 @@ def link(
     _require_dicts(columns=columns)
     calls, zone = as_calls(source), zone_named(timezone)
     table = TableOptions(_encoding(calls, encoding), date_order, columns or {}, recordings, zone)
+    table = replace(table, keep=(keep,) if isinstance(keep, str) else tuple(keep))
     location = None if store is None else _location(store)
     return link_archive(open_archive(calls, table, turn_folders), options, progress, location)
 
 
 def identify(
-    audio: str | PathLike[str],
+    audio: "CallSource | DataFrame",
     *,
     store: str | PathLike[str],
     voice_model: str | PathLike[str] | None = None,
@@ -303,8 +310,13 @@ def identify(
     mono: Mono = "auto",
     agents: _Paths = (),
     ignore: _Paths = (),
-) -> "Identification":
+    columns: Mapping[str, str] | None = None,
+    progress: Progress | None = None,
+) -> "Identification | list[Identification]":
     """Say whether a recording's caller is `known` to a store, `new`, or `unsure`.
+
+    A call table, a DataFrame, or a list of recordings, folders and tables gives a list, with an
+    answer for each call. A folder that is not in a list is the turns of one call.
 
     The recording is not stored. The arguments are those of `link`, and the voice model and the
     false-link rate are the store's own if left out.
@@ -323,10 +335,80 @@ def identify(
         mono=mono,
         agents=_paths(agents),
     )
-    path = as_path(audio, "audio")
-    (call,) = with_directions([Call(path.stem, path)])
+    _require_dicts(columns=columns)
+    given = as_calls(audio)
+    table = TableOptions(_encoding(given, None), columns=columns or {})
     with Store(_location(store)) as opened:
-        return opened.identify_call(call, options, false_link_rate)
+        if not isinstance(given, list) and not is_table_name(path := located(given)):
+            if path.is_dir():
+                _logger.warning(
+                    "%s is read as one call; for an answer each, put it in a list", path
+                )
+            (call,) = with_directions([Call(path.stem, path)])
+            return opened.identify_call(call, options, false_link_rate)
+        if isinstance(given, list) and not any(isinstance(each, Call) for each in given):
+            archives = open_sources([*map(located, given)], table)
+        else:
+            archives = [open_archive(given, table)]
+        calls = [call for archive in archives for call in archive.calls]
+        return opened.identify_calls(calls, options, false_link_rate, progress)
+
+
+def report(
+    source: "str | PathLike[str] | LinkResult | DataFrame | None" = None,
+    *,
+    store: str | PathLike[str] | None = None,
+    within: str | timedelta = "7d",
+    by: str | Iterable[str] = (),
+    start: str | date | None = None,
+    end: str | date | None = None,
+    every: Literal["week", "month"] | None = None,
+    exclude: str | Iterable[str] = (),
+    columns: Mapping[str, str] | None = None,
+    timezone: str | tzinfo | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    encoding: str | None = None,
+) -> "Report":
+    """Count the calls that were followed by another from the same caller.
+
+    Args:
+        source: What `link` answered, or its table as a file or a DataFrame.
+        store: A SQLite file or a PostgreSQL URL, in place of the `source`.
+        within: How soon a call counts as a call-back, such as `"24h"`.
+        by: Columns to give each rate by, such as `"queue"`. `link` carries them with `keep`.
+        start: The first month, day or time, such as `"2025-03"`.
+        end: The last one. A call-back after it still counts.
+        every: The step of the trends. Left out, it is the month, from three months on.
+        exclude: Callers to leave out, such as a test line.
+        columns: The heading for a role, as in `{"account": "Contract"}`.
+        timezone: That of the days and months, and of the times that name none.
+        date_order: For dates that could be read both ways.
+        encoding: The table's encoding. Detected if left out.
+
+    Raises:
+        InputError: The table or the store cannot be used, or lacks a column.
+        UsageError: An argument makes no sense.
+    """
+    from whoagain.reporting.options import ReportOptions  # slow to import
+    from whoagain.reporting.result import store_report, table_report
+
+    if (source is None) == (store is None):
+        raise UsageError("give either what `link` answered, or a store")
+    _require_dicts(columns=columns)
+    options = ReportOptions.of(
+        within, by, start, end, every, exclude, timezone, columns, date_order
+    )
+    if store is not None:
+        from whoagain.store.store import Store
+
+        with Store(_location(store)) as opened:
+            return store_report(opened, options)
+    if isinstance(source, LinkResult):
+        source = InMemory.of("callers.csv", "the linked calls", source.render())
+    if isinstance(table := as_calls(source), list):
+        raise wrong_type("source", "a path, a LinkResult or a DataFrame", source)
+    path = table if isinstance(table, InMemory) else located(table)
+    return table_report(Source.read(path, _encoding(path, encoding)), options)
 
 
 def name_speakers(
@@ -400,9 +482,8 @@ def link_archive(
 
     with Store(store, create=True) as opened:
         linking = opened.link(archive.calls, options, progress, readmit)
-    return LinkResult(
-        linking.rows, linking.voice_model, replace(archive, store=opened.database.file)
-    )
+    archive = replace(archive, store=opened.database.file)
+    return LinkResult(linking.rows, linking.voice_model, archive, linking.number_ids)
 
 
 def run_method(calls: Sequence[Call], options: LinkOptions, progress: Progress | None) -> Linking:

@@ -204,12 +204,14 @@ def spooled_answer(store: Store, unstored: UnstoredCall) -> LiveAnswer:
 def stored_answer(store: Store, call_id: str) -> LiveAnswer:
     """What the store says now of a call that has ended."""
     row = store.call(call_id)
-    found = Identification("unsure", speech_s=row.speech_s or 0.0, note=row.note)
+    found = Identification("unsure", speech_s=row.speech_s or 0.0, note=row.note, watch=row.watch)
     if row.caller and not row.maybe_caller:
         caller = store.caller(row.caller)
         found = replace(found, answer="new", probability=row.probability)
         if caller.call_count > 1:
-            own = Candidate(caller.id, caller.name, row.probability or 0.0, row.evidence)
+            own = Candidate(
+                caller.id, caller.name, row.probability or 0.0, row.evidence, caller.watch
+            )
             found = replace(found, answer="known", caller=caller.id, name=caller.name)
             found = replace(found, candidates=(own,), history=caller.calls)
     return LiveAnswer(row.call.id, found, ended=True, provisional=row.provisional)

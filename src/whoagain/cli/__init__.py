@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from whoagain.cli import callers, console, diarize, lab, label, link, models, report, serve, store
+from whoagain.cli import (
+    callers,
+    console,
+    diarize,
+    identify,
+    lab,
+    label,
+    link,
+    models,
+    report,
+    serve,
+    store,
+)
 from whoagain.cli.console import FAILURE, WRONG_USAGE, report_logs
 from whoagain.errors import UsageError, WhoagainError
 
@@ -21,7 +33,7 @@ app = typer.Typer(
 app.command()(label.label)
 app.command()(diarize.diarize)
 app.command()(link.link)
-app.command()(link.identify)
+app.command()(identify.identify)
 app.command()(report.report)
 app.command()(callers.forget)
 callers.app.command()(callers.export)

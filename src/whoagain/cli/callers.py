@@ -19,6 +19,7 @@ from whoagain.cli.console import (
     open_store,
     report,
     titled,
+    watch_line,
     when,
 )
 from whoagain.cli.options import Caller, Json, StoreLocation
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from whoagain.store.store import Store
 
 
-app = Typer(help="List, name and correct a store's callers.", no_args_is_help=True)
+app = Typer(help="List, name, flag and correct a store's callers.", no_args_is_help=True)
 
 _CALL_HELP = "A call's id, or its ref, such as @17."
 _Call = Annotated[str, Argument(metavar="CALL", help=_CALL_HELP)]
@@ -40,12 +41,16 @@ def list_callers(store: StoreLocation, as_json: Json = False) -> None:
     """List the callers, the most frequent first."""
     with open_store(store) as opened:
         found = sorted(opened.callers(), key=lambda each: -each.call_count)
-    header = ("caller", "name", "calls", "first", "last")
-    rows = [(each.id, each.name, each.call_count, *each.first_and_last) for each in found]
+    header = ("caller", "name", "calls", "first", "last", "watch")
+    rows = [
+        (each.id, each.name, each.call_count, *each.first_and_last, each.watch) for each in found
+    ]
     if as_json:
         emit_json([dict(zip(header, row, strict=True)) for row in rows])
     else:
-        emit_lines(columns(header, ((*row[:3], when(row[3]), when(row[4])) for row in rows)))
+        emit_lines(
+            columns(header, ((*row[:3], when(row[3]), when(row[4]), row[5]) for row in rows))
+        )
 
 
 @app.command()
@@ -60,7 +65,14 @@ def show(caller: Caller, store: StoreLocation, as_json: Json = False) -> None:
         return
     former = f"; formerly also {', '.join(found.former_ids)}" if found.former_ids else ""
     title = f"{titled(found.id, found.name)}: {counted(found.call_count, 'call')}{former}"
-    emit_lines([title, "", *history_lines(found.calls)])
+    emit_lines(
+        [
+            title,
+            *([watch_line(found.watch)] if found.watch else []),
+            "",
+            *history_lines(found.calls),
+        ]
+    )
 
 
 @app.command()
@@ -72,6 +84,38 @@ def name(
     """Give a caller a name."""
     with open_store(store) as opened:
         _tell(opened, opened.name(caller, name))
+
+
+@app.command()
+def watch(
+    caller: Caller,
+    reason: Annotated[str, Argument(metavar="REASON", help="Shown wherever they may be heard.")],
+    store: StoreLocation,
+) -> None:
+    """Put a caller on the watch list. A match with them is a suggestion for a person to check."""
+    with open_store(store) as opened:
+        flag = opened.watch(caller, reason)
+    report(f"{titled(flag.caller, flag.name)} is on the watch list")
+
+
+@app.command()
+def unwatch(caller: Caller, store: StoreLocation) -> None:
+    """Take a caller off the watch list."""
+    with open_store(store) as opened:
+        was_listed = opened.unwatch(caller)
+    report(f"{caller} {'is no longer' if was_listed else 'was not'} on the watch list")
+
+
+@app.command()
+def watched(store: StoreLocation, as_json: Json = False) -> None:
+    """Show the watch list, the newest first."""
+    with open_store(store) as opened:
+        found = opened.flags()
+    if as_json:
+        emit_json([*map(asdict, found)])
+        return
+    rows = ((each.caller, each.name, when(each.time), each.actor, each.reason) for each in found)
+    emit_lines(columns(("caller", "name", "since", "by", "reason"), rows))
 
 
 @app.command()

@@ -107,6 +107,10 @@ def titled(caller: str, name: str | None) -> str:
     return f"{caller} ({name})" if name else caller
 
 
+def watch_line(reason: str) -> str:
+    return f"on the watch list: {reason} (a suggestion; check before you act)"
+
+
 def when(time: datetime | None) -> str:
     return time.isoformat(" ", "minutes") if time else ""
 

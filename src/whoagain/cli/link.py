@@ -1,4 +1,4 @@
-"""`whoagain link` and `whoagain identify`."""
+"""`whoagain link`."""
 
 from collections import Counter
 from pathlib import Path
@@ -12,22 +12,17 @@ from whoagain.cli.console import (
     FAILURE,
     counted,
     emit,
-    emit_json,
-    emit_lines,
-    history_lines,
     progress,
     report,
-    titled,
+    watch_line,
 )
 from whoagain.errors import InputError, UsageError
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, channel_number
 
 if TYPE_CHECKING:
     from whoagain.linking.result import LinkResult
-    from whoagain.store.identification import Identification
 
 
-_WORTH_SHOWING = 0.005
 _KEPT_BY_STORES = ("channel", "mono", "false_link_rate")
 
 
@@ -67,6 +62,10 @@ def link(
     column: Annotated[
         list[str] | None,
         Option(metavar="ROLE=HEADING", help="Such as number=ANI, or time=- for none. Repeatable."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Carry this column to the output and the store. Repeatable."),
     ] = None,
     recordings: Annotated[
         str | None,
@@ -126,7 +125,8 @@ def link(
     )
     named = options.pairs("--column", column, "number=ANI")
     columns = {role: "" if heading == "-" else heading for role, heading in named}
-    table = TableOptions(encoding, date_order, columns, recordings, zone_named(timezone))
+    zone, kept = zone_named(timezone), tuple(keep or ())
+    table = TableOptions(encoding, date_order, columns, recordings, zone, kept)
     archive = open_archive(source, table, turn_folders)
     output = None if output == Path("-") else output
     if output:
@@ -152,6 +152,9 @@ def link(
         report(f"error: {row.call.path}: {row.note}")
     if not result.callers and len(failed) < len(result.calls):
         raise InputError(source, f"no call has a usable voice ({_reasons(result)})")
+    for row in result.calls:
+        if row.watch and not row.leg_of:
+            report(f"{row.call.id} may be by a caller {watch_line(row.watch)}")
     report(_summary(result))
     if failed:
         raise Exit(FAILURE)
@@ -166,8 +169,9 @@ def _summary(result: "LinkResult") -> str:
     repeats = [len(calls) for calls in result.callers.values() if len(calls) > 1]
     skipped = sum(row.caller is None for row in result.calls)
     marked = {
-        "called back": sum(row.callback_of is not None for row in result.calls),
+        "redialled": sum(row.callback_of is not None for row in result.calls),
         "unsure": sum(row.maybe_caller is not None for row in result.calls),
+        "on the watch list": sum(bool(row.watch and not row.leg_of) for row in result.calls),
     }
     legs = sum(row.leg_of is not None for row in result.calls)
     parts = [
@@ -185,56 +189,3 @@ def _summary(result: "LinkResult") -> str:
 def _reasons(result: "LinkResult") -> str:
     notes = ("unreadable" if row.failed else row.note for row in result.calls if not row.caller)
     return "; ".join(f"{note}: {number:,}" for note, number in Counter(notes).most_common())
-
-
-def identify(
-    audio: Annotated[Path, Argument(metavar="AUDIO", help="One recording.")],
-    store: options.StoreLocation,
-    as_json: options.Json = False,
-    false_link_rate: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="Of strangers, how many may pass. Default: the store's."),
-    ] = None,
-    channel: options.Channel = "auto",
-    mono: options.Mono = "auto",
-    agent: options.Agents = None,
-    ignore: options.Ignore = None,
-    voice_model: options.StoreVoiceModel = None,
-) -> None:
-    """Say whether a recording's caller is known, new, or unsure. It is not stored."""
-    from whoagain import api
-    from whoagain.store.privacy import plain_identification
-
-    found = api.identify(
-        audio,
-        store=store,
-        voice_model=voice_model,
-        false_link_rate=false_link_rate,
-        channel=channel,
-        mono=mono,
-        agents=agent or (),
-        ignore=ignore or (),
-    )
-    if as_json:
-        emit_json(plain_identification(found))
-    else:
-        emit_lines(_lines(found))
-
-
-def _lines(found: "Identification") -> list[str]:
-    if found.probability is None:
-        return [f"{found.answer}: {found.note}"]
-    who = titled(found.caller, found.name) if found.caller else "none of the stored callers"
-    rivals = found.runners_up
-    if found.answer == "unsure":
-        who, rivals = f"may be {titled(rivals[0].caller, rivals[0].name)}", rivals[1:]
-    return [
-        f"{found.answer}: {who}, probability {found.probability:.3f}, "
-        f"from {found.speech_s:.1f} s of speech",
-        *(
-            f"runner-up: {titled(each.caller, each.name)}, probability {each.probability:.3f}"
-            for each in rivals
-            if each.probability >= _WORTH_SHOWING
-        ),
-        *(["", *history_lines(found.history)] if found.history else []),
-    ]

@@ -1,12 +1,12 @@
 """`whoagain report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from whoagain.cli import options
-from whoagain.cli.console import emit, open_store
+from whoagain.cli.console import as_json_text, emit, open_store
 from whoagain.errors import InputError, UsageError
 
 
@@ -21,6 +21,26 @@ def report(
         Path | None,
         Option("-o", "--output", metavar="FILE", help="The HTML page. Default: standard output."),
     ] = None,
+    within: Annotated[
+        str, Option(metavar="LENGTH", help="How soon a call counts as a call-back: 24h, 7d.")
+    ] = "7d",
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Give each rate by this column, such as queue. Repeatable."),
+    ] = None,
+    start: Annotated[
+        str | None, Option("--from", metavar="DATE", help="The first month or day: 2025-03.")
+    ] = None,
+    end: Annotated[
+        str | None, Option("--to", metavar="DATE", help="The last month or day: 2025-03-31.")
+    ] = None,
+    every: Annotated[
+        Literal["week", "month"] | None,
+        Option(help="The step of the trends. Default: month, from three months on."),
+    ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print the figures as JSON, or save them with -o FILE.json.")
+    ] = False,
     tables: Annotated[
         Path | None, Option(metavar="DIR", help="Also write each table there, as CSV.")
     ] = None,
@@ -28,42 +48,51 @@ def report(
         list[str] | None,
         Option(metavar="CALLER", help="Leave out this caller, such as a tester. Repeatable."),
     ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=HEADING", help="Such as account=Contract, or number=-. Repeatable."),
+    ] = None,
+    timezone: Annotated[
+        str | None,
+        Option(metavar="ZONE", help="Of the days and months, and of the times that name none."),
+    ] = None,
     encoding: options.Encoding = None,
     date_order: options.DateOrder = None,
 ) -> None:
-    """Chart repeat callers, call-backs and success on one page."""
-    from whoagain.formats.tables import unguarded
-    from whoagain.report.calls import gather, read_legs, stored_legs
-    from whoagain.report.page import build_report
+    """Chart how many callers ring again, by queue and over time, on one page."""
+    from whoagain.formats.source import Source
+    from whoagain.reporting.options import ReportOptions
+    from whoagain.reporting.result import check_page_name, store_report, table_report
     from whoagain.runtime import files
     from whoagain.runtime.paths import local
 
     if (source is None) == (store is None):
         raise UsageError("give either the table that `whoagain link` wrote, or --store")
+    named = options.pairs("--column", column, "account=Contract")
+    columns = {role: "" if heading == "-" else heading for role, heading in named}
+    settings = ReportOptions.of(
+        within, by or (), start, end, every, exclude or (), timezone, columns, date_order
+    )
     output = local(output) if output and output != Path("-") else None
-    tables = tables and local(tables)
+    json_file = output if as_json and output and output.suffix.lower() == ".json" else None
     if output:
-        if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json", ".pdf"):
-            raise UsageError(f"the report is HTML, so it cannot be saved as {output}")
+        if not json_file:
+            check_page_name(output)
         files.check_writable(output)
-    if tables and tables.is_file():
+    if tables and local(tables).is_file():
         raise InputError(tables, "is a file, and --tables needs a folder")
-    excluded = {unguarded(name.strip()) for name in exclude or ()}
     if source:
-        legs, title = read_legs(source, encoding, date_order), source.name
+        result = table_report(Source.read(source, encoding), settings)
     else:
         with open_store(store or "") as opened:
-            legs, source = stored_legs(opened.calls()), opened.database.file
-            excluded = {opened.caller(name).id for name in excluded}
-        title = opened.database.name.rpartition("/")[2]
-    inputs = [source] if source else []
-    files.refuse_to_overwrite(inputs, [output] if output else [])
-    result = build_report(gather(legs, excluded), title)
+            result, source = store_report(opened, settings), opened.database.file
+    files.refuse_to_overwrite(filter(None, [source]), filter(None, [output]))
     if tables:
-        files.refuse_to_overwrite(inputs, [tables / name for name in result.tables])
-        for name, content in result.tables.items():
-            files.write_bytes(tables / name, content)
+        result.save_tables(tables)
+    if json_file:
+        files.write_text(json_file, files.TextFile(as_json_text(result.figures)))
+        return
     if output:
-        files.write_text(output, files.TextFile(result.html))
-    else:
-        emit(result.html)
+        result.save(output)
+    if as_json or not output:
+        emit(as_json_text(result.figures) if as_json else result.render())

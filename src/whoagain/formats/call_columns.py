@@ -86,6 +86,10 @@ class Columns:
     def cells(self, key: str) -> dict[int, str]:
         return {row.number: row.cells[key] for row in self.table.rows}
 
+    def heading(self, name: str) -> str:
+        """As the table spells it."""
+        return self.table.headings[self._key(name)].strip()
+
     def text(self, role: str) -> dict[int, str]:
         return self.read(role, self.cells)
 

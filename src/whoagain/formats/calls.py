@@ -38,7 +38,7 @@ class TableOptions:
 
     `columns` maps a role, such as `time`, to its heading, or to "" to leave it unread.
     `recordings` is a filename pattern from the table's folder: `monitor/**/*{uniqueid}*`.
-    `zone` is that of the times that name none.
+    `zone` is that of the times that name none. `keep` has the headings of columns to carry along.
     """
 
     encoding: str | None = None
@@ -46,6 +46,7 @@ class TableOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     recordings: str | None = None
     zone: tzinfo | None = None
+    keep: tuple[str, ...] = ()
 
 
 _DEFAULTS = TableOptions()
@@ -134,6 +135,7 @@ def calls_in_table(table: Path, options: TableOptions = _DEFAULTS) -> list[tuple
     )
     successes = columns.values("success", cells.outcome)
     channels = columns.values("channel", cells.channel)
+    kept = {columns.heading(each): columns.cells(column_key(each)) for each in options.keep}
     columns.report()
 
     def call(row: int) -> Call:
@@ -148,6 +150,7 @@ def calls_in_table(table: Path, options: TableOptions = _DEFAULTS) -> list[tuple
             transcript=transcripts.get(row) or None,
             channel=channels.get(row),
             linked_id=linked_ids.get(row),
+            columns={heading: own[row] for heading, own in kept.items()},
         )
 
     return [(call(row.number), row) for row in columns.table.rows]

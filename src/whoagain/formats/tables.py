@@ -24,7 +24,8 @@ _ROWS_ABOVE_HEADER = 50
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_LINE_END = re.compile(r"\r\n?|\n")
+_PIECE_CHARACTERS = 2**16
 _SHEET_COLUMNS, _SHEET_ROWS = 2**14, 2**20
 _MAX_RANGE_CELLS = 500_000
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -157,8 +158,18 @@ def _row(header: list[str], number: int, cells: Sequence[str]) -> Row:
 
 
 def _reader(text: str, separator: str) -> "Reader":
-    lines = (line[0] for line in _LINE.finditer(text))  # a StringIO takes four bytes a character
+    # In pieces, since a StringIO takes four bytes a character.
+    lines = chain.from_iterable(io.StringIO(piece, newline="") for piece in _pieces(text))
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Each ends with a line."""
+    start = 0
+    while end := _LINE_END.search(text, start + _PIECE_CHARACTERS):
+        yield text[start : end.end()]
+        start = end.end()
+    yield text[start:]
 
 
 def _with_cells(text: str, separator: str, column: int, values: dict[int, str]) -> Iterator[str]:

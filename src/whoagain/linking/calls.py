@@ -3,15 +3,16 @@
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from math import inf
 from os import PathLike
 from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from whoagain.audio.decoding import AUDIO_SUFFIXES, turns_of
+from whoagain.audio.decoding import AUDIO_SUFFIXES, recordings_under, turns_of
 from whoagain.audio.pair import Pair
-from whoagain.errors import InputError
+from whoagain.errors import InputError, UsageError
 from whoagain.formats.calls import TableOptions, calls_in_folder, calls_in_table, calls_of_files
 from whoagain.formats.directions import with_directions
 from whoagain.formats.zones import in_zone
@@ -44,8 +45,33 @@ class Archive:
 def open_archive(source: CallSource, options: TableOptions, turn_folders: bool = False) -> Archive:
     """The folder, the table and each recording may be behind a URL."""
     archive = _listed(source, options, turn_folders)
+    if options.keep and archive.table is None:
+        raise UsageError("--keep needs a call table to take the columns from")
     calls = [replace(call, path=call.path and located(call.path)) for call in archive.calls]
     return replace(archive, calls=tuple(with_directions(calls)))
+
+
+def open_sources(
+    sources: Sequence[Path], options: TableOptions, turn_folders: bool = False
+) -> list[Archive]:
+    """Any mix of recordings, folders and call tables, in the order given."""
+    archives = []
+    for is_one, own in groupby(sources, lambda source: is_one_call(source, turn_folders)):
+        for source in [[*own]] if is_one else own:
+            archives.append(open_archive(source, options, turn_folders))
+    return archives
+
+
+def is_one_call(source: Path, turn_folders: bool = False) -> bool:
+    """A recording, or with `turn_folders` a folder that has its turns and no other folder's."""
+    path = located(source)
+    if path.is_dir():
+        return turn_folders and all(each.parent == path for each in recordings_under(path))
+    return not is_table_name(path)
+
+
+def is_table_name(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".xlsx", ".txt"))
 
 
 def paths_of(call: Call) -> list[Path]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING
 from whoagain.errors import UsageError
 from whoagain.formats.calls import shown_path
 from whoagain.formats.frames import data_frame, notebook_table, with_index_of
-from whoagain.formats.tables import render_csv
+from whoagain.formats.tables import column_key, render_csv
 from whoagain.formats.transcripts.nist import render_rttm
 from whoagain.linking.calls import Archive, is_callback, is_transfer, joined
 from whoagain.records import Call, Skipped, Transcript, Utterance
@@ -29,7 +30,9 @@ if TYPE_CHECKING:  # `label` imports this module, and needs none of these
 _COLUMNS = (
     *("call_id", "path", "caller", "probability", "note", "speech_s", "channel"),
     *("maybe_caller", "callback_of", "leg_of", "time", "success", "evidence", "agent"),
+    *("number_id", "caller_name", "watch"),
 )
+_OUR_KEYS = {*map(column_key, _COLUMNS)} - {"agent"}
 _DTYPES = {"probability": float, "speech_s": float, "channel": "Int64", "success": "boolean"}
 _SHOWN_COLUMNS = 5  # in a notebook
 
@@ -49,6 +52,7 @@ class LinkedCall:
     `evidence` has the weights that add up to the log odds of the link, or of `maybe_caller`.
     `agent` names the other party, if the recording holds one.
     `turns` then say when each of the two speaks, with `"caller"` or `"agent"` as the speaker.
+    `name` is the caller's in a store. `watch` is why they or `maybe_caller` are on its watch list.
     """
 
     call: Call
@@ -65,6 +69,8 @@ class LinkedCall:
     evidence: Mapping[str, float] = field(default_factory=dict, hash=False)
     agent: str | None = None
     turns: tuple[Utterance, ...] = field(default=(), repr=False)
+    name: str | None = None
+    watch: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,7 @@ class LinkResult:
     calls: tuple[LinkedCall, ...]
     voice_model: str
     _archive: Archive = field(repr=False, compare=False)
+    _stored_numbers: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def callers(self) -> dict[str, tuple[Call, ...]]:
@@ -86,7 +93,7 @@ class LinkResult:
 
     def render(self) -> str:
         """The result as CSV."""
-        return render_csv(_COLUMNS, map(self._cells, self.calls))
+        return render_csv(self._header, map(self._cells, self.calls))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the result as CSV."""
@@ -100,11 +107,11 @@ class LinkResult:
     def to_pandas(self) -> DataFrame:
         """The columns of the CSV, with numbers and times as such. A DataFrame's index is kept."""
         rows = (
-            {name: cell or None for name, cell in zip(_COLUMNS, self._cells(row), strict=True)}
+            {name: cell or None for name, cell in zip(self._header, self._cells(row), strict=True)}
             | {"time": row.call.time, "success": row.call.success, "channel": row.channel}
             for row in self.calls
         )
-        frame = data_frame(dict.fromkeys(_COLUMNS) | _DTYPES, ([*row.values()] for row in rows))
+        frame = data_frame(dict.fromkeys(self._header) | _DTYPES, ([*row.values()] for row in rows))
         return with_index_of(self._archive.table, frame)
 
     def _repr_html_(self) -> str:
@@ -117,8 +124,22 @@ class LinkResult:
         refuse_to_overwrite(self._archive.files, [target])
         write_text(target, TextFile(text))
 
+    @cached_property
+    def _kept(self) -> dict[str, str]:
+        return kept_columns(self.calls)
+
+    @cached_property
+    def _header(self) -> tuple[str, ...]:
+        return (*_COLUMNS, *self._kept.values())
+
+    @cached_property
+    def _number_ids(self) -> Mapping[str, str]:
+        """They show which calls share a phone number, and not what it is."""
+        numbers = dict.fromkeys(row.call.number for row in self.calls if row.call.number)
+        return self._stored_numbers or {each: f"number-{n:04}" for n, each in enumerate(numbers, 1)}
+
     def _cells(self, row: LinkedCall) -> tuple[str, ...]:
-        call = row.call
+        call, own = row.call, own_cells(row)
         return (
             call.id,
             shown_path(call.path, self._archive.folder) if call.path else "",
@@ -133,8 +154,29 @@ class LinkResult:
             call.time.isoformat() if call.time else "",
             {True: "yes", False: "no", None: ""}[call.success],
             as_sum(row.evidence),
-            row.agent or "",
+            own["agent"],
+            self._number_ids.get(call.number or "", ""),
+            row.name or "",
+            row.watch or "",
+            *(own.get(key, "") for key in self._kept),
         )
+
+
+def kept_columns(rows: Sequence[LinkedCall]) -> dict[str, str]:
+    """The headings that the user's own columns get, by `column_key`. `agent` is one of ours."""
+    headings = dict.fromkeys(heading for row in rows for heading in row.call.columns)
+    kept = {column_key(heading): kept_heading(heading) for heading in headings}
+    return {key: heading for key, heading in kept.items() if key != "agent"}
+
+
+def kept_heading(heading: str) -> str:
+    return f"kept_{heading}" if column_key(heading) in _OUR_KEYS else heading
+
+
+def own_cells(row: LinkedCall) -> dict[str, str]:
+    """By `column_key`. An agent that the user's table names replaces the one that was found."""
+    cells = {column_key(heading): str(cell) for heading, cell in row.call.columns.items()}
+    return cells | {"agent": cells.get("agent") or row.agent or ""}
 
 
 def check_csv_name(path: Path) -> None:
@@ -150,12 +192,16 @@ def as_sum(weights: Mapping[str, float]) -> str:
 
 @dataclass(frozen=True)
 class Linking:
-    """`scores` compares the rows listed in `scored`, by their places in that list."""
+    """`scores` compares the rows listed in `scored`, by their places in that list.
+
+    `number_ids` are a store's lasting stand-ins for the phone numbers.
+    """
 
     rows: tuple[LinkedCall, ...]
     voice_model: str
     scored: Sequence[int] = ()
     scores: PairScores | None = None
+    number_ids: Mapping[str, str] = field(default_factory=dict)
 
 
 def caller_id(number: int) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.linking.result import caller_id
-from whoagain.records import Embedding
+from whoagain.parameters import DECISION
+from whoagain.records import Call, Embedding
 from whoagain.scoring.decision import Answer
 from whoagain.scoring.normalisation import Normaliser
 from whoagain.scoring.search import CallerSearch, Match
@@ -22,12 +23,16 @@ _READAPT_GROWTH = 1.5
 
 @dataclass(frozen=True)
 class Candidate:
-    """`evidence` adds up to the log odds of this caller against a new one."""
+    """`evidence` adds up to the log odds of this caller against a new one.
+
+    `watch` is why they are on the watch list, if they are.
+    """
 
     caller: str
     name: str | None
     probability: float
     evidence: Mapping[str, float] = field(hash=False)
+    watch: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,9 @@ class Identification:
 
     `probability` is that of `caller` if they are known, of a new caller if the answer is new,
     and of the first of `candidates` if it is unsure. Those are the likeliest callers, best first.
-    `history` has the known caller's calls. `note` says why there is no voice to compare.
+    `history` has the known caller's calls. `note` says why there is no voice to compare, and
+    `failed` that the recording is unreadable. `call` is the one that was asked about.
+    `watch` is why the caller, or a candidate who is likely too, is on the watch list.
     """
 
     answer: Answer
@@ -47,10 +54,25 @@ class Identification:
     history: tuple[StoredCall, ...] = ()
     speech_s: float = 0.0
     note: str = ""
+    _: KW_ONLY
+    watch: str | None = None
+    failed: bool = False
+    call: Call | None = field(default=None, compare=False)
 
     @property
     def runners_up(self) -> tuple[Candidate, ...]:
         return tuple(each for each in self.candidates if each.caller != self.caller)
+
+
+def with_flags(found: Identification, reasons: Mapping[str, str]) -> Identification:
+    """`reasons` are those of the watch list, by caller."""
+    candidates = tuple(replace(each, watch=reasons.get(each.caller)) for each in found.candidates)
+    likely = (
+        each.watch
+        for each in candidates
+        if each.caller == found.caller or each.probability >= DECISION.unsure_probability
+    )
+    return replace(found, candidates=candidates, watch=next(filter(None, likely), None))
 
 
 class CallerIndex:

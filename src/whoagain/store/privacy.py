@@ -199,7 +199,7 @@ def _erase_decisions(db: Connection, decided: set[int], gone: set[int]) -> int:
 def plain_call(row: StoredCall) -> Plain:
     call = row.call
     linked = ("caller", "probability", "evidence", "maybe_caller", "provisional", "note")
-    spoken = ("speech_s", "channel", "agent", "callback_of", "leg_of")
+    spoken = ("speech_s", "channel", "agent", "callback_of", "leg_of", "watch")
     return {
         "ref": row.ref,
         "call_id": call.id,
@@ -217,12 +217,13 @@ def plain_caller(caller: Caller) -> Plain:
         "caller": caller.id,
         "name": caller.name,
         "former_ids": [*caller.former_ids],
+        "watch": caller.watch,
         "calls": [*map(plain_call, caller.calls)],
     }
 
 
 def plain_identification(found: Identification) -> Plain:
-    names = ("answer", "probability", "caller", "name", "speech_s", "note")
+    names = ("answer", "probability", "caller", "name", "speech_s", "note", "watch")
     return {
         **{name: getattr(found, name) for name in names},
         "evidence": dict(found.candidates[0].evidence) if found.caller else {},

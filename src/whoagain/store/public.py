@@ -61,6 +61,13 @@ class CallerStore:
             raise UsageError(f"undo takes a decision's number, not {type(number).__name__}")
         return self._store.undo(number)
 
+    def watch(self, caller: str, reason: str) -> None:
+        """Put a caller on the watch list. Answers that may be theirs then have it in `watch`."""
+        self._store.watch(*_texts(caller, reason))
+
+    def unwatch(self, caller: str) -> None:
+        self._store.unwatch(*_texts(caller))
+
     def export(self, caller: str, *, vectors: bool = False) -> dict[str, Any]:
         """All that the store holds about one person. Only `vectors` adds their voiceprints."""
         (wanted,) = _texts(caller)

@@ -20,6 +20,7 @@ from whoagain.records import MIX
 from whoagain.store.db.hashes import as_stored
 from whoagain.store.db.rows import DAY_S, CallRow, batches, calls_with, read_calls, read_settings
 from whoagain.store.db.schema import audit, callers, calls
+from whoagain.store.watch_list import described, reasons
 
 _CALLER_ID = re.compile(r"caller-(\d{1,9})", re.IGNORECASE)
 _CALL_REF = re.compile(r"@(\d{1,9})")
@@ -52,12 +53,16 @@ class StoredCall(LinkedCall):
 
 @dataclass(frozen=True)
 class Caller:
-    """`calls` has every leg, in order of time. `former_ids` were merged into this one."""
+    """`calls` has every leg, in order of time. `former_ids` were merged into this one.
+
+    `watch` is why they are on the watch list, if they are.
+    """
 
     id: str
     name: str | None
     calls: tuple[StoredCall, ...]
     former_ids: tuple[str, ...] = ()
+    watch: str | None = None
 
     @property
     def call_count(self) -> int:
@@ -169,14 +174,15 @@ def shown_calls(db: Connection, rows: Sequence[CallRow]) -> dict[int, StoredCall
         if row.call.time:
             wholes.update(db.scalars(earlier, {"caller": row.caller, "date_s": row.date_s}))
     related = calls_with(db, "whole", wholes)
-    return {row.id: each for row, each in zip(related, stored_calls(related), strict=True)}
+    shown = described(db, stored_calls(related))
+    return {row.id: each for row, each in zip(related, shown, strict=True)}
 
 
 def read_callers(db: Connection, only: int | None = None) -> list[Caller]:
     rows = read_calls(db) if only is None else rows_of_caller(db, only)
     owners = {row.whole: row.caller for row in rows if row.caller}
     own = defaultdict[int | None, list[StoredCall]](list)
-    for row, shown in zip(rows, stored_calls(rows), strict=True):
+    for row, shown in zip(rows, described(db, stored_calls(rows)), strict=True):
         own[owners.get(row.whole) if only is None else only].append(shown)
     with_aliases = [or_(callers.c.id == only, callers.c.merged_into == only)] if only else []
     query = select(callers).where(*with_aliases).order_by(callers.c.id)
@@ -184,12 +190,14 @@ def read_callers(db: Connection, only: int | None = None) -> list[Caller]:
     former = defaultdict[int, list[str]](list)
     for each in known:
         former[each.merged_into].append(caller_id(each.id))
+    flagged = reasons(db, (caller_id(each.id) for each in known))
     return [
         Caller(
             caller_id(each.id),
             each.name,
             tuple(sorted(own[each.id], key=lambda row: start_s(row.call))),
             tuple(former[each.id]),
+            flagged.get(caller_id(each.id)),
         )
         for each in known
         if each.id in own or each.id == only

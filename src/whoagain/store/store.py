@@ -22,10 +22,10 @@ from whoagain.linking.prompts import KnownPrompts
 from whoagain.linking.result import LinkedCall, Linking, caller_id
 from whoagain.linking.roles import Roles
 from whoagain.records import MIX, Call, Embedding, Progress, Skipped, Speaker
-from whoagain.store import decisions, encoder, maintenance, privacy
+from whoagain.store import decisions, encoder, maintenance, privacy, watch_list
 from whoagain.store.db import audit, schema
 from whoagain.store.db.database import WAIT_S, Database
-from whoagain.store.db.hashes import content_hash
+from whoagain.store.db.hashes import content_hash, keyed_hash
 from whoagain.store.db.rows import (
     calls_with,
     mark_changed,
@@ -37,7 +37,7 @@ from whoagain.store.db.rows import (
 from whoagain.store.decisions import Decision, Doubt, doubts, read_decisions
 from whoagain.store.deduplication import deduplicate, incoming_calls
 from whoagain.store.history import Historian, drop_agent_voiceprints, read_prompts
-from whoagain.store.identification import CallerIndex, Identification
+from whoagain.store.identification import CallerIndex, Identification, with_flags
 from whoagain.store.ingest import Ingest, import_calls, link_provisionally
 from whoagain.store.options import completed
 from whoagain.store.privacy import Plain, export
@@ -64,6 +64,7 @@ from whoagain.store.scrubbing import Scrubber
 from whoagain.store.writing import write_calls
 
 _MAX_RETENTION_DAYS = 36_500
+_NUMBER_ID_CHARACTERS = 12
 
 
 _DEFAULTS = LinkOptions()
@@ -134,13 +135,13 @@ class Store:
     def calls(self) -> list[StoredCall]:
         """Every row, with refs in `callback_of` and `leg_of`."""
         with self._reading() as db:
-            return stored_calls(read_calls(db), by_ref=True)
+            return watch_list.described(db, stored_calls(read_calls(db), by_ref=True))
 
     def call(self, call: str) -> StoredCall:
         with self._reading() as db:
             row = find_call(db, call)
             shown = stored_calls(rows_of_caller(db, row.caller) if row.caller else [row])
-        return next(each for each in shown if each.ref == call_ref(row.id))
+            return watch_list.described(db, [c for c in shown if c.ref == call_ref(row.id)])[0]
 
     def roster(
         self, search: str = "", order: Order = "calls", offset: int = 0, limit: int = 50
@@ -232,11 +233,18 @@ class Store:
         self._expire()
         self.warn_if_new()
         try:
-            return import_calls(
+            linking = import_calls(
                 self.database, self._historian, calls, options, self.actor, readmit, progress
             )
         finally:
             self.tidy()
+        with self.database.reading() as db:
+            rows, secret = watch_list.described(db, linking.rows), read_settings(db).secret
+        ids = {
+            number: f"number-{keyed_hash(secret, 'number', number)[:_NUMBER_ID_CHARACTERS]}"
+            for number in filter(None, (call.number for call in calls))
+        }
+        return replace(linking, rows=tuple(rows), number_ids=ids)
 
     def warn_if_new(self) -> None:
         if self.database.created and self.policy().retention_days is None:
@@ -258,15 +266,32 @@ class Store:
         self, call: Call, options: LinkOptions = _DEFAULTS, false_link_rate: float | None = None
     ) -> Identification:
         """Identify the caller of a recording. Only the audit log keeps a trace."""
-        (voice,) = self._callers_in([call], options)
-        if isinstance(voice, Skipped):
-            if voice.failed:
-                raise InputError(call.path or call.id, voice.note)
-            return Identification("unsure", note=voice.note)
-        found = self.identify(voice.caller.embedding, false_link_rate)
-        with self.database.writing() as db:
-            audit.log(db, self.actor, "identify", answer=found.answer, caller=found.caller)
+        (found,) = self.identify_calls([call], options, false_link_rate)
+        if found.failed:
+            raise InputError(call.path or call.id, found.note)
         return found
+
+    def identify_calls(
+        self,
+        calls: Sequence[Call],
+        options: LinkOptions = _DEFAULTS,
+        false_link_rate: float | None = None,
+        progress: Progress | None = None,
+    ) -> list[Identification]:
+        """An answer for each. They are compared with the store's callers, not with one another."""
+        answers = [
+            Identification("unsure", note=voice.note, failed=voice.failed)
+            if isinstance(voice, Skipped)
+            else self.identify(voice.caller.embedding, false_link_rate)
+            for voice in self._callers_in(calls, options, progress)
+        ]
+        if compared := [found for found in answers if not found.note]:
+            with self.database.writing() as db:
+                for found in compared:
+                    detail = {"answer": found.answer, "caller": found.caller}
+                    flagged = {"watch": True} if found.watch else {}
+                    audit.log(db, self.actor, "identify", **detail, **flagged)
+        return [replace(found, call=call) for found, call in zip(answers, calls, strict=True)]
 
     def add(
         self, call: Call, voice: Embedding | None = None, options: LinkOptions = _DEFAULTS
@@ -348,6 +373,19 @@ class Store:
         with self._reviewing(review) as (db, actor):
             return decisions.undo(db, actor, number)
 
+    def watch(self, caller: str, reason: str) -> watch_list.Flag:
+        with self._writing() as db:
+            return watch_list.watch(db, self.actor, find_caller(db, caller), reason)
+
+    def unwatch(self, caller: str) -> bool:
+        """Whether they were on the watch list."""
+        with self._writing() as db:
+            return watch_list.unwatch(db, self.actor, find_caller(db, caller))
+
+    def flags(self) -> list[watch_list.Flag]:
+        with self._reading() as db:
+            return watch_list.flags(db)
+
     def forget(self, caller: str, *, review: Review = UNCHECKED) -> privacy.Receipt:
         self.relink()  # or calls of theirs that a killed import left unlinked would be missed
         with self._reviewing(review) as (db, actor):
@@ -365,13 +403,15 @@ class Store:
         self.tidy()
         return lost
 
-    def _callers_in(self, calls: Sequence[Call], options: LinkOptions) -> list[Roles | Skipped]:
+    def _callers_in(
+        self, calls: Sequence[Call], options: LinkOptions, progress: Progress | None
+    ) -> list[Roles | Skipped]:
         """Read as the store's own calls are. Nothing is stored, and no agent is given an id."""
         model = self.voice_model(options.voice_model)
         with self._reading() as db:
             options = completed(options, read_settings(db))
         history = replace(self._historian.recall(model, "sides"), agent_ids=AgentIds())
-        return find_callers(calls, options, model, None, history).outcomes
+        return find_callers(calls, options, model, progress, history).outcomes
 
     def _model(self, choice: encoder.Choice) -> tuple[VoiceModel, str | None]:
         with self.database.reading() as db:
@@ -391,6 +431,7 @@ class Store:
                 self._index = CallerIndex(Snapshot.read(db), self._index)
             index = self._index
         found = index.identify(voice, rate)
+        found = with_flags(found, watch_list.reasons(db, (c.caller for c in found.candidates)))
         if found.caller:
             return replace(found, history=read_callers(db, find_caller(db, found.caller))[0].calls)
         return found

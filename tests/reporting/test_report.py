@@ -2,15 +2,17 @@
 
 import csv
 import io
+import json
 import re
 from base64 import b64decode
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
 from scipy.stats import norm
 
-from whoagain.report.calls import Leg, gather
-from whoagain.report.statistics import p_value, rate, success
+import whoagain
+from whoagain.reporting.rates import p_value, rate
 
 CALLS = """\
 call_id,caller,note,maybe_caller,callback_of,leg_of,time,success
@@ -36,7 +38,7 @@ def report(run, tmp_path, monkeypatch):
         (tmp_path / name).write_bytes(text.encode(encoding))
         with monkeypatch.context() as patch:
             if not charts:
-                patch.setattr("whoagain.report.charts._figure", lambda *_: "")
+                patch.setattr("whoagain.reporting.charts._figure", lambda *_: "")
             return run("report", tmp_path / name, *arguments)
 
     return report
@@ -56,8 +58,8 @@ def test_figures_count_whole_calls(report):
     assert rows(page, "summary") == [["7", "3", "2", "0.5000", "2", "1", "1", "4"]]
     assert rows(page, "skipped") == [["no speech", "1"]]
     assert rows(page, "frequent-callers") == [
-        ["ann", "3", "2", "0.3333"],
-        ["'=bö<b>", "2", "0", "1.0000"],
+        ["ann", "3", "2", "0.3333", ""],
+        ["'=bö<b>", "2", "0", "1.0000", ""],
     ]
     assert rows(page, "callback-runs") == [["2", "0"], ["3", "1"]]
     assert [row[1:4] for row in rows(page, "callbacks-by-outcome")] == [
@@ -85,7 +87,7 @@ def test_page_is_self_contained_and_repeatable(report, tmp_path):
     assert (saved.code, saved.out) == (0, "")
     assert (tmp_path / "r.html").read_bytes() == page.encode()
     assert {path.name: path.read_bytes() for path in (tmp_path / "t").iterdir()} == downloads(page)
-    assert page.count("<svg") == 6
+    assert page.count('<svg role="img"') == 8
     assert not re.search(r'<script|https?:|href="(?!#|data:)|bö<b>', page)
     ids = re.findall(r' id="(.+?)"', page)
     assert len(ids) == len(set(ids))
@@ -108,7 +110,7 @@ def test_a_resaved_table_gives_the_same_page(report):
 
 def test_excluded_callers_are_listed_and_not_counted(report):
     page = report(CALLS, "--exclude", "ann", "--exclude", "'=bö<b>").out
-    assert rows(page, "summary")[0][:5] == ["2", "1", "0", "0.0000", "0"]
+    assert rows(page, "summary") == [["2", "1", "0", "0.0000", "0", "1", "1", "0"]]
     assert rows(page, "excluded") == [["ann", "3"], ["'=bö<b>", "2"]]
     unknown = report(CALLS, "--exclude", "anne")
     assert (unknown.code, unknown.out) == (2, "")
@@ -128,7 +130,7 @@ def test_no_caller_at_all(report):
 
 def test_links_to_deleted_rows_are_warned_of(report):
     result = report("call_id,caller,callback_of,leg_of\n1,a,gone,\n2,a,,gone\n")
-    assert rows(result.out, "summary")[0][:5] == ["1", "1", "0", "0.0000", "0"]
+    assert rows(result.out, "summary")[0][:5] == ["1", "1", "0", "0.0000", ""]
     assert result.err.count("warning") == 2
 
 
@@ -156,17 +158,136 @@ def test_the_input_is_never_overwritten(report, tmp_path):
     assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == [CALLS, CALLS]
 
 
-def test_callers_are_banded_by_all_their_calls():
-    legs = [
-        Leg(f"{size}-{call}", f"c{size}", success=size >= 10 if call == 0 else None)
+def test_callers_are_banded_by_all_their_calls(report):
+    table = "".join(
+        f"{size}-{call},c{size},{size >= 10 if call == 0 else ''}\n"
         for size in (2, 3, 9, 10)
         for call in range(size)
+    )
+    figures = json.loads(report("call_id,caller,success\n" + table, "--json").out)
+    at_least = {row["at_least"]: row["success"] for row in figures["success_at_least"]}
+    assert [row["callers"] for row in figures["success_by_size"]] == [1, 2, 1]
+    assert [at_least[least] for least in (1, 3, 4, 10)] == [1 / 4, 1 / 3, 1 / 2, 1]
+    assert [row["success"][:5] for row in figures["success_tests"]] == ["100.0", "the s"]
+
+
+def queues(chances, callers=300, seed=0):
+    """Each caller rings once, and again a day later with their queue's chance at that time."""
+    random, lines = np.random.default_rng(seed), ["call_id,caller,time,Queue"]
+    for queue, (early, late) in chances.items():
+        for caller in range(callers if queue != "tiny" else 4):
+            day = random.uniform(0, 90)
+            for again in range(1 + (random.random() < (early if day < 42 else late))):
+                time = datetime(2025, 1, 1) + timedelta(minutes=round((day + again) * 1440))
+                lines.append(f"{len(lines)},{queue}-{caller},{time},{queue}")
+    return "\n".join(lines)
+
+
+def test_the_worst_queue_and_its_trend_are_found(report, tmp_path):
+    text = queues({"billing": (0.9, 0.3), "sales": (0.1, 0.1), "tiny": (1, 1)})
+    page = report(text, "--by", "queue", "--tables", tmp_path / "t").out
+    found = [*csv.DictReader((tmp_path / "t/by_queue.csv").read_text("utf-8-sig").splitlines())]
+    assert [*found[0]][:3] == ["queue", "calls", "called_back"]
+    assert [(row["queue"], row["against_the_rest"], row["trend"]) for row in found] == [
+        ("billing", "higher", "falling"),
+        ("sales", "lower", "no clear change"),
+        ("tiny", "too small to judge", "too small to judge"),
     ]
-    calls = gather(legs)
-    result = success(calls, calls.is_final)
-    assert [each.callers for each in result.bands.values()] == [1, 2, 1]
-    assert [result.at_least[least].share for least in (1, 3, 4, 10)] == [1 / 4, 1 / 3, 1 / 2, 1]
-    assert [(c.one.callers, c.other.callers) for c in result.comparisons] == [(1, 3), (2, 1)]
+    assert re.search(r"By queue:\s+<b><bdi>billing</bdi></b> \(\S+%\)\s+has clearly more", page)
+
+
+def test_chance_seldom_marks_one_of_many_queues(tmp_path):
+    def is_marked(seed):
+        text = queues(dict.fromkeys("abcdefghij", (0.3, 0.3)), 60, seed)
+        (tmp_path / "calls.csv").write_text(text)
+        found = whoagain.report(tmp_path / "calls.csv", by="queue").figures["by_queue"]
+        assert not any(row["too_small"] for row in found)
+        return any(row["against_the_rest"] != "no clear difference" for row in found)
+
+    assert sum(map(is_marked, range(60))) <= 5
+
+
+def test_page_json_python_and_tables_agree(report, tmp_path):
+    text, flags = queues({"a": (0.5, 0.5), "b": (0.2, 0.2)}), ("--by", "Queue", "--within", "36h")
+    figures = json.loads(report(text, *flags, "--json", "-o", tmp_path / "r.html").out)
+    page, contact = (tmp_path / "r.html").read_text(), figures["repeat_contact"]
+    assert whoagain.report(tmp_path / "callers.csv", by="Queue", within="1d 12h").figures == figures
+    assert report(text, *flags, "--json", "-o", tmp_path / "r.json").out == ""
+    assert json.loads((tmp_path / "r.json").read_text()) == figures
+    assert f"Called back within 36 hours</dt><dd><b>{contact['rate']:.1%}</b>" in page
+    assert sum(int(row[2]) for row in rows(page, "by_Queue")) == contact["called_back"]
+    assert sum(int(row[1]) for row in rows(page, "trend")) == contact["calls"]
+
+
+def test_a_months_two_repeat_rates_are_named(report):
+    whole, month = report(CALLS).out, report(CALLS, "--from", "2025-02", "--to", "2025-02").out
+    february = "".join(re.findall(r"call_id.*\n|.*2025-02.*\n", CALLS))
+    assert [rows(whole, "months")[1][n] for n in (3, -1)] == ["0.5000", "0.0000"]
+    assert rows(month, "months") == rows(whole, "months")[1:]
+    assert rows(month, "summary") == rows(report(february).out, "summary")
+    assert "0.0% follow another of these same calls" in month
+    assert "50.0% are by a caller who was heard before" in month
+
+
+@pytest.mark.parametrize("times", [("", ""), ("2025-01-05", "2025-01-05")])
+def test_what_cannot_be_known_is_not_zero(report, times):
+    page = report("call_id,caller,callback_of,time\n1,a,,{}\n2,a,,{}\n".format(*times)).out
+    assert rows(page, "summary")[0][4] == rows(page, "frequent-callers")[0][2] == ""
+    assert rows(page, "repeat-contact")[0][1:4] == ["0", "", ""]
+    assert "<b>Not known</b>" in page
+
+
+def test_an_earlier_runs_tables_are_removed_and_no_others(report, tmp_path):
+    header = "call_id,caller,time,success,phone,account,watch,callback_of,queue\n"
+    text = header + "".join(
+        f"{n},{'aab'[n % 3] * (n < 9)},2025-01-{n + 1:02} 09:00,no,555010{n % 2},{n % 2},why,"
+        f"{'0' * (n == 1)},q\n"
+        for n in range(10)
+    )
+    folder, own = tmp_path / "t", {"by_site.csv", "months.csv.bak", "notes.csv"}
+    report(text + "x,c,,,,,,,\n", "--by", "queue", "--exclude", "c", "--tables", folder)
+    assert len([*folder.iterdir()]) == 23
+    for name in own:
+        (folder / name).write_text("site,calls\n")
+    page = report("call_id,caller\n1,a\n", "--tables", folder).out
+    assert {path.name for path in folder.iterdir()} == own | downloads(page).keys()
+    assert len(downloads(page)) == 3
+
+
+def test_groups_are_text_in_any_case_and_stay_in_the_folder(report, tmp_path):
+    text = queues({"=$x$<i>": (0.5, 0.5), "Sales": (0, 0), "sales ": (0, 0)}, 40)
+    flags = ("--by", "../<q>", "--tables", tmp_path / "t")
+    page = report(text.replace("Queue", "../<q>"), *flags, charts=True).out
+    assert [row[0].lower() for row in rows(page, "by_..__q_")] == ["'=$x$<i>", "sales"]
+    assert (tmp_path / "t" / "by_..__q_.csv").exists()
+    assert not re.search(r"\$<i>|<q>", page)
+
+
+def test_joined_tables_and_totals_give_the_same_page(report):
+    header, *lines = CALLS.splitlines(keepends=True)
+    text = "Calls in 2025\n\n" + "".join(
+        [header, *lines[:4], ",,\n", header, *lines[4:], "Total,11"]
+    )
+    assert report(text).out == report(CALLS).out
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "cause"),
+    [
+        (("--within", "7"), 2, "such as 24h or 7d"),
+        (("--within", "0d"), 2, "such as 24h or 7d"),
+        (("--within", "3m"), 2, "such as 24h or 7d"),
+        (("--from", "2025"), 2, "--from needs a month"),
+        (("--from", "2025-03", "--to", "2025-02"), 2, "is later than"),
+        (("--from", "2026-01"), 1, "from 2025-01-05 to 2025-02-23"),
+        (("--by", "queue"), 1, "link --keep"),
+        (("--column", "colour=note"), 2, "the roles are"),
+    ],
+)
+def test_bad_options_are_explained(report, flags, code, cause):
+    result = report(CALLS, *flags)
+    assert (result.code, result.out) == (code, "")
+    assert cause in result.err
 
 
 def simulated(random, sizes, mean):
