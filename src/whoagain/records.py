@@ -36,7 +36,8 @@ class Utterance:
     `change_probability` is that of a different speaker than the row before had.
     `spoken` is false for a sound description, which has no speaker.
     `changes_speaker` is what the file's own marks say of that, such as a dash in a cue.
-    `word_times_s` has a start and an end for each word of `text.split()`.
+    `word_times_s` has a start and an end for each word of `text.split()`. In Chinese and
+    Japanese each character counts as a word, and in Thai each syllable.
     `act` is a dialogue act, which only training reads.
     """
 

@@ -85,7 +85,7 @@ def test_a_terminal_gets_coloured_turns_and_no_escape_of_the_users(tmp_path):
         ("cut.txt.gz", gzip.compress(TALK.encode(), mtime=0)[:30], "truncated"),
         ("plain.txt.gz", TALK.encode(), "gzip data is truncated or damaged"),
         ("music.srt", srt("[music]").encode(), "no speech"),
-        ("notes.docx", b"PK\x03\x04", "not supported"),
+        ("notes.odt", b"PK\x03\x04", "not supported"),
         ("cut.xlsx", b"PK\x03\x04", "not an Excel workbook"),
     ],
 )

@@ -18,6 +18,7 @@ from scipy.special import expit
 
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.audio.vad import FRAME_S
+from whoagain.formats.transcripts.spacing import split_words
 from whoagain.parameters import ALIGNMENT
 from whoagain.records import Utterance
 
@@ -42,7 +43,7 @@ class Alignment:
 
 def word_counts(rows: Sequence[Utterance]) -> list[int]:
     """A row without words, as in RTTM, counts as one."""
-    return [max(len(row.text.split()), 1) for row in rows]
+    return [max(len(split_words(row.text)), 1) for row in rows]
 
 
 def word_spans(rows: Sequence[Utterance]) -> Floats:
@@ -87,7 +88,7 @@ def align(rows: Sequence[Utterance], activity: Floats, break_odds: Floats) -> Al
 
 
 def _letters(row: Utterance) -> list[int]:
-    return [len(word) + 1 for word in row.text.split()] or [1]
+    return [len(word) + 1 for word in split_words(row.text)] or [1]
 
 
 def _with_ends(rows: Sequence[Utterance]) -> list[Utterance]:
@@ -108,14 +109,14 @@ def _chains(rows: Sequence[Utterance]) -> Iterator[slice]:
     """Runs of rows whose words have no times, and in which each row follows the one before."""
     first, words = 0, 0
     for index, row in enumerate(rows):
-        is_open = row.start_s is not None and bool(row.text.split()) and not row.word_times_s
+        is_open = row.start_s is not None and bool(split_words(row.text)) and not row.word_times_s
         gap_s = (row.start_s or 0) - (rows[index - 1].end_s or 0)
         follows = -ALIGNMENT.drift_s / 2 < gap_s < 2 * ALIGNMENT.reach_s
         if words and not (is_open and follows and words < _MAX_CHAIN_WORDS):
             yield slice(first, index)
             words = 0
         first = first if words else index
-        words += len(row.text.split()) * is_open
+        words += len(split_words(row.text)) * is_open
     if words:
         yield slice(first, len(rows))
 

@@ -18,6 +18,7 @@ from whoagain.audio.frontend import Recording, Segment
 from whoagain.audio.vad import FRAME_S, framed
 from whoagain.diarization.activity import WINDOW_FRAMES, Affinity, LocalActivity, SegmentationModel
 from whoagain.diarization.alignment import word_counts
+from whoagain.formats.transcripts.spacing import is_thai, split_words
 from whoagain.parameters import SEGMENTATION
 from whoagain.records import Progress, Utterance
 from whoagain.text.model import TextModel
@@ -103,12 +104,12 @@ def _cuts(levels: Floats, first: int, after: int) -> Iterator[int]:
 
 def break_odds(rows: Sequence[Utterance], model: TextModel | None) -> Floats:
     """For each word, rough log odds that somebody else could start with it."""
-    words = [word for row in rows for word in row.text.split() or [""]]
+    words = [word for row in rows for word in split_words(row.text) or [""]]
     odds = np.full(len(words), SEGMENTATION.usual_break)
     if model and model.finds_boundaries:
         odds = logit(model.boundaries(words).clip(0.003, 0.9))
     odds[1:] += SEGMENTATION.punctuation_weight * np.array(
-        [not word[-1:].isalnum() for word in words[:-1]]
+        [not (word[-1:].isalnum() or is_thai(word[-1:])) for word in words[:-1]]
     )
     odds[np.cumsum(word_counts(rows), dtype=int)[:-1]] += SEGMENTATION.row_weight
     return odds

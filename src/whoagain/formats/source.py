@@ -1,20 +1,26 @@
 """A user's file in memory, decoded and parsed only as far as a reader asks."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from whoagain.errors import InputError
-from whoagain.runtime.files import MAX_TEXT_BYTES, TextFile, decode_text, read_bytes
+from whoagain.runtime.files import MAX_TEXT_BYTES, STRAY_BYTE, TextFile, decode_text, read_bytes
 
 _OPENS_AS_JSON = re.compile(r'[\ufeff\s]*(\[\s*)?\{\s*["}]')
 _SPACE = re.compile(r"[\ufeff\s]*")
 _MARKS = ",;\t|<"  # what parts cells and values, or opens a tag
 _COUNTED_CHARACTERS = 2**20
+_MAX_STRAY_SHARE = 0.02  # of the bytes; with more, it is another encoding
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Source:
     encoding: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
+    may_cut_characters: bool = False
 
     @classmethod
     def read(
@@ -53,9 +60,15 @@ class Source:
     def is_zip(self) -> bool:
         return self.content.startswith(b"PK\x03\x04")
 
+    def archive(self) -> ZipFile:
+        archive, most = ZipFile(BytesIO(self.content)), self.limits.unpacked_bytes
+        if sum(part.file_size for part in archive.infolist()) > most:
+            raise InputError(self.path, f"it unpacks to over {most >> 20} MiB")
+        return archive
+
     @cached_property
     def decoded(self) -> TextFile:
-        file = decode_text(self.content, self.path, self.encoding)
+        file = self._with_cut_characters() or decode_text(self.content, self.path, self.encoding)
         text, limits = file.text, self.limits
         if _OPENS_AS_JSON.match(text):
             self.check(text.count("{") + text.count("["), 2 * limits.lines, "objects and lists")
@@ -68,6 +81,24 @@ class Source:
             starts = range(0, len(text), _COUNTED_CHARACTERS)
             words = sum(len(text[at : at + _COUNTED_CHARACTERS].split()) for at in starts)
             self.check(words, limits.values, "words")
+        return file
+
+    def _with_cut_characters(self) -> TextFile | None:
+        """A recogniser may cut a character in two, in what is UTF-8 all the same."""
+        is_json = _OPENS_AS_JSON.match(self.content[:1000].decode(errors="replace"))
+        is_utf_8 = re.fullmatch(r"(?i)utf[-_]?8", self.encoding) if self.encoding else is_json
+        if not (self.may_cut_characters and is_utf_8):
+            return None
+        file = decode_text(self.content, self.path, "utf-8", "surrogateescape")
+        stray = sum(1 for _ in STRAY_BYTE.finditer(file.text))
+        if stray > max(len(self.content) * _MAX_STRAY_SHARE, 3):
+            return None
+        if first := STRAY_BYTE.search(file.text):
+            _logger.warning(
+                "%s: %d byte(s) from line %d on are not UTF-8, and are kept as they are; if the "
+                "file has another encoding, give --encoding",
+                *(self.path, stray, file.text.count("\n", 0, first.start()) + 1),
+            )
         return file
 
     def check(self, count: int, most: int, what: str) -> None:

@@ -1,7 +1,9 @@
 """Read a user's file with clear errors, and write one so that nothing is ever lost."""
 
 import gzip
+import logging
 import os
+import re
 import secrets
 import zlib
 from collections.abc import Iterable, Iterator
@@ -11,19 +13,18 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from whoagain.errors import InputError, UsageError
 from whoagain.runtime.paths import Url
 
 MAX_TEXT_BYTES = 256 * 2**20
 
-# What transcripts and tables are saved in. The detector's full list has rarities, such as
-# EBCDIC, that win on short files.
-_ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
-]
+# Decoding with "surrogateescape" gives these for the bytes that it cannot read.
+STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_OTHER_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # from an escape in JSON
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class TextFile:
 
     @property
     def content(self) -> bytes:
-        return self.text.encode(self.encoding, errors="backslashreplace")
+        text = _OTHER_SURROGATE.sub(lambda match: f"\\u{ord(match[0]):x}", self.text)
+        return text.encode(self.encoding, errors="surrogateescape")
 
 
 @contextmanager
@@ -69,25 +71,36 @@ def within_limit(content: bytes, source: Path) -> bytes:
     return content
 
 
-def decode_text(content: bytes, source: Path, encoding: str | None = None) -> TextFile:
-    if encoding is None:
-        matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.6)
-        # They come best first, but bytes are hardly ever valid UTF-8 by accident.
-        match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
-        if match is None:
-            raise InputError(source, "not a text file (if it is one, name its --encoding)")
-        encoding = "utf-8" if match.encoding == "ascii" else match.encoding
+def decode_text(
+    content: bytes, source: Path, encoding: str | None = None, errors: str = "strict"
+) -> TextFile:
+    chosen = encoding or _guess(content)
     try:
-        text = content.decode(encoding)
+        text = content.decode(chosen, errors) if chosen else "\0"
     except LookupError as error:
         raise UsageError(f"unknown encoding {encoding!r}") from error
     except UnicodeError as error:
-        raise InputError(source, f"not text in the encoding {encoding}") from error
-    if "\0" in text:
+        raise InputError(source, f"not text in the encoding {chosen}") from error
+    if not chosen or "\0" in text:
         raise InputError(source, "not a text file (if it is one, name its --encoding)")
     if not text.lstrip("\ufeff").strip():
         raise InputError(source, "the file is empty")
-    return TextFile(text, encoding)
+    if not (encoding or chosen.startswith("utf")):
+        _logger.warning("%s: read as %s, a guess; if it is wrong, give --encoding", source, chosen)
+    return TextFile(text, chosen)
+
+
+def _guess(content: bytes) -> str | None:
+    matches = from_bytes(content, threshold=0.6)
+
+    def rank(match: CharsetMatch) -> tuple[bool, bool]:
+        """They come best first. But bytes are hardly ever valid UTF-8 by accident, and a tie
+        should go to the commonest code page, not to the first in the alphabet."""
+        ties = (match.chaos, match.coherence) == (matches[0].chaos, matches[0].coherence)
+        return match.encoding != "utf_8", not (ties and "cp1252" in match.could_be_from_charset)
+
+    best = min(matches, key=rank, default=None)
+    return best.encoding.replace("ascii", "utf-8") if best else None
 
 
 def write_text(path: Path, file: TextFile) -> None:

@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from whoagain.arrays import Flags, Floats
+from whoagain.formats.transcripts.spacing import gaps, is_thai, is_unspaced, split_words
 from whoagain.formats.transcripts.words import part_of
 from whoagain.parameters import SENTENCES
 from whoagain.records import Utterance
 from whoagain.scoring.calibration import self_calibrated_log_ratios
 from whoagain.text.model import TextModel
 
-_SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]]*$")
+_SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]\u300d\u300f]*$")
 _TRAILS_OFF = ("...", "\u2026")
 _CAPITALISED = re.compile(r"(?!I\b)[A-Z][a-z']")
 _FIRST_PERSON = re.compile(r"I\b")
@@ -90,7 +91,7 @@ def _pieces(rows: Sequence[Utterance], starts: Iterator[bool]) -> Iterator[_Piec
     number = -1
     for index in spoken:
         row, before = rows[index], rows[index - 1]
-        own = [next(starts) for _ in row.text.split()]
+        own = [next(starts) for _ in split_words(row.text)]
         stands_apart = index == 0 or not before.spoken or row.speaker != before.speaker
         opens = own[0] or stands_apart or bool(row.changes_speaker)
         # A row that names its speaker has only one.
@@ -124,17 +125,19 @@ def _parts(
 
 def utterance_starts(rows: Sequence[Utterance], model: TextModel | None) -> NDArray[np.bool_]:
     """For each word of the rows, whether an utterance starts with it."""
-    words = [word for row in rows for word in row.text.split()]
+    words = [word for row in rows for word in split_words(row.text)]
     opens_row = np.zeros(len(words), bool)
-    opens_row[list(accumulate((len(row.text.split()) for row in rows[:-1]), initial=0))] = True
+    opens_row[list(accumulate((len(split_words(row.text)) for row in rows[:-1]), initial=0))] = True
     pauses = _pauses_s(rows)
     capital = np.array([bool(_CAPITALISED.match(word)) for word in words])
     after_stop = np.roll([bool(_SENTENCE_END.search(word)) for word in words], 1)
 
     starts: NDArray[np.bool_] = _sentence_starts(rows) | (pauses >= SENTENCES.breaking_pause_s)
+    is_punctuated = after_stop.sum() * SENTENCES.punctuated_words_per_sentence >= len(words)
+    starts |= [each for row in rows for each in _blanks_as_stops(row.text, is_punctuated)]
     if model and (not model.finds_boundaries or looks_foreign(words)):
         model = None
-    if after_stop.sum() * SENTENCES.punctuated_words_per_sentence >= len(words):
+    if is_punctuated:
         resumes = np.roll([word.endswith(_TRAILS_OFF) for word in words], 1) & ~capital
         starts |= opens_row & after_stop & ~resumes
         if model:
@@ -176,18 +179,31 @@ def _sentence_starts(rows: Sequence[Utterance]) -> NDArray[np.bool_]:
     """Within rows only, so that a stray quotation mark cannot swallow the rest of the file."""
     starts: list[bool] = []
     for row in rows:
-        words = row.text.split()
-        text = " ".join(words).encode(errors="replace").decode()
-        ends = set(accumulate(len(each.split()) for each in sentencex.segment("en", text)))
-        starts += [index > 0 and index in ends for index in range(len(words))]
+        words = split_words(row.text)
+        text = " ".join(row.text.split()).encode(errors="replace").decode()
+        ends = set(accumulate(len("".join(each.split())) for each in sentencex.segment("en", text)))
+        starts += [False, *(end in ends for end in accumulate(map(len, words[:-1])))]
     return np.array(starts)
+
+
+def _blanks_as_stops(text: str, is_punctuated: bool) -> list[bool]:
+    """Thai ends a sentence with a blank, and so do Chinese and Japanese that lack full stops.
+
+    Not so where a recogniser has put a blank after every word.
+    """
+    words = split_words(text)
+    if not is_unspaced(text) or len(words) < SENTENCES.min_unspaced_phrase * len(text.split()):
+        return [False] * len(words)
+    is_script = is_thai if is_punctuated else is_unspaced
+    between = (is_script(before) and is_script(word) for before, word in pairwise(words))
+    return [False, *(gap and own for gap, own in zip(gaps(text)[1:], between, strict=True))]
 
 
 def _pauses_s(rows: Sequence[Utterance]) -> Floats:
     """The silence before each word; zero where it is not known."""
     times = []
     for row in rows:
-        own = np.array(row.word_times_s or np.full((len(row.text.split()), 2), np.nan))
+        own = np.array(row.word_times_s or np.full((len(split_words(row.text)), 2), np.nan))
         if not row.word_times_s:
             own[0, 0], own[-1, 1] = np.array([row.start_s, row.end_s], float)
         times.append(own)
@@ -199,7 +215,7 @@ def _pauses_s(rows: Sequence[Utterance]) -> Floats:
 def looks_foreign(texts: Iterable[str]) -> bool:
     words = (word for text in texts for word in _WORD.findall(text.casefold()))
     sample = list(islice(words, _MAX_WORDS))
-    return bool(
+    return sum(map(is_unspaced, sample)) > len(sample) / 2 or bool(
         len(sample) >= SENTENCES.min_language_words
         and sum(w in _ENGLISH for w in sample) < SENTENCES.min_english_share * len(sample)
     )

@@ -24,7 +24,13 @@ def test_a_row_with_two_speakers_is_split_and_written_back(name, tmp_path):
     assert not name.endswith(".json") or json.loads(output)["mine"] == [1]
 
 
-@pytest.mark.parametrize("name", ["whisperx", "whisper-cpp", "amazon", "deepgram", "assemblyai"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("whisperx", "whisper-cpp", "amazon", "deepgram", "assemblyai", "elevenlabs", "google"),
+        *("google-2", "azure", "azure-batch", "rev", "speechmatics", "podcast-words"),
+    ],
+)
 def test_word_times_survive_a_conversion(name, tmp_path):
     (tmp_path / "talk.json").write_text(ONE_ROW[f"{name}.json"])
 

@@ -13,7 +13,8 @@ from support import parse, said, with_names
 from whoagain import Transcript, Utterance
 from whoagain.formats.transcripts.registry import FORMATS, output_format
 
-READ_BACK = [each for each in FORMATS if each.write and each.parse]
+# A Word document has turns, not rows, and its own tests.
+READ_BACK = [each for each in FORMATS if each.write and each.parse and each.name != "docx"]
 # Each of these is markup, a separator or a quote in some format.
 AWKWARD = (
     "a,b",

@@ -9,6 +9,7 @@ from typing import Any
 
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import (
+    NO_SPEAKER,
     Document,
     Format,
     MalformedError,
@@ -16,7 +17,8 @@ from whoagain.formats.transcripts.document import (
     by_conversation,
     new_speaker,
 )
-from whoagain.formats.transcripts.syntax import seconds
+from whoagain.formats.transcripts.syntax import is_spoken
+from whoagain.formats.transcripts.times import seconds
 from whoagain.formats.transcripts.words import (
     Json,
     copy_of,
@@ -126,7 +128,8 @@ def _parse_seglst(source: Source) -> Document:
 
 def _row(segment: Json) -> Utterance:
     times = seconds(segment.get("start_time")), seconds(segment.get("end_time"))
-    return Utterance(string(segment, "words"), stated(segment.get("speaker")), *times)
+    text, speaker = string(segment, "words"), stated(segment.get("speaker"))
+    return Utterance(text, speaker, *times, spoken=bool(speaker or not text or is_spoken(text)))
 
 
 def _write_seglst(transcripts: Sequence[Transcript]) -> str:
@@ -135,8 +138,11 @@ def _write_seglst(transcripts: Sequence[Transcript]) -> str:
         known = {key: time for key, time in times.items() if time is not None}
         return {"session_id": session, "speaker": row.speaker, **known, "words": row.text}
 
-    spoken = ((each.id, row) for each in transcripts for row in each.utterances if row.spoken)
-    return dumped([segment(*each) for each in spoken], 2)
+    return dumped([segment(each.id, row) for each in transcripts for row in _worded(each)], 2)
+
+
+def _worded(transcript: Transcript) -> list[Utterance]:
+    return [row for row in transcript.utterances if row.spoken or row.text.strip()]
 
 
 SEGLST = Format(
@@ -157,8 +163,8 @@ def _write_convokit(transcripts: Sequence[Transcript]) -> dict[str, str]:
     ids_differ = len({each.id for each in transcripts}) == len(transcripts)
     for number, transcript in enumerate(transcripts):
         name = transcript.id if ids_differ else f"{transcript.id}-{number}"
-        for index, row in enumerate(row for row in transcript.utterances if row.spoken):
-            speaker = f"{name}/{row.speaker}"
+        for index, row in enumerate(_worded(transcript)):
+            speaker = f"{name}/{row.speaker or NO_SPEAKER}"
             speakers[speaker] = {"meta": {"name": row.speaker}, "vectors": []}
             conversations[f"{name}/0"] = {"meta": {"name": transcript.id}, "vectors": []}
             meta = (row.end_s, row.confidence, row.change_probability)

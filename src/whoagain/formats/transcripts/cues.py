@@ -12,16 +12,18 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from whoagain.formats.transcripts.document import MalformedError
+from whoagain.formats.transcripts.spacing import gaps, split_words
 from whoagain.formats.transcripts.syntax import (
     Line,
     find_names,
     first_lines,
+    is_spoken,
     one_line,
-    seconds,
     split_lines,
     spoken_row,
 )
-from whoagain.formats.transcripts.words import TimedWord, with_word_times
+from whoagain.formats.transcripts.times import seconds
+from whoagain.formats.transcripts.words import TimedWord, stated, with_word_times
 from whoagain.records import Utterance
 
 _TIME = r"(?:\d{1,4}:){0,2}\d{1,6}(?:[.,]\d{1,9})?"
@@ -32,7 +34,14 @@ _VTT_BLOCK = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
 _LINES_TO_SNIFF = 30
 
 
-_STYLE = r"<(?!v[ .])/?[a-zA-Z][^<>]*>|<\d+:[\d:.]+>|\{\\[^{}]*\}"
+# Only the tags that players know. `<inaudible>` and `<i think>` are a transcriber's.
+_TAG = (
+    r"<(?i:/?(?:[bcisuvp]|font|ruby|r[tp]|lang|span|br|em|strong|su[bp]|big|small)(?:\.[^\s<>]*)?"
+    r"(?:\s+[\w-]+\s*=[^<>]*)?\s*/?|lang\s+[\w-]+)>"
+)
+_STYLE = rf"(?!<v[ .]){_TAG}|<\d+:[\d:.]+>|\{{\\[^{{}}]*\}}"
+_NOTE = re.compile(r"<[^<>]*>")
+_HIGHLIGHT = re.compile(r"(?i)<(u|b|font)\b[^<>]*>[^<]*(?:<(?!/\1>)[^<]*){0,4}</\1>")
 _MARKUP = re.compile(rf"{_STYLE}|<v[ .][^<>]*>")
 _DASH = r"[-\u2010\u2013\u2014]"
 _ARROWS = r"(?:>|&gt;){2,3}"
@@ -45,8 +54,6 @@ _INLINE_TIME = re.compile(r"<((?:\d{1,4}:)?\d\d:\d\d\.\d{3})>")
 _OPENING, _CLOSING = "\x01", "\x02"  # stand for markup, character for character
 
 
-_MIN_LABELS_TO_CARRY = 4
-_DASHES = ("-", "\u2010", "\u2013", "\u2014")
 _MAX_WORD_S = 0.6  # inline times give only starts, so a longer wait is a pause
 
 
@@ -94,8 +101,8 @@ def _drop_identifier(lines: list[Line], has_cue_ids: bool) -> None:
 def _check_ending(lines: list[Line]) -> None:
     if not lines:
         raise MalformedError("truncated: it ends in a cue's times")
-    gaps = [index for index, line in enumerate(lines) if not line.text]
-    tail = lines[gaps[-1] + 1 :] if gaps and gaps[-1] > 0 else []
+    blanks = [index for index, line in enumerate(lines) if not line.text]
+    tail = lines[blanks[-1] + 1 :] if blanks and blanks[-1] > 0 else []
     if tail and all(_CUT_OFF_TIMING.fullmatch(line.text.strip()) for line in tail):
         raise MalformedError(f"truncated: the cue at line {tail[0].number} is cut off")
 
@@ -123,12 +130,17 @@ class Label:
 
 @dataclass(frozen=True, slots=True)
 class Word:
-    """`start` and `end` are offsets in the file. Tags that open after the word lie past `end`."""
+    """`start` and `end` are offsets in the file. Tags that open after the word lie past `end`.
+
+    `gap` is the blank before it, which a script may do without.
+    """
 
     text: str
     start: int
     end: int
     start_s: float | None
+    gap: str
+    is_highlighted: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,14 +167,14 @@ def read_lines(lines: Sequence[Line]) -> Iterator[CueLine]:
         label = Label(line.start + skipped, line.start + skipped)
         has_dash, has_arrows = bool(lead["dash"]), bool(lead["arrows"])
         if voice := _VOICE.match(line.text, skipped):
-            name = one_line(html.unescape(voice[1])) or None
+            name = stated(one_line(html.unescape(voice[1])))
             label = Label(line.start + voice.start(1), line.start + voice.end(1), name, True)
             if inner := _LEAD.match(line.text, voice.end()):
                 skipped = inner.end()
                 has_dash |= bool(inner["dash"])
                 has_arrows |= bool(inner["arrows"])
         elif prefix:
-            label = Label(label.start, label.start + prefix.length, prefix.name)
+            label = Label(label.start, label.start + prefix.length, stated(prefix.name))
             skipped += prefix.length
         yield CueLine(line, tuple(_words(line, skipped)), label, has_dash, has_arrows)
 
@@ -173,15 +185,29 @@ def _words(line: Line, skipped: int) -> Iterator[Word]:
 
     text = " " * skipped + _MARKUP.sub(masked, line.text[skipped:])
     times = deque(_INLINE_TIME.finditer(line.text))
-    heard_s = None
+    highlights = deque(_HIGHLIGHT.finditer(line.text))
     for token in re.finditer(r"\S+", text):
-        visible = token.start() + len(token[0]) - len(token[0].lstrip(_OPENING + _CLOSING))
-        while times and times[0].end() <= visible:
-            heard_s = seconds(times.popleft()[1])
-        end = token.start() + len(token[0].rstrip(_OPENING))
-        for word in plain(line.text[token.start() : token.end()]).split():
-            yield Word(word, line.start + token.start(), line.start + end, heard_s)
-            heard_s = None
+        for start, end, word, gap in _pieces(token, plain(line.text[slice(*token.span())])):
+            own, heard_s = text[start:end], None
+            visible = end - len(own.lstrip(_OPENING + _CLOSING))
+            while times and times[0].end() <= visible:
+                heard_s = seconds(times.popleft()[1])
+            while highlights and highlights[0].end() <= visible:
+                highlights.popleft()
+            is_highlighted = bool(highlights) and highlights[0].start() < visible
+            span = line.start + start, line.start + start + len(own.rstrip(_OPENING))
+            yield Word(word, *span, heard_s, gap, is_highlighted)
+
+
+def _pieces(token: re.Match[str], shown: str) -> Iterator[tuple[int, int, str, str]]:
+    """The words that show of what stands between two blanks: start, end, text and gap of each."""
+    words, edges, position = split_words(shown), [0], 0
+    for before, word in pairwise(words):
+        position = max(token[0].find(word[0], position + len(before)), position)
+        edges.append(max(len(token[0][:position].rstrip(_OPENING)), edges[-1]))
+    spans = pairwise(token.start() + edge for edge in [*edges, len(token[0])])
+    for (start, end), word, gap in zip(spans, words, gaps(shown), strict=False):
+        yield start, end, word, " " * gap
 
 
 def plain(text: str) -> str:
@@ -194,7 +220,10 @@ def has_word_times(line: Line) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class CuePart:
-    """What stands in cue number `cue` from one mark to the next: offsets `start` to `end`."""
+    """What stands in cue number `cue` from one mark to the next: offsets `start` to `end`.
+
+    `repeats` are the same words in the cues that follow, which get the same speakers.
+    """
 
     utterance: Utterance
     cue: int
@@ -204,6 +233,7 @@ class CuePart:
     end: int
     fills_cue: bool
     has_dash: bool
+    repeats: tuple["CuePart", ...] = ()
 
 
 def cue_parts(cues: Sequence[Cue]) -> list[CuePart]:
@@ -212,12 +242,11 @@ def cue_parts(cues: Sequence[Cue]) -> list[CuePart]:
         for lines in _without_rolling_repeats(cues)
     ]
     read = read_lines([line for lines in fresh for line in lines])
-    parts = [
+    return [
         part
         for number, (cue, lines) in enumerate(zip(cues, fresh, strict=True))
         for part in _split(number, cue, [next(read) for _ in lines])
     ]
-    return _carry_names_forward(_read_dashes(parts))
 
 
 def _without_rolling_repeats(cues: Sequence[Cue]) -> Iterator[tuple[Line, ...]]:
@@ -236,10 +265,10 @@ def _split(number: int, cue: Cue, lines: list[CueLine]) -> Iterator[CuePart]:
     opens = [
         index
         for index, line in enumerate(lines)
-        if index == 0 or line.has_dash or line.has_arrows or line.label.name
+        if index == 0 or line.has_dash or line.has_arrows or line.label.end > line.label.start
     ]
     # The parts of a cue share its time by their length.
-    lengths = [sum(len(word.text) + 1 for word in line.words) for line in lines]
+    lengths = [sum(len(word.gap + word.text) for word in line.words) for line in lines]
     seconds_per_character = (cue.end_s - cue.start_s) / max(sum(lengths), 1)
     start_s = cue.start_s
     for first, after in pairwise([*opens, len(lines)]):
@@ -247,7 +276,10 @@ def _split(number: int, cue: Cue, lines: list[CueLine]) -> Iterator[CuePart]:
         words = tuple(word for line in lines[first:after] for word in line.words)
         end_s = round(start_s + sum(lengths[first:after]) * seconds_per_character, 3)
         end_s = cue.end_s if after == len(lines) else end_s
-        row = spoken_row(" ".join(word.text for word in words), head.label.name, start_s, end_s)
+        text = "".join(word.gap + word.text for word in words)
+        row = spoken_row(text, head.label.name, start_s, end_s)
+        if not (row.speaker or is_spoken(_NOTE.sub("", text))):
+            row = replace(row, spoken=False)
         marked = head.has_arrows or (first > 0 and head.has_dash)
         row = _with_inline_times(replace(row, changes_speaker=marked or None), words)
         span = head.line.start, lines[after - 1].line.end
@@ -264,53 +296,3 @@ def _with_inline_times(row: Utterance, words: Sequence[Word]) -> Utterance:
         end_s = None if start_s is None or next_s is None else min(next_s, start_s + _MAX_WORD_S)
         timed.append(TimedWord(word.text, start_s, end_s))
     return with_word_times(row, timed)
-
-
-def _read_dashes(parts: list[CuePart]) -> list[CuePart]:
-    """What a dash means at the start of a cue that has one speaker depends on the file.
-
-    After a cue that ends in a dash, the same speaker goes on (Scandinavian style). Otherwise, in
-    a file with several such cues, every change of speaker has a dash (Russian style). The first
-    dash of a cue with two speakers says nothing about the cue before, unless in that style.
-    """
-
-    def continues(before: CuePart, part: CuePart) -> bool:
-        text = part.utterance.text
-        dangling = before.utterance.text.endswith(_DASHES) and before.cue != part.cue
-        return part.has_dash and dangling and not text[:1].isupper()
-
-    pairs = list(pairwise(parts))
-    lone = sum(part.has_dash and part.fills_cue and not continues(b, part) for b, part in pairs)
-    marks_every_change = lone >= max(2, len(parts) / 10)
-    read = parts[:1]
-    for before, part in pairs:
-        mark = part.utterance.changes_speaker
-        if continues(before, part):
-            mark = False
-        elif part.has_dash and (marks_every_change or part.fills_cue):
-            mark = True
-        if mark and part.cue == before.cue and not before.utterance.spoken:
-            mark = None  # it is set against a sound, not against a speaker
-        read.append(replace(part, utterance=replace(part.utterance, changes_speaker=mark)))
-    return read
-
-
-def _carry_names_forward(parts: list[CuePart]) -> list[CuePart]:
-    """Some files name a speaker only at each change, so the name holds until the next one."""
-    spoken = [part for part in parts if part.utterance.spoken]
-    names = [part.label.name for part in spoken if part.label.name]
-    only_at_changes = (
-        len(names) >= _MIN_LABELS_TO_CARRY
-        and spoken[0].label.name is not None
-        and all(earlier != later for earlier, later in pairwise(names))
-        and not any(part.label.is_voice_tag for part in spoken)
-        and not any(part.utterance.changes_speaker and not part.label.name for part in spoken)
-    )
-    if not only_at_changes:
-        return parts
-    carried, speaker = [], None
-    for part in parts:
-        speaker = part.label.name or speaker
-        named = replace(part, utterance=replace(part.utterance, speaker=speaker))
-        carried.append(named if part.utterance.spoken else part)
-    return carried

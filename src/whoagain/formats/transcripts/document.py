@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from whoagain.formats.source import Source
+from whoagain.formats.transcripts.spacing import split_words
 from whoagain.records import Transcript, Utterance
 
 Output = str | bytes | dict[str, str]
 """A text file, a binary file, or a folder of text files by name."""
+
+NO_SPEAKER = "no speaker"
+"""In a format that files every row under a name: the one for sounds and made-up words."""
 
 Parts = Sequence[Utterance]
 """One row with its speakers: a single part, or more where the speaker changes inside it."""
@@ -41,10 +45,10 @@ class Document:
         remaining = iter(all_rows(labelled))
         for row in self.rows:
             parts = [next(remaining)]
-            missing = len(row.text.split()) - len(parts[0].text.split())
+            missing = len(split_words(row.text)) - len(split_words(parts[0].text))
             while missing > 0:
                 parts.append(next(remaining))
-                missing -= len(parts[-1].text.split())
+                missing -= len(split_words(parts[-1].text))
             yield parts
 
 
@@ -78,7 +82,7 @@ def new_speaker(row: Utterance, parts: Parts) -> str | None:
 
 def later_parts(parts: Parts) -> Iterator[tuple[int, Utterance]]:
     """Each part but the first, with the index of its first word in the row."""
-    return zip(accumulate(len(part.text.split()) for part in parts), parts[1:], strict=False)
+    return zip(accumulate(len(split_words(part.text)) for part in parts), parts[1:], strict=False)
 
 
 def by_conversation(

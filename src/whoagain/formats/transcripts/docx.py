@@ -1,7 +1,7 @@
 """A Word document to hand in: a title, a table of the speakers, and a paragraph for each turn.
 
 A turn opens with `Name:`, and times are `[hh:mm:ss]`, which is what programs for qualitative
-analysis look for. All formatting is in named styles.
+analysis look for. All formatting is in named styles. `word_text.py` reads documents.
 """
 
 from collections import Counter, defaultdict
@@ -15,7 +15,9 @@ from unicodedata import bidirectional
 from whoagain.formats.tables import NOT_XML
 from whoagain.formats.transcripts.document import Format
 from whoagain.formats.transcripts.plain import DOUBTFUL_CONFIDENCE, is_doubtful, passages, turns
+from whoagain.formats.transcripts.spacing import split_words
 from whoagain.formats.transcripts.syntax import clock, one_line
+from whoagain.formats.transcripts.word_text import NAMESPACE, is_word_document, parse
 from whoagain.records import Transcript, Utterance
 
 Run = tuple[str, str | None]
@@ -23,7 +25,6 @@ Run = tuple[str, str | None]
 
 _MAX_TITLE = 255  # in a document's properties
 
-_NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 _TURN = '<w:spacing w:after="120"/><w:ind w:left="1800" w:hanging="1800"/>'
 # Name: type, paragraph properties, run properties. Lengths are twentieths of a point.
 _STYLES = {
@@ -76,7 +77,7 @@ def _speaker_table(merged: Sequence[Sequence[Utterance]]) -> Iterator[list[str]]
         if rows[0].speaker:
             own[rows[0].speaker] += rows
     timed = all(None not in (row.start_s, row.end_s) for rows in own.values() for row in rows)
-    words = {name: sum(len(row.text.split()) for row in rows) for name, rows in own.items()}
+    words = {name: sum(len(split_words(row.text)) for row in rows) for name, rows in own.items()}
     sizes = {name: _talk_s(rows) if timed else words[name] for name, rows in own.items()}
     total = sum(sizes.values()) or 1
     yield ["Speaker", "Talk time" if timed else "Words", "Share", "Turns"]
@@ -203,14 +204,14 @@ class _WordFile:
 
 
 def _qualified(name: str) -> str:
-    return f"{{{_NAMESPACE}}}{name}"
+    return f"{{{NAMESPACE}}}{name}"
 
 
 def _element(tag: str, attributes: str, content: str) -> Any:
     """Only for this file's own markup, never for a user's text."""
     from docx.oxml.parser import parse_xml
 
-    return parse_xml(f'<w:{tag} xmlns:w="{_NAMESPACE}" {attributes}>{content}</w:{tag}>')
+    return parse_xml(f'<w:{tag} xmlns:w="{NAMESPACE}" {attributes}>{content}</w:{tag}>')
 
 
-DOCX = Format("docx", (".docx",), write=_write, holds_many=True)
+DOCX = Format("docx", (".docx",), is_word_document, parse, _write, holds_many=True)

@@ -1,5 +1,6 @@
 """A transcript file as it was read, and what it becomes with speakers."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,9 +13,17 @@ from whoagain.formats.transcripts.document import Document, Format, MalformedErr
 from whoagain.formats.transcripts.registry import format_of, recognise
 from whoagain.formats.transcripts.whisper import WHISPER
 from whoagain.records import Transcript, Utterance
-from whoagain.runtime.files import TextFile, refuse_to_overwrite, write_bytes, write_text
+from whoagain.runtime.files import (
+    STRAY_BYTE,
+    TextFile,
+    refuse_to_overwrite,
+    write_bytes,
+    write_text,
+)
 
-_SENTENCE_BREAK = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]]*\s")
+_SENTENCE_BREAK = re.compile(r"[.?!\u2026][\"'\u201d\u2019)\]]*\s|[\u3002\uff01\uff1f](?=.)")
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class TranscriptFile:
 
     @classmethod
     def parse(cls, source: Source) -> "TranscriptFile":
+        source = replace(source, may_cut_characters=True)
         try:
             found = recognise(source)
             assert found.parse
@@ -39,7 +49,10 @@ class TranscriptFile:
         for each in document.transcripts:
             check_length(source, each.utterances)
         name = Path(source.path.name.removesuffix(".gz")).stem
-        named = tuple(replace(each, id=each.id or name) for each in document.transcripts)
+        named = tuple(
+            Transcript(tuple(map(_readable, each.utterances)), each.id or name)
+            for each in document.transcripts
+        )
         return cls(source, found, replace(document, transcripts=named))
 
     def render(self, labelled: Sequence[Transcript], to: Format | None = None) -> Output:
@@ -68,8 +81,23 @@ class TranscriptFile:
 
     def encoding_of(self, output: Output, to: Format | None) -> str:
         """Text that is handed back keeps the user's encoding, and a conversion is UTF-8."""
-        is_own_text = isinstance(output, str) and to in (None, self.format)
-        return self.source.decoded.encoding if is_own_text else "utf-8"
+        if not (isinstance(output, str) and to in (None, self.format)):
+            return "utf-8"
+        own = self.source.decoded.encoding
+        try:
+            _ = TextFile(output, own).content
+        except UnicodeEncodeError as error:
+            message = "%s: its encoding, %s, has no %s, so the result is written in UTF-8"
+            _logger.warning(message, self.source.path, own, error.object[error.start])
+            return "utf-8"
+        return own
+
+
+def _readable(row: Utterance) -> Utterance:
+    """Bytes that are no character stay in the file, and not in what is made from it."""
+    if row.text.isascii() or not STRAY_BYTE.search(row.text):
+        return row
+    return replace(row, text=STRAY_BYTE.sub("\ufffd", row.text))
 
 
 def check_length(source: Source, rows: Sequence[Utterance]) -> None:
@@ -100,7 +128,7 @@ def convert(transcripts: Sequence[Transcript], to: Format, source: str) -> Outpu
 
 def _check_fits(transcripts: Sequence[Transcript], to: Format, source: str) -> None:
     if to.write is None:
-        raise InputError(source, f"{to.name} has no place for speakers; choose another format")
+        raise InputError(source, f"it cannot be converted to {to.name}; choose another format")
     if len(transcripts) > 1 and not to.holds_many:
         raise InputError(source, f"it has {len(transcripts)} conversations; {to.name} holds one")
     if to.needs_times and any(None in (row.start_s, row.end_s) for row in all_rows(transcripts)):

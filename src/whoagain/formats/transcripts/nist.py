@@ -1,10 +1,11 @@
 """NIST's formats, with fields between blanks and `;;` comments.
 
 STM: `file channel speaker begin end [<labels>] words`
-CTM: `file channel begin duration word [confidence]`, with no place for a speaker
+CTM: `file channel begin duration word [confidence [type speaker]]`, most often with no speaker
 RTTM: who speaks when, with no words. The fifth field is a duration.
 """
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,10 +26,11 @@ from whoagain.formats.transcripts.syntax import (
     apply_edits,
     first_lines,
     one_line,
-    seconds,
     split_lines,
+    spoken_row,
 )
-from whoagain.formats.transcripts.words import TimedWord, WordStream, stated
+from whoagain.formats.transcripts.times import seconds
+from whoagain.formats.transcripts.words import TimedWord, rows_of, stated
 from whoagain.records import Transcript, Utterance
 
 NUMBER = r"-?[\d.,]*\d\.?(?:[eE][-+]?\d+)?"
@@ -41,11 +43,13 @@ _NOT_SPEECH = "ignore_time_segment_in_scoring"
 
 
 _CTM_RECORD = re.compile(
-    rf"\S+\s+\S{{1,2}}\s+(?:{NUMBER}|\*)\s+(?:{NUMBER}|\*)\s+\S+(?:\s+\S+){{0,3}}$"
+    rf"\S+\s+(?:\S{{1,2}}|speaker_\d+)\s+(?:{NUMBER}|\*)\s+(?:{NUMBER}|\*)\s+\S+(?:\s+\S+){{0,3}}$"
 )
 
 
 _RTTM_RECORD = re.compile(r"[A-Z][A-Z/_-]+\s+\S+\s+\S+\s+(?:(?:[\d.]+|<NA>)\s+){2}.*<NA>")
+
+_logger = logging.getLogger(__name__)
 
 
 def records(text: str, fields: int) -> Iterator[tuple[Line, list[re.Match[str]]]]:
@@ -100,7 +104,7 @@ def _stm_row(line: Line, fields: list[re.Match[str]]) -> Utterance:
     if words and words[0].startswith("<") and words[0].endswith(">"):
         del words[0]
     text, speaker = " ".join(words), stated(fields[2][0])
-    spoken = bool(text) and text.casefold() != _NOT_SPEECH
+    spoken = spoken_row(text, speaker).spoken and text.casefold() != _NOT_SPEECH
     times = time_field(line, fields[3]), time_field(line, fields[4])
     return Utterance(text, speaker if spoken else None, *times, spoken=spoken)
 
@@ -115,7 +119,7 @@ def _write_stm(transcripts: Sequence[Transcript]) -> str:
         line(transcript.id, row)
         for transcript in sorted(transcripts, key=lambda each: as_field(each.id))
         for row in sorted(transcript.utterances, key=lambda row: row.start_s or 0)
-        if row.spoken
+        if row.spoken or row.text.strip()
     )
 
 
@@ -138,17 +142,20 @@ def _parse_ctm(source: Source) -> Document:
         if word.upper() in ("<ALT_BEGIN>", "<ALT>", "<ALT_END>"):
             in_alternative = word.upper() == "<ALT>"  # only the first reading is taken
         elif not in_alternative and word != "@":
-            timed = TimedWord(word)
+            # NeMo has the speaker last, or in its older files in the place of the channel.
+            speaker = fields[7][0] if fields[7:] else channel if len(channel) > 2 else "NA"
+            timed = TimedWord(word, speaker=None if speaker == "NA" else stated(speaker))
             if "*" not in (begin, duration):
                 start_s = time_field(line, fields[2])
-                timed = TimedWord(word, start_s, round(start_s + time_field(line, fields[3]), 6))
+                end_s = round(start_s + time_field(line, fields[3]), 6)
+                timed = replace(timed, start_s=start_s, end_s=end_s)
             files.setdefault(file, {}).setdefault(channel, []).append(timed)
     rows = [
         # Where a recording has several channels, each is a party.
-        (file, replace(row, speaker=f"Channel_{channel}") if len(channels) > 1 else row)
+        (file, row if row.speaker or len(channels) < 2 else replace(row, speaker=f"Channel_{name}"))
         for file, channels in files.items()
-        for channel, words in channels.items()
-        for row in WordStream(words).rows()
+        for name, words in channels.items()
+        for row in rows_of(words)
     ]
     return Document(by_conversation(rows)[0], None, True, "Speaker_{}".format)
 
@@ -184,6 +191,9 @@ def _rttm_row(line: Line, fields: list[re.Match[str]]) -> Utterance:
 
 
 def render_rttm(transcripts: Sequence[Transcript]) -> str:
+    for each in transcripts:
+        if left := sum(not row.spoken and bool(row.text.strip()) for row in each.utterances):
+            _logger.warning("%s: RTTM leaves out its %d row(s) with no speaker", each.id, left)
     return "".join(
         f"SPEAKER {as_field(transcript.id)} 1 {row.start_s:.3f} "
         f"{max((row.end_s or 0) - (row.start_s or 0), 0):.3f} "

@@ -13,7 +13,8 @@ from functools import partial
 from itertools import groupby
 
 from whoagain.formats.source import Source
-from whoagain.formats.transcripts.cues import Cue, CuePart, cue_parts, find_cues, has_cues
+from whoagain.formats.transcripts.conventions import read_cues
+from whoagain.formats.transcripts.cues import Cue, CuePart, find_cues, has_cues
 from whoagain.formats.transcripts.document import (
     Document,
     Format,
@@ -30,9 +31,9 @@ from whoagain.formats.transcripts.syntax import (
     named_line,
     newline_of,
     one_line,
-    seconds,
     split_lines,
 )
+from whoagain.formats.transcripts.times import seconds
 from whoagain.records import Transcript, Utterance
 
 _OPENING = re.compile(r"(?:[\ufeff\s]|;[^\r\n]*+)*+\[(?:Script Info|Events|V4\+? Styles)\]", re.I)
@@ -57,7 +58,7 @@ Format: {_COLUMNS}
 
 def _parse(source: Source, *, is_vtt: bool) -> Document:
     text = source.text
-    cues = cue_parts(find_cues(text, has_cue_ids=is_vtt))
+    cues = read_cues(find_cues(text, has_cue_ids=is_vtt))
     # Zoom writes prefixes in WebVTT too, and new labels should look like the file's own.
     prefixed = sum(bool(cue.label.name) and not cue.label.is_voice_tag for cue in cues)
     use_voice_tags = is_vtt and prefixed <= len(cues) / 2
@@ -65,11 +66,14 @@ def _parse(source: Source, *, is_vtt: bool) -> Document:
     def edits(labelled: Sequence[Parts]) -> Iterator[Edit]:
         for cue, parts in zip(cues, labelled, strict=True):
             if any(part.speaker not in (None, cue.utterance.speaker) for part in parts):
-                tagged = cue.label.is_voice_tag or (use_voice_tags and not cue.label.name)
-                yield from (_with_voices if tagged else _with_prefixes)(text, cue, parts)
+                is_bare = cue.label.start == cue.label.end
+                tagged = cue.label.is_voice_tag or (use_voice_tags and is_bare)
+                for shown in (cue, *cue.repeats):
+                    yield from (_with_voices if tagged else _with_prefixes)(text, shown, parts)
 
     transcript = Transcript(tuple(cue.utterance for cue in cues))
-    return Document((transcript,), lambda new: apply_edits(text, edits(new)), loose_rows=True)
+    in_order = partial(sorted, key=lambda edit: edit.start)
+    return Document((transcript,), lambda new: apply_edits(text, in_order(edits(new))), True)
 
 
 def _with_prefixes(text: str, cue: CuePart, parts: Parts) -> Iterator[Edit]:
@@ -153,7 +157,7 @@ class _Event:
 
 def _parse_ass(source: Source) -> Document:
     events = sorted(_events(source.text), key=lambda event: event.cue.start_s)
-    cues = cue_parts([event.cue for event in events])
+    cues = read_cues([event.cue for event in events])
     rows = tuple(
         row
         for number, own in groupby(cues, key=lambda part: part.cue)

@@ -1,11 +1,9 @@
 """What the text formats share: lines that know their place, times, names and sound descriptions."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from unicodedata import normalize
 
 from whoagain.records import Utterance
 
@@ -14,24 +12,20 @@ _NEWLINE = re.compile(r"\r\n|\n|\r")
 _HEAD_CHARACTERS = 16_384
 
 
-_CLOCK = re.compile(r"(?:\d{1,6}:){0,2}-?\d{1,12}(?:\.\d*)?(?:[eE][-+]?\d\d?)?|\.\d+")
-_GROUPING = re.compile(r"[ ']|[.,](?=.*[.,])")
-_BLANKS = ("", "na", "n/a", "nan", "none", "null")
-_MAX_SECONDS = 1e12
-
-
 _PREFIX = re.compile(
     r"""(?: \[(?P<bracketed>[^\[\]]{1,60})\]:
-          | [\[(](?P<numbered>(?i:speaker)[ _]?\d+)[\])]
-          | (?P<bare>[^\W\d_][\w.'\u2019 -]{0,50}(?:\([\w/ ]{1,20}\))?):(?=\s|$)
+          | [\[(](?P<numbered>(?i:speaker)[ _]?(?:\d+|\?))[\])]
+          | (?P<bare>[^\W\d_][\w.,'\u2019 -]{0,50}(?:\([\w/ ]{1,20}\))?)(?::(?=\s|$)|\uff1a)
         )[ \t]*""",
     re.VERBOSE,
 )
 _NUMBERED = re.compile(r"speaker[ _]?\w+", re.IGNORECASE)
+_IS_WEAK = re.compile("[,\uff1a]")
 _MAX_NAME_WORDS = 4
 
 
-_DESCRIPTION = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\*[^*]*\*")
+_DESCRIPTION = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|(?<!\*)\*[^*]+\*(?!\*)")
+_MASKED = re.compile(r"\*\*\*[.?!]")  # with no stop, it may be a rule between scenes
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,22 +79,6 @@ def newline_of(text: str) -> str:
     return found[0] if found else "\n"
 
 
-def seconds(value: object, unit_s: float = 1.0) -> float | None:
-    """From a number, `1,5` or `0:01:02.500`. None for a blank; ValueError for anything else."""
-    if value is None or (isinstance(value, float) and not math.isfinite(value)):
-        return None
-    text = _GROUPING.sub("", normalize("NFKC", str(value)[:50]).strip()).replace(",", ".")
-    if text.casefold() in _BLANKS:
-        return None
-    if not _CLOCK.fullmatch(text):
-        raise ValueError(f"{str(value)[:30]!r} is not a time")
-    parts = reversed(text.split(":"))
-    total = sum(float(part) * 60.0**power for power, part in enumerate(parts))
-    if abs(total) > _MAX_SECONDS:
-        raise ValueError(f"{text} is too large for a time")
-    return round(total * (1.0 if ":" in text else unit_s), 6)
-
-
 def clock(time_s: float | None, decimal_mark: str = ".") -> str:
     whole, ms = divmod(milliseconds(max(time_s or 0, 0)), 1000)
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{decimal_mark}{ms:03}"
@@ -134,7 +112,8 @@ def find_names(lines: Sequence[str]) -> list[Prefix | None]:
     """The name that opens each line.
 
     `Note:` looks just like `Jane:`, so a bare word counts only if the rest of the file backs it:
-    it recurs, it is in capitals, or most lines open that way.
+    it recurs, it is in capitals, or most lines open that way. With a comma or a Chinese colon,
+    which also opens a quotation, only the last will do.
     """
     matches = [_candidate(line) for line in lines]
     uses = Counter(match["bare"] for match in matches if match)
@@ -142,7 +121,8 @@ def find_names(lines: Sequence[str]) -> list[Prefix | None]:
 
     def accept(match: re.Match[str]) -> Prefix | None:
         bare = match["bare"]
-        if bare and not (usual or uses[bare] > 1 or bare.isupper() or _NUMBERED.fullmatch(bare)):
+        is_backed = not bare or uses[bare] > 1 or bare.isupper() or _NUMBERED.fullmatch(bare)
+        if not (usual or (is_backed and not _IS_WEAK.search(match[0] * bool(bare)))):
             return None
         return Prefix((bare or match["bracketed"] or match["numbered"]).strip(), match.end())
 
@@ -168,7 +148,8 @@ def name_prefix(speaker: str | None) -> str:
         return ""
     name = one_line(speaker).replace("[", "(").replace("]", ")")
     match = _candidate(f"{name}: ")
-    return f"{name}: " if match and match["bare"] == name else f"[{name[:60]}]: "
+    is_bare = match and match["bare"] == name and "," not in name
+    return f"{name}: " if is_bare else f"[{name[:60]}]: "
 
 
 def named_line(utterance: Utterance) -> str:
@@ -176,8 +157,9 @@ def named_line(utterance: Utterance) -> str:
 
 
 def is_spoken(text: str) -> bool:
-    """False for `[door slams]`, `(laughter)` and rows with no word at all."""
-    return any(character.isalnum() for character in _DESCRIPTION.sub("", text))
+    """False for `[door slams]`, `(laughter)` and rows with no word at all. `***` is a word."""
+    said = _DESCRIPTION.sub("", text)
+    return any(character.isalnum() for character in said) or bool(_MASKED.search(said))
 
 
 def spoken_row(

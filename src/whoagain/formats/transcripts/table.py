@@ -1,11 +1,14 @@
 """CSV, TSV and XLSX tables with one utterance a row."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from statistics import median
 
+from whoagain.cells import is_blank
 from whoagain.errors import UsageError
 from whoagain.formats.source import Source
 from whoagain.formats.tables import Table, column_key, new_workbook, read_table, render_csv
@@ -18,7 +21,9 @@ from whoagain.formats.transcripts.document import (
     by_conversation,
     new_speaker,
 )
-from whoagain.formats.transcripts.syntax import first_lines, seconds, spoken_row
+from whoagain.formats.transcripts.spacing import split_words
+from whoagain.formats.transcripts.syntax import first_lines, spoken_row
+from whoagain.formats.transcripts.times import frame_rate, seconds
 from whoagain.formats.transcripts.words import stated
 from whoagain.records import Transcript
 
@@ -43,6 +48,10 @@ _HEADINGS = {
 }
 _COLUMNS = ("conversation", "start", "end", "speaker", "confidence", "text")
 _MAX_SECONDS_PER_WORD = 20  # slower than this, the numbers are milliseconds
+_MAX_START_S = 24 * 3600  # beyond it, a number is in another unit or a date
+_VAGUE = ("from", "to", "offset")  # they may head people, or places in a text
+
+_logger = logging.getLogger(__name__)
 
 
 def _parse(source: Source) -> Document:
@@ -57,7 +66,8 @@ def _parse(source: Source) -> Document:
     column = {
         role: [row.cells[key] if key else "" for row in table.rows] for role, key in keys.items()
     }
-    starts, ends = _times(table, keys["start"], keys["end"], column["text"])
+    start = keys["start"] or _rising_times(table, column["conversation"])
+    starts, ends = _times(table, start, keys["end"], column["text"])
     # In any table but our own, a confidence is most likely a recogniser's, in its words.
     is_ours = {*_COLUMNS} <= {*table.header}
     rows, name = [], ""
@@ -92,10 +102,13 @@ def _times(
     table: Table, start: str | None, end: str | None, texts: list[str]
 ) -> tuple[list[float | None], list[float | None]]:
     def read(key: str | None, unit_s: float) -> list[float | None]:
-        return [_time(row.cells[key], unit_s) if key else None for row in table.rows]
+        return [_time(row.cells[key], unit_s, rate) if key else None for row in table.rows]
 
+    rate = frame_rate(row.cells[key] for key in (start, end) if key for row in table.rows)
+    for key in filter(None, (start, end)):
+        _warn_of_unread(table, key)
     paces = [
-        (end_s - start_s) / max(len(text.split()), 1)
+        (end_s - start_s) / max(len(split_words(text)), 1)
         for start_s, end_s, text in zip(read(start, 1), read(end, 1), texts, strict=True)
         if start_s is not None and end_s is not None
     ]
@@ -103,10 +116,10 @@ def _times(
     return read(start, 0.001 if in_ms else 1), read(end, 0.001 if in_ms else 1)
 
 
-def _time(cell: str, unit_s: float) -> float | None:
+def _time(cell: str, unit_s: float = 1, frames_per_s: int = 30) -> float | None:
     try:
-        return seconds(cell, unit_s)
-    except ValueError:  # a date, a unit or a person in a "from" column; the cell itself is kept
+        return seconds(cell, unit_s, frames_per_s)
+    except ValueError:  # the cell itself is kept
         return None
 
 
@@ -115,6 +128,27 @@ def _probability(cell: str) -> float | None:
         if 0 <= (value := float(cell.replace(",", "."))) <= 1:
             return value
     return None
+
+
+def _warn_of_unread(table: Table, key: str) -> None:
+    filled = [row for row in table.rows if not is_blank(row.cells[key])]
+    unread = [row for row in filled if _time(row.cells[key]) is None]
+    if unread and not (key in _VAGUE and len(unread) == len(filled)):
+        _logger.warning(
+            '%s: %d cell(s) of the column "%s" are not read as times, such as %r in row %d; '
+            "write seconds or h:mm:ss",
+            *(table.source.path, len(unread), table.headings[key]),
+            *(unread[0].cells[key][:30], unread[0].number),
+        )
+
+
+def _rising_times(table: Table, conversations: list[str]) -> str | None:
+    """A column that is only called `time` holds the starts if it keeps the order of the rows."""
+    key = table.first_of(("time", "timestamp", "timecode"))
+    times = [_time(row.cells[key]) for row in table.rows] if key else []
+    pairs = pairwise((conversations[n], time) for n, time in enumerate(times) if time is not None)
+    rises = all(before <= after or name not in ("", old) for (old, before), (name, after) in pairs)
+    return key if rises and any(times) and max(filter(None, times)) < _MAX_START_S else None
 
 
 def _cells(transcripts: Sequence[Transcript]) -> Iterator[list[str | float | None]]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from whoagain.formats.source import Source
 from whoagain.formats.transcripts.document import (
+    NO_SPEAKER,
     Document,
     Format,
     MalformedError,
@@ -16,13 +17,13 @@ from whoagain.formats.transcripts.document import (
     by_conversation,
 )
 from whoagain.formats.transcripts.syntax import Edit, apply_edits, newline_of, spoken_row
-from whoagain.formats.transcripts.words import TimedWord, WordStream
+from whoagain.formats.transcripts.words import TimedWord, row_of, rows_of
 from whoagain.records import Transcript, Utterance
 
 _HEADER = re.compile(r'[\ufeff\s]*File type = "ooTextFile[^"]*"\s+(Object class = )?"TextGrid"')
 _TOKEN = re.compile(r'"(?:[^"]++|"")*+"|![^\r\n]*|\S+')
 _NUMBER = re.compile(r"[-+]?\d{1,12}(?:\.\d*)?(?:[eE][-+]?\d\d?)?")
-_NOT_WORDS = re.compile(
+NOT_WORDS = re.compile(
     r"(?i)\b(?:phon(?:e|eme|etic)?|segment|syllable|tone|mau|kan|note|comment)s?\b"
 )
 _WORDS = re.compile(r"(?i)\b(?:words?|ort)\b")
@@ -33,6 +34,12 @@ _NOBODY = re.compile(
 _MIN_INTERVAL_S = 0.001
 
 
+def speaker_of_tier(tier: str) -> str | None:
+    """The aligners' `Jane - words` is Jane."""
+    name = _WORDS.sub("", tier).strip(" -_") if " - " in tier else tier.strip()
+    return None if _NOBODY.fullmatch(name) else name
+
+
 @dataclass(frozen=True)
 class _Tier:
     name: str
@@ -41,13 +48,13 @@ class _Tier:
 
     @property
     def speaker(self) -> str | None:
-        """The aligners' `Jane - words` is Jane."""
-        name = _WORDS.sub("", self.name).strip(" -_") if " - " in self.name else self.name.strip()
-        return None if _NOBODY.fullmatch(name) else name
+        return speaker_of_tier(self.name)
 
     def rows(self) -> Sequence[Utterance]:
+        if self.name == NO_SPEAKER:
+            return [replace(row_of([each]), spoken=False) for each in self.intervals]
         if _WORDS.search(self.name):
-            return [replace(row, speaker=self.speaker) for row in WordStream(self.intervals).rows()]
+            return [replace(row, speaker=self.speaker) for row in rows_of(self.intervals)]
         return [spoken_row(i.text, self.speaker, i.start_s, i.end_s) for i in self.intervals]
 
 
@@ -111,7 +118,7 @@ def _tier(tokens: Iterator[re.Match[str]]) -> _Tier:
 
 def _speech(tiers: list[_Tier]) -> list[_Tier]:
     """One tier for each speaker, or else the one that holds everybody's words."""
-    worded = [tier for tier in tiers if tier.intervals and not _NOT_WORDS.search(tier.name)]
+    worded = [tier for tier in tiers if tier.intervals and not NOT_WORDS.search(tier.name)]
     named = [tier for tier in worded if tier.speaker]
     return named or sorted(worded, key=lambda tier: not _WORDS.search(tier.name))[:1]
 
@@ -165,7 +172,10 @@ def _unquoted(token: str) -> str:
 
 
 def _write(transcripts: Sequence[Transcript]) -> str:
-    rows = transcripts[0].utterances
+    rows = [
+        replace(row, speaker=NO_SPEAKER) if row.text.strip() and not row.speaker else row
+        for row in transcripts[0].utterances
+    ]
     end_s = round(max(max(row.end_s or 0, row.start_s or 0) for row in rows) + _MIN_INTERVAL_S, 6)
     tiers = list(_tiers(rows, (0, end_s), 0, is_long=True))
     return (
