@@ -19,6 +19,7 @@ from scipy.spatial.distance import squareform
 from synthetic import Population, long_tail
 from threadpoolctl import threadpool_limits
 
+from whoagain.clustering import neighbours
 from whoagain.clustering.linkage import runs
 from whoagain.embedding.models import SHIPPED_FOLDER, load_voice_model
 from whoagain.lab.metrics import false_links, numbered, pair_counts
@@ -44,7 +45,7 @@ def ours(embeddings: list[Embedding], rate: float):
 
 
 def ours_on_all_pairs(embeddings: list[Embedding], rate: float):
-    archive_clustering.ALL_PAIRS_CALLS = len(embeddings)
+    neighbours.EXACT_ITEMS = len(embeddings)
     return ours(embeddings, rate)
 
 
@@ -100,7 +101,7 @@ def identify_row(options: argparse.Namespace, size: int) -> Row:
 
     adapted, best = search.normaliser.applied(queries), np.empty(len(queries), int)
     for run in runs(len(queries), 25):
-        log_odds = adapted[run].log_ratios(search.profiles, CALIBRATION) + search.log_priors
+        log_odds = adapted[run].log_ratios(search.profiles, search.calibration) + search.log_priors
         best[run] = log_odds.argmax(axis=1)
     timed, exact_started = adapted.vectors[:TIMED_EXACT_QUERIES], process_time()
     for vector in timed:  # the least that any exact search must do

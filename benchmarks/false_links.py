@@ -26,11 +26,9 @@ def main() -> None:
             drawn = random.permutation([*embeddings])[:size]
             true = numbered(speakers[place] for place in drawn)
             callers += true.max() + 1
-            evidence, guess = adapted_evidence(
-                [embeddings[each] for each in drawn], model.calibration
-            )
+            evidence, _ = adapted_evidence([embeddings[each] for each in drawn], model.calibration)
             for index, rate in enumerate(RATES):
-                judged = verdicts(linked(evidence, guess.max() + 1, rate), evidence)
+                judged = verdicts(linked(evidence, rate), evidence)
                 found = np.array([verdict.group for verdict in judged])
                 false[index] += false_links(true, found)
                 recall[index] += pair_counts(true, found).recall / draws

@@ -47,7 +47,7 @@ def main() -> None:
         )
         rows.append({"Evidence": name, "EER": f"{error:.4f}"})
         for rate in (0.005, 0.02, 0.05):
-            found = linked(evidence, guess.max() + 1, rate)
+            found = linked(evidence, rate)
             outcome = f"{pair_counts(true, found).f1:.3f}, {false_links(true, found)}"
             rows[-1][f"F1, false links at {rate}"] = outcome
     show(rows)

@@ -72,7 +72,9 @@ def test_a_call_between_two_callers_joins_neither_and_chains_nothing():
     ann, bob = (np.mean([each.vector for each in embeddings[n : n + 4]], axis=0) for n in (0, 4))
     groups, evidence = cluster_callers([as_embedding(ann + bob), *embeddings], CALIBRATION, 0.02)
     sides = evidence.voices[np.arange(1, 9)].profiles(np.repeat([0, 1], 4)).vectors
-    evidence.voices.vectors[0] = sides.sum(axis=0) / np.sqrt(2)  # as near to one as to the other
+    evidence.voices.vectors[0] = sides.sum(axis=0) / np.linalg.norm(
+        sides.sum(axis=0)
+    )  # as near to one as to the other
 
     between, *rest = verdicts(groups, evidence)
 
@@ -84,12 +86,15 @@ def test_groups_are_linked_by_their_pooled_voices():
     """Each call is too far from the other day's, but the noise of five calls cancels out."""
     basis, days = np.eye(12, dtype=np.float32), np.repeat([0, 1], 5)
     vectors = 2 * basis[0] + 0.9 * np.outer(2 * days - 1, basis[1]) + 2 * basis[2:]
-    voices = NormalisedEmbeddings(vectors, np.full(10, 0.3, np.float32), 0.0)
-    calibration = Calibration(0.7, (0, 0, 0), (1, 0, 0), tail=1.0)
-    evidence, threshold = PairEvidence(voices, calibration, np.arange(10)), 4
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    voices = NormalisedEmbeddings(vectors, np.full(10, 0.3, np.float32))
+    calibration = Calibration(0.7, location=0.5, scale=1e-6)
+    within_days = np.array(np.triu(days[:, None] == days, 1).nonzero())
+    evidence = PairEvidence(voices, calibration, np.arange(10), within_days)
 
-    assert pattern(evidence.link(threshold)) == pattern(days)
-    assert pattern(linked(evidence, 1, np.exp(-threshold))) == "A" * 10
+    assert (vectors[:5] @ vectors[5:].T).max() < calibration.threshold(0.02)
+    assert pattern(evidence.link([0.02], pooled_passes=0)[0]) == pattern(days)
+    assert pattern(linked(evidence, 0.02)) == "A" * 10
 
 
 def test_a_links_weights_add_up_to_its_odds():

@@ -5,15 +5,17 @@ import pytest
 from support import pattern
 
 from whoagain import Call
-from whoagain.clustering import linkage
+from whoagain.clustering import neighbours
 from whoagain.clustering.linkage import LinkConstraints, Statement
 from whoagain.embedding.models import SHIPPED_FOLDER
 from whoagain.lab.metrics import pair_counts
 from whoagain.linking import callers
+from whoagain.linking.candidates import key_pairs
 from whoagain.linking.verdicts import verdicts
 from whoagain.records import Embedding
 from whoagain.scoring import normalisation, search
 from whoagain.scoring.calibration import Calibration
+from whoagain.scoring.context_evidence import context_signals
 from whoagain.scoring.normalisation import Normaliser
 
 CALIBRATION = Calibration.load(SHIPPED_FOLDER / "neural.json")
@@ -40,13 +42,11 @@ def groups_of(found):
     return np.array([each.group for each in found])
 
 
-@pytest.fixture(params=["by matrix", "greedily"])
-def as_if_large(request, monkeypatch):
+@pytest.fixture
+def as_if_large(monkeypatch):
     def switch():
-        monkeypatch.setattr(callers, "ALL_PAIRS_CALLS", 100)
+        monkeypatch.setattr(neighbours, "EXACT_ITEMS", 100)
         monkeypatch.setattr(normalisation, "_FITTED_CALLS", 700)
-        if request.param == "greedily":
-            monkeypatch.setattr(linkage, "_MATRIX_ITEMS", 2)
 
     return switch
 
@@ -67,6 +67,14 @@ def test_neighbours_give_the_callers_and_odds_of_all_pairs(as_if_large):
     assert set(found[0].weights) == {"prior", "voice", "number", "words"}
     gaps = [abs(a.probability - b.probability) for a, b in zip(exact, found, strict=True)]
     assert np.mean(gaps) < 0.03
+
+
+def test_calls_on_one_uncommon_number_are_compared_though_they_are_no_neighbours():
+    numbers = ["555", "556", *["557"] * 20, None, None, "555"]
+    calls = [Call(str(n), None, number=number) for n, number in enumerate(numbers)]
+    keys = context_signals(calls, np.arange(len(calls)))["number"].keys
+
+    assert key_pairs(keys, np.arange(len(calls))).tolist() == [[0], [24]]
 
 
 def test_order_changes_nothing(as_if_large):

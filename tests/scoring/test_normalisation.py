@@ -17,7 +17,7 @@ def scores(lines, sure=None):
     vectors += random.normal(0, 0.3, vectors.shape)
     embeddings = [Embedding(each / np.linalg.norm(each), "synthetic", 10.0) for each in vectors]
     found = Normaliser.fitted(embeddings, SPEAKERS, sure).applied(embeddings).vectors
-    return found @ found.T
+    return found @ found.T * np.sqrt(WIDTH)  # so that random directions score 0 ± 1
 
 
 def test_strangers_score_zero_give_or_take_one_on_a_line_that_all_share():

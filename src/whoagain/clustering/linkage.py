@@ -1,4 +1,4 @@
-"""Average-linkage clustering of many items, under must-link and cannot-link constraints."""
+"""Agglomerative clustering of many items, under must-link and cannot-link constraints."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet, linkage
+from scipy.cluster.hierarchy import DisjointSet, fcluster, linkage
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import squareform
 
 from whoagain.arrays import Flags, Floats, Integers
 
@@ -18,101 +18,143 @@ PairScores = Callable[["Integers", "Integers"], "Floats"]
 """The (rows, columns) matrix of scores for two arrays of item numbers."""
 
 _BLOCK_PAIRS = 2_000_000
-_PACK_ITEMS = 100
-_MATRIX_ITEMS = 3000
-_JUDGES = 64
-
-
-# Under average linkage, the first is merged before any real score, and one pair with the second
-# keeps two groups of any size apart.
-_TOGETHER = 1e4
-_APART = -1e13
+_RUN_PAIRS = 1024
+_HOST_RATIO = 8  # a group so many times larger than another hardly moves by taking it in
 _UNNAMED = -1
 
 
-def average_linkage(size: int, scores: PairScores) -> Integers:
-    """Merge groups while the mean score between two of them is positive.
+def average_linkage(vectors: Floats, cosine: float) -> Integers:
+    """Merge groups of a few thousand unit vectors while their mean cosine reaches `cosine`."""
+    if len(vectors) < 2:
+        return np.arange(len(vectors))
+    distances = np.maximum(1 - squareform(vectors @ vectors.T, checks=False), 0)
+    return renumbered(fcluster(linkage(distances, "average"), 1 - cosine, "distance"))
 
-    A positive mean needs a positive pair, so each connected component of the positive pairs can
-    be clustered alone, and no matrix over the whole archive is ever held.
+
+class CentroidLinkage:
+    """Merges groups by the cosine of their pooled vectors, along the edges of a sparse graph.
+
+    Noise cancels in a pooled vector, so an odd item neither parts a group nor bridges two. Each
+    round merges all the groups that are each other's best partner, as in reciprocal agglomerative
+    clustering (Sumengen et al., 2021). A merge changes only the edges of its own groups.
+
+    A group goes by the number of one of its items, and its pooled vector is in that row.
     """
-    labels = np.arange(size)
-    for members in _packs(_components(size, scores)):
-        labels[members] = _leaders(members, scores)
-    return np.unique(labels, return_inverse=True)[1]
+
+    def __init__(
+        self, vectors: Floats, weights: Floats, constraints: LinkConstraints | None = None
+    ) -> None:
+        size = len(vectors)
+        self._labels, self._sizes = np.arange(size), np.ones(size, int)
+        self._directions, self._lengths = vectors.copy(), weights.astype(np.float32)
+        self._edges = np.empty((2, 0), np.int32)
+        self._cosines, self._bonuses, self._counts = np.empty((3, 0), np.float32)
+        self._barred, self._names = np.empty((2, 0), int), np.full(size, _UNNAMED)
+        if constraints:
+            self._barred = np.array(constraints.barred.nonzero())
+            self._names = constraints.names.copy()
+            self._join(constraints.blocks)
+
+    @property
+    def groups(self) -> Integers:
+        return renumbered(self._labels)
+
+    def pooled(self) -> tuple[Integers, Floats, Integers]:
+        """An item of each group, the group's unit vector, and its size."""
+        leaders = np.flatnonzero(self._labels == np.arange(len(self._labels)))
+        return leaders, self._directions[leaders], self._sizes[leaders]
+
+    def connect(self, pairs: Integers, bonuses: Floats) -> None:
+        """Let the groups of these (2, n) items merge. Their mean bonus adds to their cosine."""
+        everything = np.ones(len(self._counts) + len(bonuses), bool)
+        self._edges = np.hstack([self._edges, pairs.astype(np.int32)])
+        self._cosines = np.empty(len(everything), np.float32)
+        self._bonuses = np.append(self._bonuses, bonuses.astype(np.float32))
+        self._counts = np.append(self._counts, np.ones(len(bonuses), np.float32))
+        self._rescore(everything)
+
+    def merge(self, threshold: float) -> bool:
+        """Until no edge is above `threshold`. Says whether any was."""
+        rounds = 0
+        while (edges := self._best_first(threshold)).size:
+            hosts = self._hosts(edges)
+            self._rescore(self._join(hosts)[self._edges].any(axis=0))
+            rounds += 1
+        return rounds > 0
+
+    def _best_first(self, threshold: float) -> Integers:
+        scores = self._cosines + self._bonuses / self._counts
+        passed = np.flatnonzero(scores > threshold)
+        edges = self._edges[:, passed[np.argsort(-scores[passed], kind="stable")]]
+        names, size = self._names[edges], len(self._labels)
+        is_barred = np.isin(_codes(edges, size), _codes(self._labels[self._barred], size))
+        return edges[:, ~is_barred & ((names[0] == names[1]) | (names == _UNNAMED).any(axis=0))]
+
+    def _hosts(self, edges: Integers) -> Integers:
+        """The group that each group goes into in this round: mostly itself."""
+        ends, items = edges.T.ravel(), np.arange(len(self._labels))
+        own, first = np.unique(ends, return_index=True)
+        best = items.copy()
+        best[own] = ends[first ^ 1]
+        is_paired = best[best] == items
+        hosts = np.where(is_paired, np.minimum(items, best), items)
+        # One at a time, a group of thousands would take thousands of rounds.
+        follows = is_paired[best] & ~is_paired & (self._names == _UNNAMED)
+        follows &= self._sizes * _HOST_RATIO <= self._sizes[best]
+        barred, proposed = self._labels[self._barred], np.where(follows, hosts[best], hosts)
+        follows[barred[:, proposed[barred[0]] == proposed[barred[1]]]] = False
+        return np.where(follows, proposed, hosts)
+
+    def _join(self, hosts: Integers) -> Flags:
+        """Says which groups took part."""
+        changed = hosts != np.arange(len(hosts))
+        changed[hosts[changed]] = True
+        parts = np.flatnonzero(changed)
+        merged, rows = np.unique(hosts[parts], return_inverse=True)
+        shape = len(merged), len(hosts)
+        sums = csr_array((self._lengths[parts], (rows, parts)), shape) @ self._directions
+        self._lengths[merged] = np.maximum(np.linalg.norm(sums, axis=1), 1e-6)
+        self._directions[merged] = sums / self._lengths[merged, None]
+        self._sizes[merged] = np.bincount(rows, self._sizes[parts])
+        np.maximum.at(self._names, hosts[parts], self._names[parts])
+        self._labels = hosts[self._labels]
+        return changed
+
+    def _rescore(self, stale: Flags) -> None:
+        """Edges within a group go, and those between the same two groups become one."""
+        ends, size = self._labels[self._edges[:, stale]], len(self._labels)
+        between = ends[0] != ends[1]
+        codes, edge = np.unique(_codes(ends[:, between], size), return_inverse=True)
+        edges = np.array(np.divmod(codes, size), np.int32)
+        self._bonuses, self._counts = (
+            np.append(each[~stale], np.bincount(edge, each[stale][between]).astype(np.float32))
+            for each in (self._bonuses, self._counts)
+        )
+        self._cosines = np.append(self._cosines[~stale], products(self._directions, edges))
+        self._edges = np.hstack([self._edges[:, ~stale], edges])
 
 
-def linkage_along(size: int, scores: PairScores, pairs: Integers, witnesses: Integers) -> Integers:
-    """The same without scoring every pair: `pairs` (2, n) are positive ones, the best first.
-
-    A component too large for a matrix is merged greedily, and its groups are judged by some of
-    their members. `witnesses` are always among those, for their scores may forbid a merge.
-    """
-    graph = csr_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(size, size))
-    components = connected_components(graph, directed=False)[1]
-    huge = np.bincount(components)[components] > _MATRIX_ITEMS
-    labels = _greedy(size, scores, pairs[:, huge[pairs[0]]], set(witnesses.tolist()))
-    for members in _packs(np.where(huge, size + np.arange(size), components)):
-        labels[members] = _leaders(members, scores)
-    return np.unique(labels, return_inverse=True)[1]
+def products(vectors: Floats, pairs: Integers) -> Floats:
+    """The inner product of each of the (2, n) pairs of rows."""
+    found = np.empty(pairs.shape[1], np.float32)
+    for run in runs(len(found), _RUN_PAIRS):
+        found[run] = np.einsum("ij,ij->i", vectors[pairs[0, run]], vectors[pairs[1, run]])
+    return found
 
 
-def _packs(components: Integers) -> Iterator[Integers]:
-    """Whole components of two or more, several at a time: a small one costs mostly overhead."""
-    linked = np.flatnonzero(np.bincount(components)[components] > 1)
-    order = linked[np.argsort(components[linked], kind="stable")]
-    starts = np.flatnonzero(np.diff(components[order], prepend=-1))
-    cuts = starts[1:][np.diff(starts // _PACK_ITEMS) > 0]
-    return (members for members in np.split(order, cuts) if len(members))
+def distinct_pairs(pairs: Integers, size: int) -> Integers:
+    """Each pair of two different items once, the lower first."""
+    codes = np.sort(_codes(pairs[:, pairs[0] != pairs[1]], size))
+    return np.array(np.divmod(codes[np.diff(codes, prepend=-1) > 0], size), np.int32)
 
 
-def _greedy(size: int, scores: PairScores, pairs: Integers, witnesses: set[int]) -> Integers:
-    """Each pair in turn joins its two groups, if the mean score between them is positive."""
-    items = np.unique(pairs).tolist()
-    same, judges = DisjointSet(items), {item: [item] for item in items}
-    for first, second in zip(*pairs.tolist(), strict=True):
-        own, other = same[first], same[second]
-        if own != other and scores(np.array(judges[own]), np.array(judges[other])).mean() > 0:
-            both = judges.pop(own) + judges.pop(other)
-            same.merge(own, other)
-            step = 1 + (len(both) > _JUDGES)
-            judges[same[own]] = [i for n, i in enumerate(both) if n % step == 0 or i in witnesses]
-    labels = np.arange(size)
-    labels[items] = [same[item] for item in items]
-    return labels
+def _codes(pairs: Integers, size: int) -> Integers:
+    codes: Integers = pairs.min(axis=0).astype(np.int64) * size + pairs.max(axis=0)
+    return codes
 
 
-def _components(size: int, scores: PairScores) -> Integers:
-    items = np.arange(size)
-    components: Integers = items
-    for rows in blocks(items):
-        row, column = np.nonzero(scores(rows, items[rows[0] :]) > 0)
-        edges = (components[rows[row]], components[column + rows[0]])
-        graph = csr_array((np.ones(len(row), bool), edges), shape=(size, size))
-        components = connected_components(graph, directed=False)[1][components]
-    return components
-
-
-def _leaders(members: Integers, scores: PairScores) -> Integers:
-    """For each member, the first of its group."""
-    positions = np.arange(len(members))
-    condensed = np.concatenate(
-        [scores(members[rows], members)[rows[:, None] < positions] for rows in blocks(positions)]
-    )
-    top = max(float(condensed.max()), 0.0)  # distances may not be negative
-    roots = _roots(linkage(top - condensed, "average"), top)
-    _, first, groups = np.unique(roots, return_index=True, return_inverse=True)
-    return members[first][groups]
-
-
-def _roots(tree: Floats, height: float) -> Integers:
-    """As SciPy's `fcluster`, whose checks take longer than the linkage of a small pack."""
-    size, merges = len(tree) + 1, np.flatnonzero(tree[:, 2] <= height)
-    parents = np.arange(2 * size - 1)
-    parents[tree[merges, :2].astype(int)] = size + merges[:, None]
-    for _ in range(size.bit_length()):
-        parents = parents[parents]
-    return parents[:size]
+def renumbered(groups: Integers) -> Integers:
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def blocks(items: Integers) -> Iterator[Integers]:
@@ -182,8 +224,3 @@ class LinkConstraints:
         named_apart = (first != second) & (first != _UNNAMED) & (second != _UNNAMED)
         found: Flags = self.barred[own][:, others].toarray() | named_apart
         return found
-
-    def imposed(self, scores: Floats, rows: Integers, columns: Integers) -> Floats:
-        together = self.blocks[rows, None] == self.blocks[columns]
-        allowed = np.where(self.apart(rows, columns), _APART, scores.astype(float))
-        return np.where(together, _TOGETHER, allowed)

@@ -1,9 +1,11 @@
-"""Approximate nearest neighbours by inner product, with product quantisation (faiss)."""
+"""Nearest neighbours by inner product: among many vectors, with product quantisation (faiss)."""
 
 import numpy as np
 
 from whoagain.arrays import Floats, Integers
 from whoagain.clustering.linkage import runs
+
+EXACT_ITEMS = 3000
 
 _CELL_ITEMS = 1000
 _PROBED_CELLS = 16
@@ -11,6 +13,14 @@ _TRAINING_ITEMS = 2000
 _TRAINING_ITEMS_A_CELL = 40  # faiss warns of fewer
 _TRAINING_ROUNDS = 8
 _RUN_ITEMS = 50_000
+
+
+def nearest(vectors: Floats, queries: Floats, count: int) -> Integers:
+    """(queries, at most `count`), in no order. Among more than EXACT_ITEMS, some are missed."""
+    if len(vectors) > EXACT_ITEMS:
+        return NeighbourIndex(vectors, cells=True).nearest(queries, count)
+    first = max(len(vectors) - count, 0)
+    return np.argpartition(queries @ vectors.T, first, axis=1)[:, first:]
 
 
 class NeighbourIndex:

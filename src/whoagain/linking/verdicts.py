@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import log_ndtr, ndtri
+from scipy.special import logsumexp
 
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.clustering.linkage import blocks, runs
@@ -16,7 +16,9 @@ from whoagain.scoring.normalisation import NormalisedEmbeddings
 
 _STATED_LOG_ODDS = 100.0  # what a person has stated is certain
 _RUN_CALLS = 128
-_STRANGER_STEP = 50  # through the sample, to see what context says of a usual stranger
+_COSINE_BINS = 400
+_DURATION_STEPS = 20
+_STRANGER_STEP = 50  # through the sample, to see what is usual between strangers
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +92,7 @@ def _candidates(
     The last is each call's log odds of belonging to any of the other groups.
     """
     items = np.arange(len(groups))
-    if evidence.pairs is None:
+    if not evidence.is_large:
         for rows in blocks(items):
             yield rows, np.arange(groups.max() + 1), np.array(True), np.full(len(rows), -np.inf)
         return
@@ -99,22 +101,27 @@ def _candidates(
     ]
     calls, near = np.concatenate([items, first, second]), np.concatenate([items, second, first])
     rivals_of = csr_array((np.ones(len(calls), bool), (calls, groups[near])))
-    unlisted = _unlisted_log_odds(groups, evidence, profiles, np.diff(rivals_of.indptr))
+    unlisted = _unlisted_log_odds(groups, evidence, profiles)
     for run in runs(len(groups), _RUN_CALLS):
         rivals, weighed = _used_columns(rivals_of[run])
         yield items[run], rivals, weighed.toarray(), unlisted[run]
 
 
 def _unlisted_log_odds(
-    groups: Integers, evidence: PairEvidence, profiles: NormalisedEmbeddings, rivals: Integers
+    groups: Integers, evidence: PairEvidence, profiles: NormalisedEmbeddings
 ) -> Floats:
-    """Strangers' scores are taken to be normal, less the top, where each call's `rivals` are."""
-    sizes, duration_term = np.bincount(groups), float(profiles.duration_term[groups].mean())
-    intercepts, slopes = evidence.voices.lines(duration_term, evidence.calibration)
-    highest = ndtri(1 - rivals / len(sizes))
-    log_odds: Floats = intercepts + slopes**2 / 2 + log_ndtr(highest - slopes)
-    log_odds += evidence.log_prior + np.log(np.maximum(len(groups) - sizes[groups], 1))
+    """From the scores that some calls have against all the callers, less the likely rivals'."""
     items, strangers = np.arange(len(groups)), evidence.sample[::_STRANGER_STEP]
+    cosines = evidence.voices.vectors[strangers] @ profiles.vectors.T
+    cosines[np.arange(len(strangers)), groups[strangers]] = -1
+    counts, edges = np.histogram(cosines, _COSINE_BINS, (-1, 1))
+    middles, shares = (edges[1:] + edges[:-1])[counts > 0] / 2, counts[counts > 0] / cosines.size
+    duration_term = evidence.voices.duration_term + profiles.duration_term[groups].mean()
+    steps = np.linspace(duration_term.min(), duration_term.max(), _DURATION_STEPS)
+    intercepts, slopes = evidence.calibration.line(steps[:, None])
+    each = np.minimum(evidence.log_prior + intercepts + slopes * middles, LINKAGE.rival_log_odds)
+    log_odds: Floats = np.interp(duration_term, steps, logsumexp(each, axis=1, b=shares))
+    log_odds += np.log(np.maximum(len(groups) - np.bincount(groups)[groups], 1))
     for signal in evidence.context.values():
         for run in runs(len(groups), _RUN_CALLS * _STRANGER_STEP):
             log_odds[run] += np.median(signal(items[run], strangers), axis=1)

@@ -5,20 +5,20 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, logit, softmax, stdtrit
 
 from whoagain.arrays import Floats, Integers
-from whoagain.parameters import LINKAGE
+from whoagain.parameters import STRANGERS
 from whoagain.runtime.files import write_bytes
 
 _LOG_RATIOS = np.linspace(-6, 6, 49)
-
-
 _ROUNDS = 50
+_TAIL_SAMPLE = 512
+_TAIL_RUN = 64
 
 
 def self_calibrated_log_ratios(
@@ -65,28 +65,91 @@ def estimate_log_prior(log_ratios: Floats, items: int) -> float:
 
 @dataclass(frozen=True)
 class Calibration:
-    """For one kind of encoder.
+    """From the cosine of two normalised voices to a threshold and a log likelihood ratio.
+
+    One ships for each kind of encoder, and each collection adapts it to its own strangers.
 
     near_cosine: calls this alike count as one voice in the first look at a collection
-    intercept, slope: of the ratio as a line in the score; each has a weight for a constant, for
-        the duration terms of the two calls, and for the size term of the collection
-    tail: two strangers pass a high log ratio t with a chance of about `tail * exp(-t)`
+    location, scale: two strangers pass a high cosine c with a chance of exp((location - c) / scale)
+    margin: in scales, added to a collection's own location. That is measured with single calls,
+        and under a noisy encoder pooled strangers score higher
+    intercept, slope: of the ratio as a line in a cosine's `significance`; each has a weight for a
+        constant, for the duration terms of the two voices, and for `callers` to the power of -1/2
     """
 
     near_cosine: float
-    intercept: tuple[float, float, float]
-    slope: tuple[float, float, float]
-    tail: float
+    location: float
+    scale: float
+    margin: float = 0.0
+    intercept: tuple[float, float, float] = (0, 0, 0)
+    slope: tuple[float, float, float] = (1, 0, 0)
+    callers: float = 1
 
-    def threshold(self, callers: int, false_link_rate: float) -> float:
-        """The log ratio that this share of new callers reach against any of the others."""
-        return max(math.log(self.tail * callers / false_link_rate), LINKAGE.min_threshold)
+    def adapted(self, calls: Floats, groups: Integers, profiles: Floats) -> Calibration:
+        """To a collection: unit vectors of its calls, their callers, and unit vectors of those."""
+        callers = len(profiles)
+        if callers < STRANGERS.min_callers:
+            return replace(self, callers=callers)
+        location, scale = stranger_tail(calls, groups, profiles)
+        trust = callers**2 / (callers**2 + STRANGERS.prior_callers**2)
+        return replace(
+            self,
+            location=self.location + trust * (location + self.margin * scale - self.location),
+            scale=self.scale + trust * (scale - self.scale),
+            callers=callers,
+        )
+
+    def significance(self, cosines: Floats) -> Floats:
+        """Minus the log of how many of the callers a stranger would match so well: an E-value."""
+        return (cosines - self.location) / self.scale - math.log(self.callers)
+
+    def threshold(self, false_link_rate: float) -> float:
+        """The cosine that this share of new callers reach against any of the others."""
+        rarity = max(math.log(self.callers / false_link_rate), STRANGERS.min_log_rarity)
+        return self.location + self.scale * rarity
+
+    def line(self, duration_term: Floats) -> tuple[Floats, Floats]:
+        """The intercepts and slopes that turn cosines into log likelihood ratios."""
+        intercept, slope = (
+            constant + by_size * self.callers**-0.5 + by_duration * duration_term
+            for constant, by_duration, by_size in (self.intercept, self.slope)
+        )
+        log_callers = math.log(self.callers)
+        at_zero = -self.location / self.scale - log_callers
+        return log_callers + intercept + slope * at_zero, slope / self.scale
 
     def save(self, path: Path) -> None:
-        write_bytes(path, f"{json.dumps(asdict(self))}\n".encode())
+        shipped = {name: value for name, value in asdict(self).items() if name != "callers"}
+        write_bytes(path, f"{json.dumps(shipped)}\n".encode())
 
     @classmethod
     def load(cls, path: Path) -> Calibration:
         saved = json.loads(path.read_bytes())
-        intercept, slope = tuple(saved["intercept"]), tuple(saved["slope"])
-        return cls(saved["near_cosine"], intercept, slope, saved["tail"])
+        return cls(**saved | {name: tuple(saved[name]) for name in ("intercept", "slope")})
+
+
+def stranger_tail(calls: Floats, groups: Integers, profiles: Floats) -> tuple[float, float]:
+    """The location and scale of strangers' highest cosines, from each call's rivals.
+
+    A call's nearest other caller may be the same person, but the next few are strangers. Their
+    mean cosines lie on a line against the quantiles of Student's t, as in a Q-Q plot. That line
+    is followed out to the rarity that a link needs, and an exponential tail is matched to it there.
+    """
+    others = len(profiles) - 1
+    last = min(STRANGERS.rivals, max(others // 2, 3))
+    sample, rivals = fair_sample(calls[:, 0], _TAIL_SAMPLE), []
+    for some in np.array_split(sample, math.ceil(len(sample) / _TAIL_RUN)):
+        cosines = calls[some] @ profiles.T
+        cosines[np.arange(len(some)), groups[some]] = -1
+        cosines.partition(-last, axis=1)
+        rivals.append(np.sort(cosines[:, -last:], axis=1)[:, :-1])
+    chances = (np.arange(last, 1, -1) - 0.375) / (others + 0.25)  # Blom's plotting positions
+    line = np.polyfit(-stdtrit(STRANGERS.degrees, chances), np.vstack(rivals).mean(axis=0), 1)
+    chance = STRANGERS.matched_rate / len(profiles)
+    cosine, rarer = np.polyval(line, -stdtrit(STRANGERS.degrees, [chance, chance / math.e]))
+    return float(cosine + (rarer - cosine) * math.log(chance)), float(rarer - cosine)
+
+
+def fair_sample(keys: Floats, most: int) -> Integers:
+    """Items spread evenly over the order of `keys`, and so not tied to the order of the input."""
+    return np.argsort(keys, kind="stable")[:: math.ceil(len(keys) / most)]

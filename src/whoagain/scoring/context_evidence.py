@@ -5,6 +5,7 @@ level's log likelihood ratio compares its share among pairs that the voice has m
 share among the rest. So a level that strangers reach as often as matches do weighs nothing.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -29,12 +30,14 @@ class Agreement:
     """`levels` gives the (rows, columns) matrix of levels: MISSING, or from 1 upwards.
 
     `expected` is the log ratio of each level from 1 before the collection is seen, and no ratio
-    may pass ± `cap`.
+    may pass ± `cap`. Calls with one of the `keys` agree so rarely that they are worth comparing
+    whatever their voices. A negative key is none.
     """
 
     levels: Callable[[Integers, Integers], Integers]
     expected: Sequence[float]
     cap: float
+    keys: Integers | None = None
 
     def log_ratios(self, groups: Integers, sample: Integers) -> Floats:
         """One for each level, MISSING included. `sample` is a fair one of the items."""
@@ -91,7 +94,9 @@ def _number(calls: Sequence[Call], groups: Integers) -> Agreement | None:
         found = np.where(numbers[rows, None] == numbers[columns], if_equal[columns], 1)
         return np.where(known[rows, None] & known[columns], found, MISSING)
 
-    return Agreement(levels, CONTEXT.number_expected, CONTEXT.number_cap)
+    cap = max(CONTEXT.number_cap, math.log((groups.max() + 1) / CONTEXT.number_callers))
+    is_uncommon = known & (voices[numbers] < CONTEXT.voices_on_a_number[-1])
+    return Agreement(levels, CONTEXT.number_expected, cap, np.where(is_uncommon, numbers, -1))
 
 
 def _recency(calls: Sequence[Call]) -> Agreement | None:

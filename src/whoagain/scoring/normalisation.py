@@ -1,46 +1,38 @@
-"""Score normalisation: centre, whiten and scale embeddings on the collection that they come from.
+"""Score normalisation: centre and whiten embeddings on the collection that they come from.
 
 No fixed cosine works, because the calls of a collection share a line, a language and a kind of
-caller. After normalisation the product of two strangers is about 0 ± 1 in any collection, and
-`Calibration` turns a product into a log likelihood ratio.
+caller. Normalisation takes out most of that, and `Calibration` measures what is left.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from whoagain.arrays import Floats, Integers
-from whoagain.clustering.linkage import runs
+from whoagain.clustering.linkage import renumbered, runs
 from whoagain.errors import UsageError
 from whoagain.parameters import NORMALISATION
 from whoagain.records import Embedding
-from whoagain.scoring.calibration import Calibration
+from whoagain.scoring.calibration import Calibration, fair_sample
 
-_SPREAD_SAMPLE_CALLS = 1000
 _FITTED_CALLS = 20_000
 _RUN_CALLS = 4096  # at a time, where a copy of all would double the memory
-_MEDIAN_DEVIATION_TO_STANDARD = 1.4826
 
 
 @dataclass(frozen=True, eq=False)
 class NormalisedEmbeddings:
-    """`vectors` is (calls, width). The other two are the calibration's side information.
-
-    `duration_term` is each call's seconds of speech, and `size_term` the collection's number of
-    voices, both to the power of -1/2.
-    """
+    """Unit `vectors` (calls, width), and each one's seconds of speech to the power of -1/2."""
 
     vectors: Floats
     duration_term: Floats
-    size_term: float
 
     def __getitem__(self, items: Integers) -> NormalisedEmbeddings:
-        return replace(self, vectors=self.vectors[items], duration_term=self.duration_term[items])
+        return NormalisedEmbeddings(self.vectors[items], self.duration_term[items])
 
     def profiles(self, groups: Integers) -> NormalisedEmbeddings:
         """One item a group, for all its calls together."""
@@ -60,46 +52,27 @@ class NormalisedEmbeddings:
 
     def log_ratios(self, others: NormalisedEmbeddings, calibration: Calibration) -> Floats:
         """(own items, others)."""
-        duration_term = self.duration_term[:, None] + others.duration_term
-        return self._calibrated(self.vectors @ others.vectors.T, duration_term, calibration)
+        intercepts, slopes = calibration.line(self.duration_term[:, None] + others.duration_term)
+        return intercepts + slopes * (self.vectors @ others.vectors.T)
 
     def paired_log_ratios(self, others: NormalisedEmbeddings, calibration: Calibration) -> Floats:
         """Of each item against the one at its place among `others`."""
-        scores = np.einsum("ij,ij->i", self.vectors, others.vectors)
-        return self._calibrated(scores, self.duration_term + others.duration_term, calibration)
-
-    def lines(self, others_duration_term: float, calibration: Calibration) -> tuple[Floats, Floats]:
-        """For each item, the intercept and the slope that turn its scores into log ratios."""
-        return self._line(self.duration_term + others_duration_term, calibration)
-
-    def _line(self, duration_term: Floats, calibration: Calibration) -> tuple[Floats, Floats]:
-        intercept, slope = (
-            constant + by_size * self.size_term + by_duration * duration_term
-            for constant, by_duration, by_size in (calibration.intercept, calibration.slope)
-        )
-        return intercept, slope
-
-    def _calibrated(
-        self, scores: Floats, duration_term: Floats, calibration: Calibration
-    ) -> Floats:
-        intercept, slope = self._line(duration_term, calibration)
-        return intercept + slope * scores
+        intercepts, slopes = calibration.line(self.duration_term + others.duration_term)
+        ratios: Floats = intercepts + slopes * np.einsum("ij,ij->i", self.vectors, others.vectors)
+        return ratios
 
     def _pooled(self, sums: Floats, speech_s: Floats) -> NormalisedEmbeddings:
-        """At the length of a single call's vector, so that strangers score as widely."""
-        sums *= np.linalg.norm(self.vectors[0]) / np.einsum("ij,ij->i", sums, sums)[:, None] ** 0.5
+        sums /= np.maximum(np.einsum("ij,ij->i", sums, sums)[:, None] ** 0.5, 1e-6)
         duration_term = np.minimum(speech_s, NORMALISATION.max_profile_s) ** -0.5
-        return NormalisedEmbeddings(sums, duration_term.astype(np.float32), self.size_term)
+        return NormalisedEmbeddings(sums, duration_term.astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
 class Normaliser:
-    """A collection's mean, whitening and spread of impostor scores. It also takes newcomers."""
+    """A collection's mean and whitening. It also takes newcomers."""
 
     mean: Floats
     whitening: Floats
-    spread: float
-    size_term: float
 
     @classmethod
     def fitted(
@@ -112,8 +85,8 @@ class Normaliser:
         """
         if len(embeddings) > _FITTED_CALLS:
             kept = _calls_of_some_callers(embeddings, groups)
-            embeddings, groups = [embeddings[each] for each in kept], _renumbered(groups[kept])
-            sure = None if sure is None else _renumbered(sure[kept])
+            embeddings, groups = [embeddings[each] for each in kept], renumbered(groups[kept])
+            sure = None if sure is None else renumbered(sure[kept])
         raw = stacked(embeddings)
         voices = _group_means(raw, groups)
         mean = voices.sum(axis=0) / (len(voices) + NORMALISATION.mean_prior_voices)
@@ -129,33 +102,22 @@ class Normaliser:
                 strays, repeats, NORMALISATION.within_prior_calls
             )
         variances, directions = np.linalg.eigh(nuisance)
-        unscaled = cls(mean, directions / np.sqrt(variances), 1.0, len(voices) ** -0.5)
-        sample = fair_sample(raw[:, 0], _SPREAD_SAMPLE_CALLS)
-        spread = _stranger_spread(unscaled._directions(raw[sample]), groups[sample])
-        return replace(unscaled, spread=spread)
+        return cls(mean.astype(np.float32), (directions / np.sqrt(variances)).astype(np.float32))
 
     def applied(self, embeddings: Sequence[Embedding]) -> NormalisedEmbeddings:
         _check_encoders(embeddings)
         vectors = np.empty((len(embeddings), len(self.mean)), np.float32)
         for run in runs(len(embeddings), _RUN_CALLS):
-            vectors[run] = self._directions(stacked(embeddings[run])) / np.sqrt(self.spread)
+            whitened = (stacked(embeddings[run]) - self.mean) @ self.whitening
+            vectors[run] = whitened / np.linalg.norm(whitened, axis=1, keepdims=True)
         duration_term = np.array([each.speech_s for each in embeddings]) ** -0.5
-        return NormalisedEmbeddings(vectors, duration_term.astype(np.float32), self.size_term)
-
-    def _directions(self, raw: Floats) -> Floats:
-        vectors: Floats = (raw - self.mean) @ self.whitening
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return vectors
+        return NormalisedEmbeddings(vectors, duration_term.astype(np.float32))
 
 
 def _calls_of_some_callers(embeddings: Sequence[Embedding], groups: Integers) -> Integers:
     keys = np.bincount(groups, [each.vector[0] for each in embeddings]) / np.bincount(groups)
     chosen = fair_sample(keys, math.ceil(len(keys) * _FITTED_CALLS / len(embeddings)))
     return np.flatnonzero(np.isin(groups, chosen))
-
-
-def _renumbered(groups: Integers) -> Integers:
-    return np.unique(groups, return_inverse=True)[1]
 
 
 def _group_sums(vectors: Floats, groups: Integers, weights: Floats) -> Floats:
@@ -172,23 +134,6 @@ def _scatter(offsets: Floats, seen: int, prior: int) -> Floats:
     scatter = offsets.T @ offsets
     mean_variance = max(float(np.trace(scatter)) / len(scatter), 1e-6)
     return scatter / mean_variance * seen / (seen + prior)
-
-
-def _stranger_spread(vectors: Floats, groups: Integers) -> float:
-    usual = NORMALISATION.usual_spread / float(np.sqrt(vectors.shape[1]))
-    cosines = (vectors @ vectors.T)[groups[:, None] < groups]
-    if not len(cosines):
-        return float(usual)
-    # The median ignores the few pairs that are one voice in two groups.
-    seen = _MEDIAN_DEVIATION_TO_STANDARD * float(np.median(np.abs(cosines - np.median(cosines))))
-    voices = len(np.unique(groups))
-    trust = voices**2 / (voices**2 + NORMALISATION.spread_prior_voices**2)
-    return float(trust * seen + (1 - trust) * usual)
-
-
-def fair_sample(keys: Floats, most: int) -> Integers:
-    """Items spread evenly over the order of `keys`, and so not tied to the order of the input."""
-    return np.argsort(keys, kind="stable")[:: math.ceil(len(keys) / most)]
 
 
 def stacked(embeddings: Sequence[Embedding]) -> Floats:

@@ -48,8 +48,8 @@ class CallerSearch:
         normaliser: Normaliser,
         calibration: Calibration,
     ) -> None:
-        self.normaliser, self._calibration = normaliser, calibration
-        self.profiles = normaliser.applied(embeddings).profiles(groups)
+        self.normaliser, self._shipped = normaliser, calibration
+        self.profiles, self.calibration = _adapted(embeddings, groups, normaliser, calibration)
         calls = np.bincount(groups)
         repeats = float(
             np.clip(1 - (len(calls) + 1) / (len(embeddings) + 2), *DECISION.repeat_share)
@@ -58,19 +58,21 @@ class CallerSearch:
         self._few = (embeddings, groups) if len(embeddings) <= _REFITTED_CALLS else None
         self._shortlist = None
         if len(calls) > EXACT_CALLERS:
-            self._shortlist = _Shortlist(self.profiles, self.log_priors, calibration)
+            self._shortlist = _Shortlist(self.profiles, self.log_priors, self.calibration)
 
     def find(self, embedding: Embedding, false_link_rate: float) -> Finding:
-        (voice, profiles), callers = self._adapted(embedding), len(self.log_priors)
+        voice, profiles, calibration = self._prepared(embedding)
         if self._shortlist:
             groups, unlisted = self._shortlist.of(voice)
             profiles = profiles[groups]
         else:
-            groups, unlisted = np.arange(callers), -np.inf
-        ratios = voice.log_ratios(profiles, self._calibration)[0]
+            groups, unlisted = np.arange(len(self.log_priors)), -np.inf
+        ratios = voice.log_ratios(profiles, calibration)[0]
         log_odds = self.log_priors[groups] + ratios
         order = np.argsort(-log_odds, kind="stable")[:CANDIDATES]
-        passes = ratios[order[0]] >= self._calibration.threshold(callers, false_link_rate)
+        passes = voice.vectors[0] @ profiles.vectors[order[0]] >= calibration.threshold(
+            false_link_rate
+        )
         proposed = np.array([order[0] if passes else NEW])
         found = decide(log_odds[None], np.array([unlisted]), proposed, embedding.speech_s)
         posteriors, log_priors = found.posteriors[0].tolist(), self.log_priors[groups]
@@ -80,18 +82,29 @@ class CallerSearch:
         )
         return Finding(found.answer(0), posteriors[NEW], matches)
 
-    def _adapted(self, embedding: Embedding) -> tuple[NormalisedEmbeddings, NormalisedEmbeddings]:
-        """The voice, and the profiles to compare it with.
+    def _prepared(
+        self, embedding: Embedding
+    ) -> tuple[NormalisedEmbeddings, NormalisedEmbeddings, Calibration]:
+        """The voice, the profiles to compare it with, and how.
 
         The calibration is for voices that took part in the adaptation. One that did not seems
         near to all of a few callers, since what it shares with them is not fully taken out.
         """
         if self._few is None:
-            return self.normaliser.applied([embedding]), self.profiles
+            return self.normaliser.applied([embedding]), self.profiles, self.calibration
         embeddings, groups = self._few
         with_own = np.append(groups, groups.max() + 1)
         normaliser = Normaliser.fitted([*embeddings, embedding], with_own, with_own)
-        return normaliser.applied([embedding]), normaliser.applied(embeddings).profiles(groups)
+        profiles, calibration = _adapted(embeddings, groups, normaliser, self._shipped)
+        return normaliser.applied([embedding]), profiles, calibration
+
+
+def _adapted(
+    embeddings: Sequence[Embedding], groups: Integers, normaliser: Normaliser, shipped: Calibration
+) -> tuple[NormalisedEmbeddings, Calibration]:
+    voices = normaliser.applied(embeddings)
+    profiles = voices.profiles(groups)
+    return profiles, shipped.adapted(voices.vectors, groups, profiles.vectors)
 
 
 class _Shortlist:
@@ -103,7 +116,9 @@ class _Shortlist:
     def __init__(
         self, profiles: NormalisedEmbeddings, log_priors: Floats, calibration: Calibration
     ) -> None:
-        intercepts, slopes = profiles.lines(float(profiles.duration_term.mean()), calibration)
+        intercepts, slopes = calibration.line(
+            profiles.duration_term + profiles.duration_term.mean()
+        )
         offsets = intercepts + log_priors
         # With a further column, the product is the log odds, so frequent callers are not missed.
         vectors = np.empty((len(offsets), profiles.vectors.shape[1] + 1), np.float32)

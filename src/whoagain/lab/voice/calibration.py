@@ -1,31 +1,29 @@
-"""Fit the map from scores to likelihood ratios, on collections of every size."""
+"""Fit an encoder's calibration, on collections of every size."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from whoagain.arrays import Floats
-from whoagain.lab.metrics import false_links, numbered
-from whoagain.linking.callers import adapted_evidence, linked, near_groups
+from whoagain.arrays import Floats, Integers
+from whoagain.lab.metrics import false_links, numbered, pair_counts
+from whoagain.linking.callers import adapted_evidence, cluster_callers
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.records import Embedding
 from whoagain.scoring.calibration import Calibration
-from whoagain.scoring.normalisation import NormalisedEmbeddings, Normaliser
-
-Normalise = Callable[[Sequence[Embedding]], NormalisedEmbeddings]
 
 # (most speakers in a collection, collections drawn from each corpus)
-_DRAWS = ((2, 200), (4, 80), (8, 30), (20, 12), (50, 8), (200, 4))
-_TAIL_DRAWS = ((8, 20), (20, 15), (50, 8), (200, 2))
-_TAILS = (0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1)
+_LINE_DRAWS = ((2, 80), (4, 40), (8, 20), (20, 10), (50, 5), (200, 3))
+_TAIL_DRAWS = ((4, 20), (30, 6))
+_FIRST_THRESHOLDS = (0.25, 0.3, 0.35, 0.4)  # the cosine that links a call to a sole caller
+_MARGINS = (-1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
+_SCALES = (0.02, 0.03, 0.045)
+_EXCESS_COST = 5  # in F1, of false links beyond the rate asked for
 _SHORTENED_SHARE = 0.15
-# Read speech is tidier than real calls, so some collections get noise added to their embeddings.
-_BLURRED_SHARE = 0.5
-_MAX_BLUR = 0.6
-_MIN_BLURRED_CALLS = 20  # fewer cannot reveal the blur, and would only learn to link strangers
 
 
 @dataclass(frozen=True)
@@ -37,78 +35,70 @@ class KnownCall:
     shortened: Embedding
 
 
-def fit_calibration(
-    corpora: Sequence[Sequence[KnownCall]], near_cosine: float, is_weak: bool = False
-) -> Calibration:
-    """The encoder must not have been fitted on these speakers.
-
-    The first pass normalises scores on callers guessed from raw cosines. An encoder that `is_weak`
-    gets a second, as linking normalises them: its wrong guesses raise the scores of strangers.
-    """
+def fit_calibration(corpora: Sequence[Sequence[KnownCall]], near_cosine: float) -> Calibration:
+    """The encoder must not have been fitted on these speakers."""
     random = np.random.default_rng(0)
-
-    def rounded(line: Floats) -> Calibration:
-        a, b, c, d, e, f = (round(float(weight), 2) for weight in line)
-        return Calibration(near_cosine, (a, b, c), (d, e, f), _TAILS[0])
-
-    def by_cosine(embeddings: Sequence[Embedding]) -> NormalisedEmbeddings:
-        groups = near_groups(embeddings, near_cosine)
-        return Normaliser.fitted(embeddings, groups).applied(embeddings)
-
-    line = _fit_line(corpora, by_cosine, random)
-    if is_weak:
-        first = rounded(line)
-        second = _fit_line(corpora, lambda each: adapted_evidence(each, first)[0].voices, random)
-        line = (line + second) / 2  # undamped, the passes swing between too bold and too wary
-    return _with_tail(rounded(line), corpora, 0.5 if is_weak else 1.0, random)
+    return _with_line(_tail(corpora, near_cosine, random), corpora, random)
 
 
-def _fit_line(
-    corpora: Sequence[Sequence[KnownCall]], normalise: Normalise, random: np.random.Generator
-) -> Floats:
-    tables = []
-    for speakers, draws in _DRAWS:
-        collections = [
-            _pairs(calls, normalise, random)
-            for corpus in corpora
-            for calls in _draw(corpus, speakers, draws, random)
-        ]
-        features, same = (np.concatenate(part) for part in zip(*collections, strict=True))
-        # Each size of collection has its own prior, and the same say in the fit.
-        ones = np.ones(len(same))
-        tables.append((features, same, ones * logit(same.mean()), ones / same.sum()))
-    return _regress(*(np.concatenate(part) for part in zip(*tables, strict=True)))
-
-
-def _with_tail(
-    calibration: Calibration,
-    corpora: Sequence[Sequence[KnownCall]],
-    share: float,
-    random: np.random.Generator,
+def _tail(
+    corpora: Sequence[Sequence[KnownCall]], near_cosine: float, random: np.random.Generator
 ) -> Calibration:
-    """The lightest tail with which that `share` of the corpora keep to the rate asked for.
+    """The margin, scale and location that link best within the rate, searched in that order."""
+    sets = [[*_draw(corpus, *draws, random)] for corpus in corpora for draws in _TAIL_DRAWS]
+    sets += [[[*corpus]] for corpus in corpora]
 
-    Under a weak encoder, some have voices that pass any threshold, and must not set it for all.
-    """
-    made = np.zeros((len(corpora), len(_TAILS)))
-    for rates, corpus in zip(made, corpora, strict=True):
-        drawn = [
-            calls for size, draws in _TAIL_DRAWS for calls in _draw(corpus, size, draws, random)
-        ]
-        callers = sum(len({call.speaker for call in calls}) for calls in drawn)
-        rates += np.sum([_false_links(calls, calibration) for calls in drawn], axis=0) / callers
-    within = (made <= DEFAULT_FALSE_LINK_RATE).mean(axis=0) >= share
-    return replace(calibration, tail=_TAILS[within.argmax() if within.any() else -1])
+    def tail(margin: float, scale: float, first_threshold: float) -> Calibration:
+        location = round(first_threshold + scale * math.log(DEFAULT_FALSE_LINK_RATE), 3)
+        return Calibration(near_cosine, location, scale, margin)
+
+    @cache
+    def merit(*values: float) -> float:
+        return sum(_merit(collections, tail(*values)) for collections in sets)
+
+    scale, first = _SCALES[1], _FIRST_THRESHOLDS[2]
+    margin = max(_MARGINS, key=lambda each: merit(each, scale, first))
+    scale = max(_SCALES, key=lambda each: merit(margin, each, first))
+    return tail(margin, scale, max(_FIRST_THRESHOLDS, key=lambda each: merit(margin, scale, each)))
 
 
-def _false_links(calls: Sequence[KnownCall], calibration: Calibration) -> list[int]:
-    """With each of the tails."""
-    true = numbered(call.speaker for call in calls)
-    evidence, groups = adapted_evidence([call.whole for call in calls], calibration)
-    tried = (replace(evidence, calibration=replace(calibration, tail=tail)) for tail in _TAILS)
-    return [
-        false_links(true, linked(each, groups.max() + 1, DEFAULT_FALSE_LINK_RATE)) for each in tried
-    ]
+def _merit(collections: Sequence[Sequence[KnownCall]], calibration: Calibration) -> float:
+    """Of all the collections together, since a small one has too few pairs to judge by."""
+    true, found = list[str](), list[str]()
+    for number, calls in enumerate(collections):
+        embeddings = [call.whole for call in calls]
+        groups = cluster_callers(embeddings, calibration, DEFAULT_FALSE_LINK_RATE)[0]
+        true += (f"{number} {call.speaker}" for call in calls)
+        found += (f"{number} {group}" for group in groups)
+    labels = numbered(true), numbered(found)
+    excess = max(false_links(*labels) / len(set(true)) - DEFAULT_FALSE_LINK_RATE, 0)
+    return pair_counts(*labels).f1 - _EXCESS_COST * excess
+
+
+def _with_line(
+    calibration: Calibration, corpora: Sequence[Sequence[KnownCall]], random: np.random.Generator
+) -> Calibration:
+    tables = []
+    for speakers, draws in _LINE_DRAWS:
+        for corpus in corpora:
+            drawn = [
+                _trials(each, calibration, random)
+                for each in _draw(corpus, speakers, draws, random)
+            ]
+            features, same, offsets, others = map(np.concatenate, zip(*drawn, strict=True))
+            if same.any() and not same.all():
+                # Each corpus and size has its own prior, and the same say in the fit.
+                log_priors = logit(same @ others / others.sum()) + np.log(others)
+                tables.append(
+                    (features, same, offsets + log_priors, np.ones(len(same)) / same.sum())
+                )
+    line = _regress(*map(np.concatenate, zip(*tables, strict=True)))
+    a, b, c, d, e, f = (round(float(weight), 2) for weight in line)
+    return replace(calibration, intercept=(a, b, c), slope=(d, e, f))
+
+
+def _speakers(calls: Sequence[KnownCall]) -> Integers:
+    return numbered(call.speaker for call in calls)
 
 
 def _draw(
@@ -122,27 +112,27 @@ def _draw(
         yield [calls[index] for index in random.permutation(len(calls))[:size]]
 
 
-def _pairs(
-    calls: list[KnownCall], normalise: Normalise, random: np.random.Generator
-) -> tuple[Floats, Floats]:
+def _trials(
+    calls: list[KnownCall], calibration: Calibration, random: np.random.Generator
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each call against each speaker's other calls.
+
+    A trial has the line's features, its truth, the rest of its log ratio, and a number of calls.
+    """
     embeddings = [c.shortened if random.random() < _SHORTENED_SHARE else c.whole for c in calls]
-    if len(calls) >= _MIN_BLURRED_CALLS and random.random() < _BLURRED_SHARE:
-        level = random.uniform(0, _MAX_BLUR)
-        embeddings = [_blurred(each, level, random) for each in embeddings]
-    collection = normalise(embeddings)
-    first, second = np.triu_indices(len(calls), 1)
-    scores = (collection.vectors @ collection.vectors.T)[first, second]
-    duration_term = collection.duration_term[first] + collection.duration_term[second]
-    terms = np.column_stack(np.broadcast_arrays(1.0, duration_term, collection.size_term))
-    speakers = numbered(call.speaker for call in calls)
-    same = (speakers[first] == speakers[second]).astype(float)
-    return np.hstack([terms, terms * scores[:, None]]), same
-
-
-def _blurred(embedding: Embedding, level: float, random: np.random.Generator) -> Embedding:
-    width = len(embedding.vector)
-    vector = embedding.vector + random.normal(0, level / np.sqrt(width), width)
-    return replace(embedding, vector=vector / np.linalg.norm(vector))
+    evidence, true = adapted_evidence(embeddings, calibration)[0], _speakers(calls)
+    voices, adapted = evidence.voices, evidence.calibration
+    profiles, own = voices.profiles(true), voices.profiles_of_others(true)
+    same = true[:, None] == np.arange(true.max() + 1)
+    cosines = voices.vectors @ profiles.vectors.T
+    cosines[same] = (voices.vectors * own.vectors).sum(axis=1)
+    duration_term = voices.duration_term[:, None] + profiles.duration_term
+    duration_term[same] = voices.duration_term + own.duration_term
+    others = np.bincount(true) - same
+    tried = others > 0
+    terms = np.column_stack(np.broadcast_arrays(1.0, duration_term[tried], adapted.callers**-0.5))
+    features = np.hstack([terms, terms * adapted.significance(cosines[tried])[:, None]])
+    return features, same[tried] * 1.0, np.full(len(terms), np.log(adapted.callers)), others[tried]
 
 
 def _regress(features: Floats, same: Floats, log_priors: Floats, weights: Floats) -> Floats:

@@ -51,7 +51,7 @@ def fit_builtin(cepstra: Corpora, folder: Path) -> None:
         return fit_encoder(calls, speakers)
 
     embeddings = _known(part(held_out=True), fit(part(held_out=False)).embed_cepstra, _FRAMES_PER_S)
-    fit_calibration(embeddings, BUILTIN_NEAR_COSINE, is_weak=True).save(folder / "ivector.json")
+    fit_calibration(embeddings, BUILTIN_NEAR_COSINE).save(folder / "ivector.json")
     if not (weights := folder / "ivector.npz").exists():
         fit(cepstra).save(weights)
 
