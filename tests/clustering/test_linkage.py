@@ -14,7 +14,7 @@ def merged(vectors, threshold, constraints=None, pairs=None, bonuses=0):
     pairs = np.array(np.triu_indices(len(vectors), 1)) if pairs is None else pairs
     linkage = CentroidLinkage(vectors, np.ones(len(vectors)), constraints)
     linkage.connect(pairs, np.zeros(pairs.shape[1]) + bonuses)
-    linkage.merge(threshold)
+    linkage.merge(np.array([threshold]))
     return linkage.groups
 
 

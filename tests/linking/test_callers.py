@@ -93,7 +93,7 @@ def test_groups_are_linked_by_their_pooled_voices():
     evidence = PairEvidence(voices, calibration, np.arange(10), within_days)
 
     assert (vectors[:5] @ vectors[5:].T).max() < calibration.threshold(0.02)
-    assert pattern(evidence.link([0.02], pooled_passes=0)[0]) == pattern(days)
+    assert pattern(evidence.merged(evidence.linkage(), [0.02])) == pattern(days)
     assert pattern(linked(evidence, 0.02)) == "A" * 10
 
 

@@ -73,19 +73,25 @@ class CentroidLinkage:
         self._counts = np.append(self._counts, np.ones(len(bonuses), np.float32))
         self._rescore(everything)
 
-    def merge(self, threshold: float) -> bool:
-        """Until no edge is above `threshold`. Says whether any was."""
+    def merge(self, thresholds: Floats) -> bool:
+        """Until no edge is above its threshold. Says whether any was.
+
+        `thresholds` are by how many times larger one group is than the other: from 1, and the last
+        for all beyond.
+        """
         rounds = 0
-        while (edges := self._best_first(threshold)).size:
+        while (edges := self._best_first(thresholds)).size:
             hosts = self._hosts(edges)
             self._rescore(self._join(hosts)[self._edges].any(axis=0))
             rounds += 1
         return rounds > 0
 
-    def _best_first(self, threshold: float) -> Integers:
-        scores = self._cosines + self._bonuses / self._counts
-        passed = np.flatnonzero(scores > threshold)
-        edges = self._edges[:, passed[np.argsort(-scores[passed], kind="stable")]]
+    def _best_first(self, thresholds: Floats) -> Integers:
+        first, second = self._sizes.astype(np.int32)[self._edges]
+        ratios = np.minimum(np.maximum(first, second) // np.minimum(first, second), len(thresholds))
+        margins = self._cosines + self._bonuses / self._counts - thresholds[ratios - 1]
+        passed = np.flatnonzero(margins > 0)
+        edges = self._edges[:, passed[np.argsort(-margins[passed], kind="stable")]]
         names, size = self._names[edges], len(self._labels)
         is_barred = np.isin(_codes(edges, size), _codes(self._labels[self._barred], size))
         return edges[:, ~is_barred & ((names[0] == names[1]) | (names == _UNNAMED).any(axis=0))]

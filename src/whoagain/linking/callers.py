@@ -1,6 +1,6 @@
 """Cluster the embeddings of a whole archive into callers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -65,29 +65,29 @@ class PairEvidence:
         ratios = self.total(self.sample, self.sample)[np.triu_indices(len(self.sample), 1)]
         return estimate_log_prior(ratios, len(self.voices.vectors))
 
-    def link(self, false_link_rates: Sequence[float], pooled_passes: int) -> list[Integers]:
-        """The groups at each of some rising rates.
-
-        At the last, pooled groups look for neighbours of their own, up to `pooled_passes` times.
-        """
+    def linkage(self) -> CentroidLinkage:
         linkage = CentroidLinkage(
             self.voices.vectors, 1 / self.voices.duration_term, self.constraints
         )
+        self._connect(linkage, self.pairs)
+        return linkage
 
-        def connect(pairs: Integers) -> None:
-            # Each step of `scale` makes a cosine e times rarer among strangers, as does a nat.
-            linkage.connect(pairs, self.calibration.scale * self._pair_context(pairs))
+    def merged(self, linkage: CentroidLinkage, rates: Iterable[float], pooled_passes: int = 0) -> Integers:
+        """The groups at these false-link `rates`, one for each size of group.
 
-        connect(self.pairs)
-        found = []
-        for threshold in map(self.calibration.threshold, false_link_rates):
-            linkage.merge(threshold)
-            found.append(linkage.groups)
+        In each of the `pooled_passes`, the groups look for neighbours of their own.
+        """
+        thresholds = np.array([*map(self.calibration.threshold, rates)])
+        linkage.merge(thresholds)
         for _ in range(pooled_passes):
-            connect(group_pairs(linkage))
-            if not linkage.merge(threshold):
+            self._connect(linkage, group_pairs(linkage))
+            if not linkage.merge(thresholds):
                 break
-        return [*found[:-1], linkage.groups]
+        return linkage.groups
+
+    def _connect(self, linkage: CentroidLinkage, pairs: Integers) -> None:
+        # A cosine that is higher by `scale` is e times rarer among strangers: a log ratio of 1.
+        linkage.connect(pairs, self.calibration.scale * self._pair_context(pairs))
 
     def _pair_context(self, pairs: Integers) -> Floats:
         ratios = np.zeros(pairs.shape[1], np.float32)
@@ -116,7 +116,9 @@ def cluster_callers(
 
 
 def linked(evidence: PairEvidence, false_link_rate: float) -> Integers:
-    return evidence.link([false_link_rate], LINKAGE.pooled_passes)[0]
+    """Who has rung often is the likelier to ring again, so a large group asks for less."""
+    rates = false_link_rate * np.arange(1, LINKAGE.frequent_calls + 1) ** LINKAGE.frequent_power
+    return evidence.merged(evidence.linkage(), rates, LINKAGE.pooled_passes)
 
 
 def adapted_evidence(
@@ -125,8 +127,6 @@ def adapted_evidence(
     constraints: LinkConstraints | None = None,
 ) -> tuple[PairEvidence, Integers]:
     """Adapt the voices and the calibration, and guess the callers, by turns."""
-    # A caller split in two skews the centre and passes for a close stranger, while two people
-    # joined teach that their voices are one. So one guess is loose, and that for whitening strict.
     sample = fair_sample(np.array([each.vector[0] for each in embeddings]), _SAMPLE_CALLS)
     # Raw cosines join too many strangers in a large archive, so its first look is at a sample.
     is_large = len(embeddings) > neighbours.EXACT_ITEMS
@@ -141,10 +141,20 @@ def adapted_evidence(
         else:
             adapted = calibration.adapted(voices.vectors, groups, voices.profiles(groups).vectors)
         evidence, seen = PairEvidence(voices, adapted, sample, pairs, {}, constraints), embeddings
-        loose = min(LINKAGE.guess_rate, LINKAGE.few_callers_rate * max(adapted.callers, 2) ** 2)
-        passes = 0 if is_large else LINKAGE.pooled_passes
-        sure, groups = evidence.link([LINKAGE.sure_rate, loose], passes)
+        sure, groups = _guesses(evidence)
     return evidence, groups
+
+
+def _guesses(evidence: PairEvidence) -> tuple[Integers, Integers]:
+    """A strict guess at the callers, and a loose one.
+
+    A caller split in two skews the centre and passes for a close stranger, while two people joined
+    teach the whitening that their voices are one.
+    """
+    linkage, callers = evidence.linkage(), max(evidence.calibration.callers, 2)
+    loose = min(LINKAGE.guess_rate, LINKAGE.few_callers_rate * callers**2)
+    passes = 0 if evidence.is_large else LINKAGE.pooled_passes
+    return evidence.merged(linkage, [LINKAGE.sure_rate]), evidence.merged(linkage, [loose], passes)
 
 
 def near_groups(embeddings: Sequence[Embedding], cosine: float) -> Integers:

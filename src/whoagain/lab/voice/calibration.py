@@ -121,7 +121,8 @@ def _trials(
     """
     embeddings = [c.shortened if random.random() < _SHORTENED_SHARE else c.whole for c in calls]
     evidence, true = adapted_evidence(embeddings, calibration)[0], _speakers(calls)
-    voices, adapted = evidence.voices, evidence.calibration
+    # The guessed number of callers would give away whether two calls have one.
+    voices, adapted = evidence.voices, replace(evidence.calibration, callers=true.max() + 1)
     profiles, own = voices.profiles(true), voices.profiles_of_others(true)
     same = true[:, None] == np.arange(true.max() + 1)
     cosines = voices.vectors @ profiles.vectors.T
