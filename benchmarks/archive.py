@@ -16,17 +16,16 @@ import numpy as np
 from common import show
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
-from synthetic import Population, long_tail
+from synthetic import Population, calls_with_numbers, long_tail
 from threadpoolctl import threadpool_limits
 
-from whoagain.clustering import neighbours
 from whoagain.clustering.linkage import runs
 from whoagain.embedding.models import SHIPPED_FOLDER, load_voice_model
 from whoagain.lab.metrics import false_links, numbered, pair_counts
 from whoagain.linking import callers as archive_clustering
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.linking.verdicts import verdicts
-from whoagain.records import Embedding
+from whoagain.records import Call, Embedding
 from whoagain.scoring.calibration import Calibration
 from whoagain.scoring.normalisation import Normaliser, stacked
 from whoagain.scoring.search import CallerSearch
@@ -39,17 +38,12 @@ TIMED_EXACT_QUERIES = 50
 Row = dict[str, object]
 
 
-def ours(embeddings: list[Embedding], rate: float):
-    found = verdicts(*archive_clustering.cluster_callers(embeddings, CALIBRATION, rate))
+def ours(embeddings: list[Embedding], rate: float, calls: list[Call]):
+    found = verdicts(*archive_clustering.cluster_callers(embeddings, CALIBRATION, rate, calls))
     return lambda true: np.array([each.group for each in found])
 
 
-def ours_on_all_pairs(embeddings: list[Embedding], rate: float):
-    neighbours.EXACT_ITEMS = len(embeddings)
-    return ours(embeddings, rate)
-
-
-def scipy_on_cosines(embeddings: list[Embedding], rate: float):
+def scipy_on_cosines(embeddings: list[Embedding], rate: float, calls: list[Call]):
     """At its best: one matrix product in single precision, and the best cut in hindsight."""
     vectors = stacked(embeddings)
     distances = squareform(vectors @ vectors.T, checks=False)
@@ -62,7 +56,6 @@ def scipy_on_cosines(embeddings: list[Embedding], rate: float):
 METHODS = {
     "ours": ours,
     "scipy": scipy_on_cosines,
-    "all-pairs": ours_on_all_pairs,
 }
 
 
@@ -71,9 +64,12 @@ def peak_gb() -> str:
 
 
 def link_row(options: argparse.Namespace, size: int, method: str) -> Row:
-    embeddings, true = Population.load(options.population).archive(size, options.seed)
+    embeddings, true = Population.load(options.population).archive(
+        size, options.seed, options.alike
+    )
+    calls = calls_with_numbers(true, options.seed) if options.numbers else []
     started = process_time()
-    groups_given = METHODS[method](embeddings, options.false_link_rate)
+    groups_given = METHODS[method](embeddings, options.false_link_rate, calls)
     row = {"Calls": f"{size:,}", "Method": method, "CPU s": f"{process_time() - started:.1f}"}
     row["Peak GB"], groups = peak_gb(), groups_given(true)
     pairs = pair_counts(true, groups)
@@ -165,6 +161,8 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[15_000, 100_000, 1_000_000])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS])
     parser.add_argument("--false-link-rate", type=float, default=DEFAULT_FALSE_LINK_RATE)
+    parser.add_argument("--alike", action="store_true", help="For `link`: groups of alike voices.")
+    parser.add_argument("--numbers", action="store_true", help="For `link`: phone numbers too.")
     parser.add_argument("--queries", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whoagain.records import Embedding
+from whoagain.records import Call, Embedding
 
 if TYPE_CHECKING:
     from whoagain.records import Floats, Integers
@@ -17,6 +17,42 @@ if TYPE_CHECKING:
 TAIL_POWER = 2.5
 MOST_CALLS = 300
 BLOCK = 10_000
+# In the languages of `commonvoice`'s train speakers: the part of a voice's variance that strangers
+# of one language share, as their mean product over that of one speaker's calls, after centring.
+ALIKE_SHARES = (
+    np.array(
+        [
+            6,
+            7,
+            7,
+            8,
+            8,
+            8,
+            10,
+            11,
+            11,
+            11,
+            12,
+            13,
+            13,
+            14,
+            15,
+            15,
+            15,
+            17,
+            18,
+            20,
+            20,
+            21,
+            26,
+            32,
+            33,
+        ]
+    )
+    / 100
+)
+KEPT_NUMBER_SHARE = 0.7  # of callers; each call of the others is from a new number
+SHARED_NUMBER_SHARE = 0.1  # of callers, whose number is also somebody else's, as in a home
 
 
 @dataclass(frozen=True)
@@ -81,10 +117,31 @@ class Population:
             ]
         return embeddings
 
-    def archive(self, size: int, seed: int = 0) -> tuple[list[Embedding], Integers]:
+    def alike_voices(self, count: int, random: np.random.Generator) -> Floats:
+        """In groups that share part of their voice. The spread of all of them stays the same."""
+        voices, centres = self.voices(count, random), self.voices(len(ALIKE_SHARES), random)
+        kinds = random.integers(len(centres), size=count)
+        for kind, (centre, share) in enumerate(zip(centres, ALIKE_SHARES, strict=True)):
+            own = np.sqrt(1 - share) * (voices[kinds == kind] - self.mean)
+            voices[kinds == kind] = self.mean + np.sqrt(share) * (centre - self.mean) + own
+        return voices
+
+    def archive(
+        self, size: int, seed: int = 0, alike: bool = False
+    ) -> tuple[list[Embedding], Integers]:
         random = np.random.default_rng(seed)
         callers = long_tail(size, random)
-        return self.calls(self.voices(callers.max() + 1, random), callers, random), callers
+        voices = (self.alike_voices if alike else self.voices)(callers.max() + 1, random)
+        return self.calls(voices, callers, random), callers
+
+
+def calls_with_numbers(callers: Integers, seed: int = 0) -> list[Call]:
+    random, count = np.random.default_rng(seed), callers.max() + 1
+    shares = random.random(count) < SHARED_NUMBER_SHARE
+    own = np.where(shares, random.integers(count, size=count), np.arange(count))
+    keeps = random.random(count) < KEPT_NUMBER_SHARE
+    numbers = np.where(keeps[callers], own[callers], count + np.arange(len(callers)))
+    return [Call("", None, number=str(number)) for number in numbers.tolist()]
 
 
 def long_tail(size: int, random: np.random.Generator) -> Integers:

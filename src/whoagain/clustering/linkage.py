@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 
 from whoagain.arrays import Flags, Floats, Integers
+from whoagain.parameters import LINKAGE
 
 PairScores = Callable[["Integers", "Integers"], "Floats"]
 """The (rows, columns) matrix of scores for two arrays of item numbers."""
@@ -32,7 +33,7 @@ def average_linkage(vectors: Floats, cosine: float) -> Integers:
 
 
 class CentroidLinkage:
-    """Merges groups by the cosine of their pooled vectors, along the edges of a sparse graph.
+    """Merges groups by the product of their pooled vectors, along the edges of a sparse graph.
 
     Noise cancels in a pooled vector, so an odd item neither parts a group nor bridges two. Each
     round merges all the groups that are each other's best partner, as in reciprocal agglomerative
@@ -46,7 +47,8 @@ class CentroidLinkage:
     ) -> None:
         size = len(vectors)
         self._labels, self._sizes = np.arange(size), np.ones(size, int)
-        self._directions, self._lengths = vectors.copy(), weights.astype(np.float32)
+        self._vectors, self._weights = vectors.copy(), weights.astype(np.float32)
+        self._factors = self._weights.copy()  # from a pooled vector back to its weighted sum
         self._edges = np.empty((2, 0), np.int32)
         self._cosines, self._bonuses, self._counts = np.empty((3, 0), np.float32)
         self._barred, self._names = np.empty((2, 0), int), np.full(size, _UNNAMED)
@@ -59,10 +61,10 @@ class CentroidLinkage:
     def groups(self) -> Integers:
         return renumbered(self._labels)
 
-    def pooled(self) -> tuple[Integers, Floats, Integers]:
-        """An item of each group, the group's unit vector, and its size."""
+    def leaders(self) -> tuple[Integers, Floats, Integers]:
+        """An item of each group, the group's pooled vector, and its size."""
         leaders = np.flatnonzero(self._labels == np.arange(len(self._labels)))
-        return leaders, self._directions[leaders], self._sizes[leaders]
+        return leaders, self._vectors[leaders], self._sizes[leaders]
 
     def connect(self, pairs: Integers, bonuses: Floats) -> None:
         """Let the groups of these (2, n) items merge. Their mean bonus adds to their cosine."""
@@ -118,9 +120,10 @@ class CentroidLinkage:
         parts = np.flatnonzero(changed)
         merged, rows = np.unique(hosts[parts], return_inverse=True)
         shape = len(merged), len(hosts)
-        sums = csr_array((self._lengths[parts], (rows, parts)), shape) @ self._directions
-        self._lengths[merged] = np.maximum(np.linalg.norm(sums, axis=1), 1e-6)
-        self._directions[merged] = sums / self._lengths[merged, None]
+        sums = csr_array((self._factors[parts], (rows, parts)), shape) @ self._vectors
+        self._weights[merged] = np.bincount(rows, self._weights[parts])
+        self._factors[merged] = pooling_factors(sums, self._weights[merged])
+        self._vectors[merged] = sums / self._factors[merged, None]
         self._sizes[merged] = np.bincount(rows, self._sizes[parts])
         np.maximum.at(self._names, hosts[parts], self._names[parts])
         self._labels = hosts[self._labels]
@@ -136,8 +139,19 @@ class CentroidLinkage:
             np.append(each[~stale], np.bincount(edge, each[stale][between]).astype(np.float32))
             for each in (self._bonuses, self._counts)
         )
-        self._cosines = np.append(self._cosines[~stale], products(self._directions, edges))
+        self._cosines = np.append(self._cosines[~stale], products(self._vectors, edges))
         self._edges = np.hstack([self._edges[:, ~stale], edges])
+
+
+def pooling_factors(sums: Floats, weights: Floats) -> Floats:
+    """What weighted sums of unit vectors are divided by, to give their groups' pooled vectors.
+
+    At unit length, a group of strangers would drift to where voices are densest, and draw in ever
+    more. So a group keeps part of the shortness of its mean, which shows how its items disagree.
+    """
+    lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", sums, sums)), 1e-6)
+    factors: Floats = lengths * (weights / lengths) ** LINKAGE.agreement_power
+    return factors
 
 
 def products(vectors: Floats, pairs: Integers) -> Floats:

@@ -72,8 +72,10 @@ class PairEvidence:
         self._connect(linkage, self.pairs)
         return linkage
 
-    def merged(self, linkage: CentroidLinkage, rates: Iterable[float], pooled_passes: int = 0) -> Integers:
-        """The groups at these false-link `rates`, one for each size of group.
+    def merged(
+        self, linkage: CentroidLinkage, rates: Iterable[float], pooled_passes: int = 0
+    ) -> Integers:
+        """The groups at these false-link `rates`, by the ratio of two groups' sizes.
 
         In each of the `pooled_passes`, the groups look for neighbours of their own.
         """
@@ -116,7 +118,7 @@ def cluster_callers(
 
 
 def linked(evidence: PairEvidence, false_link_rate: float) -> Integers:
-    """Who has rung often is the likelier to ring again, so a large group asks for less."""
+    """Who has rung often is the likelier to ring again, so a large group asks less of a small."""
     rates = false_link_rate * np.arange(1, LINKAGE.frequent_calls + 1) ** LINKAGE.frequent_power
     return evidence.merged(evidence.linkage(), rates, LINKAGE.pooled_passes)
 

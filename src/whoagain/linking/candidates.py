@@ -19,7 +19,7 @@ def group_pairs(linkage: CentroidLinkage) -> Integers:
     The calls of a frequent caller have only one another for neighbours, and a poor call may be
     near to none of them.
     """
-    leaders, vectors, sizes = linkage.pooled()
+    leaders, vectors, sizes = linkage.leaders()
     found = nearest(vectors, vectors[sizes > 1], LINKAGE.neighbours + 1)
     return _with_nearest(leaders[sizes > 1], leaders[found])
 

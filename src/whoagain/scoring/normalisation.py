@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from whoagain.arrays import Floats, Integers
-from whoagain.clustering.linkage import renumbered, runs
+from whoagain.clustering.linkage import pooling_factors, renumbered, runs
 from whoagain.errors import UsageError
 from whoagain.parameters import NORMALISATION
 from whoagain.records import Embedding
@@ -26,7 +26,10 @@ _RUN_CALLS = 4096  # at a time, where a copy of all would double the memory
 
 @dataclass(frozen=True, eq=False)
 class NormalisedEmbeddings:
-    """Unit `vectors` (calls, width), and each one's seconds of speech to the power of -1/2."""
+    """`vectors` (calls, width), and each one's seconds of speech to the power of -1/2.
+
+    A call's vector has unit length, and a pooled one a little less. Their products count as cosines.
+    """
 
     vectors: Floats
     duration_term: Floats
@@ -36,19 +39,19 @@ class NormalisedEmbeddings:
 
     def profiles(self, groups: Integers) -> NormalisedEmbeddings:
         """One item a group, for all its calls together."""
-        speech_s = np.bincount(groups, self.duration_term**-2).astype(float)
-        return self._pooled(_group_sums(self.vectors, groups, 1 / self.duration_term), speech_s)
+        weights = 1 / self.duration_term
+        sums = _group_sums(self.vectors, groups, weights)
+        return _pooled(sums, np.bincount(groups, weights), np.bincount(groups, weights**2))
 
     def profiles_of_others(self, groups: Integers) -> NormalisedEmbeddings:
         """For each call, the rest of its group. It means nothing for a call that is alone."""
-        own = np.bincount(groups)[groups] > 1
-        sums = _group_sums(self.vectors, groups, 1 / self.duration_term)[groups]
+        weights = 1 / self.duration_term
+        own = weights * (np.bincount(groups)[groups] > 1)
+        sums = _group_sums(self.vectors, groups, weights)[groups]
         for run in runs(len(groups), _RUN_CALLS):
-            sums[run] -= self.vectors[run] * (own[run] / self.duration_term[run])[:, None]
-        speech_s = (
-            np.bincount(groups, self.duration_term**-2)[groups] - own * self.duration_term**-2
-        )
-        return self._pooled(sums, speech_s)
+            sums[run] -= self.vectors[run] * own[run, None]
+        totals, speech_s = (np.bincount(groups, weights**n)[groups] - own**n for n in (1, 2))
+        return _pooled(sums, totals, speech_s)
 
     def log_ratios(self, others: NormalisedEmbeddings, calibration: Calibration) -> Floats:
         """(own items, others)."""
@@ -61,10 +64,11 @@ class NormalisedEmbeddings:
         ratios: Floats = intercepts + slopes * np.einsum("ij,ij->i", self.vectors, others.vectors)
         return ratios
 
-    def _pooled(self, sums: Floats, speech_s: Floats) -> NormalisedEmbeddings:
-        sums /= np.maximum(np.einsum("ij,ij->i", sums, sums)[:, None] ** 0.5, 1e-6)
-        duration_term = np.minimum(speech_s, NORMALISATION.max_profile_s) ** -0.5
-        return NormalisedEmbeddings(sums, duration_term.astype(np.float32))
+
+def _pooled(sums: Floats, weights: Floats, speech_s: Floats) -> NormalisedEmbeddings:
+    sums /= pooling_factors(sums, weights)[:, None]
+    duration_term = np.minimum(speech_s, NORMALISATION.max_profile_s) ** -0.5
+    return NormalisedEmbeddings(sums, duration_term.astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
