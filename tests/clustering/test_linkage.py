@@ -12,7 +12,9 @@ def unit(vectors):
 
 def merged(vectors, threshold, constraints=None, pairs=None, bonuses=0):
     pairs = np.array(np.triu_indices(len(vectors), 1)) if pairs is None else pairs
-    linkage = CentroidLinkage(vectors, np.ones(len(vectors)), constraints)
+    linkage = CentroidLinkage(
+        vectors, np.ones(len(vectors)), lambda sums, _: np.linalg.norm(sums, axis=1), constraints
+    )
     linkage.connect(pairs, np.zeros(pairs.shape[1]) + bonuses)
     linkage.merge(np.array([threshold]))
     return linkage.groups

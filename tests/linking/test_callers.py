@@ -17,7 +17,7 @@ from whoagain.linking.callers import PairEvidence, cluster_callers, linked
 from whoagain.linking.verdicts import verdicts
 from whoagain.records import Embedding
 from whoagain.scoring.calibration import Calibration
-from whoagain.scoring.normalisation import NormalisedEmbeddings
+from whoagain.scoring.normalisation import Cohort, NormalisedEmbeddings
 
 CALIBRATION = Calibration.load(SHIPPED_FOLDER / "neural.json")
 WIDTH = 96
@@ -87,7 +87,7 @@ def test_groups_are_linked_by_their_pooled_voices():
     basis, days = np.eye(12, dtype=np.float32), np.repeat([0, 1], 5)
     vectors = 2 * basis[0] + 0.9 * np.outer(2 * days - 1, basis[1]) + 2 * basis[2:]
     vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
-    voices = NormalisedEmbeddings(vectors, np.full(10, 0.3, np.float32))
+    voices = NormalisedEmbeddings(vectors, np.full(10, 0.3, np.float32), Cohort.fitted(vectors))
     calibration = Calibration(0.7, location=0.5, scale=1e-6)
     within_days = np.array(np.triu(days[:, None] == days, 1).nonzero())
     evidence = PairEvidence(voices, calibration, np.arange(10), within_days)

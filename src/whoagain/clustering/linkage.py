@@ -13,10 +13,12 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 
 from whoagain.arrays import Flags, Floats, Integers
-from whoagain.parameters import LINKAGE
 
 PairScores = Callable[["Integers", "Integers"], "Floats"]
 """The (rows, columns) matrix of scores for two arrays of item numbers."""
+
+Divisors = Callable[["Floats", "Floats"], "Floats"]
+"""From groups' weighted sums of vectors and their weights: what makes each sum a pooled vector."""
 
 _BLOCK_PAIRS = 2_000_000
 _RUN_PAIRS = 1024
@@ -43,9 +45,13 @@ class CentroidLinkage:
     """
 
     def __init__(
-        self, vectors: Floats, weights: Floats, constraints: LinkConstraints | None = None
+        self,
+        vectors: Floats,
+        weights: Floats,
+        divisors: Divisors,
+        constraints: LinkConstraints | None = None,
     ) -> None:
-        size = len(vectors)
+        size, self._divisors = len(vectors), divisors
         self._labels, self._sizes = np.arange(size), np.ones(size, int)
         self._vectors, self._weights = vectors.copy(), weights.astype(np.float32)
         self._factors = self._weights.copy()  # from a pooled vector back to its weighted sum
@@ -122,7 +128,7 @@ class CentroidLinkage:
         shape = len(merged), len(hosts)
         sums = csr_array((self._factors[parts], (rows, parts)), shape) @ self._vectors
         self._weights[merged] = np.bincount(rows, self._weights[parts])
-        self._factors[merged] = pooling_factors(sums, self._weights[merged])
+        self._factors[merged] = self._divisors(sums, self._weights[merged])
         self._vectors[merged] = sums / self._factors[merged, None]
         self._sizes[merged] = np.bincount(rows, self._sizes[parts])
         np.maximum.at(self._names, hosts[parts], self._names[parts])
@@ -141,17 +147,6 @@ class CentroidLinkage:
         )
         self._cosines = np.append(self._cosines[~stale], products(self._vectors, edges))
         self._edges = np.hstack([self._edges[:, ~stale], edges])
-
-
-def pooling_factors(sums: Floats, weights: Floats) -> Floats:
-    """What weighted sums of unit vectors are divided by, to give their groups' pooled vectors.
-
-    At unit length, a group of strangers would drift to where voices are densest, and draw in ever
-    more. So a group keeps part of the shortness of its mean, which shows how its items disagree.
-    """
-    lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", sums, sums)), 1e-6)
-    factors: Floats = lengths * (weights / lengths) ** LINKAGE.agreement_power
-    return factors
 
 
 def products(vectors: Floats, pairs: Integers) -> Floats:

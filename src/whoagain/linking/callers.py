@@ -67,7 +67,10 @@ class PairEvidence:
 
     def linkage(self) -> CentroidLinkage:
         linkage = CentroidLinkage(
-            self.voices.vectors, 1 / self.voices.duration_term, self.constraints
+            self.voices.vectors,
+            1 / self.voices.duration_term,
+            self.voices.cohort.divisors,
+            self.constraints,
         )
         self._connect(linkage, self.pairs)
         return linkage

@@ -14,34 +14,71 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from whoagain.arrays import Floats, Integers
-from whoagain.clustering.linkage import pooling_factors, renumbered, runs
+from whoagain.clustering.linkage import renumbered, runs
 from whoagain.errors import UsageError
 from whoagain.parameters import NORMALISATION
 from whoagain.records import Embedding
 from whoagain.scoring.calibration import Calibration, fair_sample
 
 _FITTED_CALLS = 20_000
+_K_MEANS_ROUNDS = 12
 _RUN_CALLS = 4096  # at a time, where a copy of all would double the memory
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The mean voices (kinds, width) of the kinds of caller in a collection, found by k-means.
+
+    Strangers who share a language or a microphone stay alike after whitening. So a vector is made
+    the shorter, the nearer it is to a kind's mean. `usual` is how near most are.
+    """
+
+    means: Floats
+    usual: float = 0.0
+
+    @classmethod
+    def fitted(cls, voices: Floats) -> Cohort:
+        """To unit vectors, one for each caller. A few callers make one kind, which does nothing."""
+        kinds = min(len(voices) // NORMALISATION.kind_voices, NORMALISATION.max_kinds)
+        if kinds < 2:
+            return cls(np.zeros_like(voices[:1]))
+        means = voices[:: len(voices) // kinds][:kinds]
+        for _ in range(_K_MEANS_ROUNDS):
+            nearest = (voices @ _unit(means).T).argmax(axis=1)
+            means = _group_means(voices, renumbered(nearest)).astype(np.float32)
+        return cls(means, float((voices @ means.T).max(axis=1).mean()))
+
+    def divisors(self, sums: Floats, weights: Floats) -> Floats:
+        """What weighted sums of vectors are divided by, to give their groups' pooled vectors.
+
+        At unit length, a group of strangers would drift to where voices are densest, and draw in
+        ever more. So it also keeps part of the shortness of its mean, which shows disagreement.
+        """
+        lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", sums, sums)), 1e-6)
+        nearness = (sums @ self.means.T).max(axis=1) / lengths - self.usual
+        divisors: Floats = lengths * np.exp(NORMALISATION.kind_weight * nearness)
+        return divisors * (weights / lengths) ** NORMALISATION.agreement_power
 
 
 @dataclass(frozen=True, eq=False)
 class NormalisedEmbeddings:
     """`vectors` (calls, width), and each one's seconds of speech to the power of -1/2.
 
-    A call's vector has unit length, and a pooled one a little less. Their products count as cosines.
+    The vectors have about unit length, as `cohort` sets it. Their products count as cosines.
     """
 
     vectors: Floats
     duration_term: Floats
+    cohort: Cohort
 
     def __getitem__(self, items: Integers) -> NormalisedEmbeddings:
-        return NormalisedEmbeddings(self.vectors[items], self.duration_term[items])
+        return NormalisedEmbeddings(self.vectors[items], self.duration_term[items], self.cohort)
 
     def profiles(self, groups: Integers) -> NormalisedEmbeddings:
         """One item a group, for all its calls together."""
         weights = 1 / self.duration_term
         sums = _group_sums(self.vectors, groups, weights)
-        return _pooled(sums, np.bincount(groups, weights), np.bincount(groups, weights**2))
+        return self._pooled(sums, np.bincount(groups, weights), np.bincount(groups, weights**2))
 
     def profiles_of_others(self, groups: Integers) -> NormalisedEmbeddings:
         """For each call, the rest of its group. It means nothing for a call that is alone."""
@@ -51,7 +88,7 @@ class NormalisedEmbeddings:
         for run in runs(len(groups), _RUN_CALLS):
             sums[run] -= self.vectors[run] * own[run, None]
         totals, speech_s = (np.bincount(groups, weights**n)[groups] - own**n for n in (1, 2))
-        return _pooled(sums, totals, speech_s)
+        return self._pooled(sums, totals, speech_s)
 
     def log_ratios(self, others: NormalisedEmbeddings, calibration: Calibration) -> Floats:
         """(own items, others)."""
@@ -64,19 +101,19 @@ class NormalisedEmbeddings:
         ratios: Floats = intercepts + slopes * np.einsum("ij,ij->i", self.vectors, others.vectors)
         return ratios
 
-
-def _pooled(sums: Floats, weights: Floats, speech_s: Floats) -> NormalisedEmbeddings:
-    sums /= pooling_factors(sums, weights)[:, None]
-    duration_term = np.minimum(speech_s, NORMALISATION.max_profile_s) ** -0.5
-    return NormalisedEmbeddings(sums, duration_term.astype(np.float32))
+    def _pooled(self, sums: Floats, weights: Floats, speech_s: Floats) -> NormalisedEmbeddings:
+        sums /= self.cohort.divisors(sums, weights)[:, None]
+        duration_term = np.minimum(speech_s, NORMALISATION.max_profile_s) ** -0.5
+        return NormalisedEmbeddings(sums, duration_term.astype(np.float32), self.cohort)
 
 
 @dataclass(frozen=True, eq=False)
 class Normaliser:
-    """A collection's mean and whitening. It also takes newcomers."""
+    """A collection's mean, whitening and cohort. It also takes newcomers."""
 
     mean: Floats
     whitening: Floats
+    cohort: Cohort
 
     @classmethod
     def fitted(
@@ -106,22 +143,32 @@ class Normaliser:
                 strays, repeats, NORMALISATION.within_prior_calls
             )
         variances, directions = np.linalg.eigh(nuisance)
-        return cls(mean.astype(np.float32), (directions / np.sqrt(variances)).astype(np.float32))
+        mean, whitening = mean.astype(np.float32), (directions / variances**0.5).astype(np.float32)
+        # Sorted, so that the order of the input changes nothing. Before any caller is sure, the
+        # pieces of one may be many enough to pass for a kind.
+        order = np.argsort(voices[:, 0])[: 1 if sure is None else None]
+        cohort = Cohort.fitted(_unit((voices[order] - mean) @ whitening).astype(np.float32))
+        return cls(mean, whitening, cohort)
 
     def applied(self, embeddings: Sequence[Embedding]) -> NormalisedEmbeddings:
         _check_encoders(embeddings)
         vectors = np.empty((len(embeddings), len(self.mean)), np.float32)
         for run in runs(len(embeddings), _RUN_CALLS):
-            whitened = (stacked(embeddings[run]) - self.mean) @ self.whitening
-            vectors[run] = whitened / np.linalg.norm(whitened, axis=1, keepdims=True)
+            units = _unit((stacked(embeddings[run]) - self.mean) @ self.whitening)
+            vectors[run] = units / self.cohort.divisors(units, np.ones(len(units)))[:, None]
         duration_term = np.array([each.speech_s for each in embeddings]) ** -0.5
-        return NormalisedEmbeddings(vectors, duration_term.astype(np.float32))
+        return NormalisedEmbeddings(vectors, duration_term.astype(np.float32), self.cohort)
 
 
 def _calls_of_some_callers(embeddings: Sequence[Embedding], groups: Integers) -> Integers:
     keys = np.bincount(groups, [each.vector[0] for each in embeddings]) / np.bincount(groups)
     chosen = fair_sample(keys, math.ceil(len(keys) * _FITTED_CALLS / len(embeddings)))
     return np.flatnonzero(np.isin(groups, chosen))
+
+
+def _unit(vectors: Floats) -> Floats:
+    units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+    return units
 
 
 def _group_sums(vectors: Floats, groups: Integers, weights: Floats) -> Floats:
