@@ -125,7 +125,7 @@ def calls_with(context, speakers=SPEAKERS):
 
 @pytest.mark.parametrize("signal", CONTEXTS)
 def test_context_finds_what_the_voice_alone_misses(signal):
-    embeddings = embeddings_of(SPEAKERS, noise=1.05)
+    embeddings = embeddings_of(SPEAKERS, noise=1.2)
 
     alone, helped = grouped(embeddings), grouped(embeddings, calls=calls_with(CONTEXTS[signal]))
 

@@ -142,7 +142,7 @@ def adapted_evidence(
         if pairs is None or not is_large:
             pairs = voice_pairs(voices.vectors)
         if sure is None:  # the first look may leave a caller in pieces, which pass for strangers
-            adapted = replace(calibration, callers=(groups.max() + 1) * len(embeddings) / len(seen))
+            adapted = calibration.among((groups.max() + 1) * len(embeddings) / len(seen))
         else:
             adapted = calibration.adapted(voices.vectors, groups, voices.profiles(groups).vectors)
         evidence, seen = PairEvidence(voices, adapted, sample, pairs, {}, constraints), embeddings

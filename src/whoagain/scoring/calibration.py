@@ -73,6 +73,8 @@ class Calibration:
     location, scale: two strangers pass a high cosine c with a chance of exp((location - c) / scale)
     margin: in scales, added to a collection's own location. That is measured with single calls,
         and under a noisy encoder pooled strangers score higher
+    centring: over the root of the callers, how far `location` falls among few. Centring on their
+        own mean pushes them apart
     intercept, slope: of the ratio as a line in a cosine's `significance`; each has a weight for a
         constant, for the duration terms of the two voices, and for `callers` to the power of -1/2
     """
@@ -81,22 +83,28 @@ class Calibration:
     location: float
     scale: float
     margin: float = 0.0
+    centring: float = 0.0
     intercept: tuple[float, float, float] = (0, 0, 0)
     slope: tuple[float, float, float] = (1, 0, 0)
     callers: float = 1
 
+    def among(self, callers: float) -> Calibration:
+        """The shipped one, for so many callers of whom nothing else is known."""
+        location = self.location - self.centring / math.sqrt(callers)
+        return replace(self, location=location, callers=callers)
+
     def adapted(self, calls: Floats, groups: Integers, profiles: Floats) -> Calibration:
         """To a collection: unit vectors of its calls, their callers, and unit vectors of those."""
         callers = len(profiles)
+        usual = self.among(callers)
         if callers < STRANGERS.min_callers:
-            return replace(self, callers=callers)
+            return usual
         location, scale = stranger_tail(calls, groups, profiles)
         trust = callers**2 / (callers**2 + STRANGERS.prior_callers**2)
         return replace(
-            self,
-            location=self.location + trust * (location + self.margin * scale - self.location),
-            scale=self.scale + trust * (scale - self.scale),
-            callers=callers,
+            usual,
+            location=usual.location + trust * (location + self.margin * scale - usual.location),
+            scale=usual.scale + trust * (scale - usual.scale),
         )
 
     def significance(self, cosines: Floats) -> Floats:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 from scipy.optimize import minimize
@@ -19,9 +20,14 @@ from whoagain.scoring.calibration import Calibration
 # (most speakers in a collection, collections drawn from each corpus)
 _LINE_DRAWS = ((2, 80), (4, 40), (8, 20), (20, 10), (50, 5), (200, 3))
 _TAIL_DRAWS = ((4, 20), (30, 6))
-_FIRST_THRESHOLDS = (0.25, 0.3, 0.35, 0.4)  # the cosine that links a call to a sole caller
-_MARGINS = (-1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
-_SCALES = (0.02, 0.03, 0.045)
+# Where two move together, the threshold among about sixteen callers stays.
+_STEPS = (
+    {"margin": 0.5},
+    {"location": 0.03},
+    {"centring": 0.12, "location": 0.03},
+    {"scale": 0.006, "location": -0.04},
+)
+_MIN_GAIN = 0.005  # and two standard errors, or the search would fit noise
 _EXCESS_COST = 5  # in F1, of false links beyond the rate asked for
 _SHORTENED_SHARE = 0.15
 
@@ -31,35 +37,38 @@ class KnownCall:
     """`shortened` is an embedding of a few seconds of the same call."""
 
     speaker: str
+    session: str
     whole: Embedding
     shortened: Embedding
 
 
-def fit_calibration(corpora: Sequence[Sequence[KnownCall]], near_cosine: float) -> Calibration:
+def fit_calibration(corpora: Sequence[Sequence[KnownCall]], start: Calibration) -> Calibration:
     """The encoder must not have been fitted on these speakers."""
-    random = np.random.default_rng(0)
-    return _with_line(_tail(corpora, near_cosine, random), corpora, random)
+    tail = _tail(corpora, start, np.random.default_rng(0))
+    return _with_line(tail, corpora, np.random.default_rng(0))
 
 
 def _tail(
-    corpora: Sequence[Sequence[KnownCall]], near_cosine: float, random: np.random.Generator
+    corpora: Sequence[Sequence[KnownCall]], best: Calibration, random: np.random.Generator
 ) -> Calibration:
-    """The margin, scale and location that link best within the rate, searched in that order."""
+    """Coordinate ascent to the tail that links best within the rate."""
     sets = [[*_draw(corpus, *draws, random)] for corpus in corpora for draws in _TAIL_DRAWS]
     sets += [[[*corpus]] for corpus in corpora]
 
-    def tail(margin: float, scale: float, first_threshold: float) -> Calibration:
-        location = round(first_threshold + scale * math.log(DEFAULT_FALSE_LINK_RATE), 3)
-        return Calibration(near_cosine, location, scale, margin)
-
     @cache
-    def merit(*values: float) -> float:
-        return sum(_merit(collections, tail(*values)) for collections in sets)
+    def merits(calibration: Calibration) -> Floats:
+        return np.array([_merit(collections, calibration) for collections in sets])
 
-    scale, first = _SCALES[1], _FIRST_THRESHOLDS[2]
-    margin = max(_MARGINS, key=lambda each: merit(each, scale, first))
-    scale = max(_SCALES, key=lambda each: merit(margin, each, first))
-    return tail(margin, scale, max(_FIRST_THRESHOLDS, key=lambda each: merit(margin, scale, each)))
+    for step, sign in product(_STEPS, (1, -1)):
+        while True:
+            moved = {key: round(getattr(best, key) + sign * by, 3) for key, by in step.items()}
+            if (tried := replace(best, **moved)).scale <= 0:
+                break
+            gains = merits(tried) - merits(best)
+            if gains.mean() < max(_MIN_GAIN, 2 * gains.std() / math.sqrt(len(gains))):
+                break
+            best = tried
+    return best
 
 
 def _merit(collections: Sequence[Sequence[KnownCall]], calibration: Calibration) -> float:
@@ -80,7 +89,7 @@ def _with_line(
 ) -> Calibration:
     tables = []
     for speakers, draws in _LINE_DRAWS:
-        for corpus in corpora:
+        for corpus in [*corpora, *filter(None, map(_across_sessions, corpora))]:
             drawn = [
                 _trials(each, calibration, random)
                 for each in _draw(corpus, speakers, draws, random)
@@ -95,6 +104,12 @@ def _with_line(
     line = _regress(*map(np.concatenate, zip(*tables, strict=True)))
     a, b, c, d, e, f = (round(float(weight), 2) for weight in line)
     return replace(calibration, intercept=(a, b, c), slope=(d, e, f))
+
+
+def _across_sessions(corpus: Sequence[KnownCall]) -> list[KnownCall]:
+    """One call a session, if anybody has several. Real callers ring on different days."""
+    calls = [*{(call.speaker, call.session): call for call in corpus}.values()]
+    return calls if len(calls) > len({call.speaker for call in calls}) else []
 
 
 def _speakers(calls: Sequence[KnownCall]) -> Integers:
