@@ -11,7 +11,7 @@ import numpy as np
 from whoagain.records import Call, Embedding
 
 if TYPE_CHECKING:
-    from whoagain.records import Floats, Integers
+    from whoagain.arrays import Floats, Integers
 
 # The share of callers with k calls falls as k to this power, so three in four ring once.
 TAIL_POWER = 2.5
@@ -19,38 +19,8 @@ MOST_CALLS = 300
 BLOCK = 10_000
 # In the languages of `commonvoice`'s train speakers: the part of a voice's variance that strangers
 # of one language share, as their mean product over that of one speaker's calls, after centring.
-ALIKE_SHARES = (
-    np.array(
-        [
-            6,
-            7,
-            7,
-            8,
-            8,
-            8,
-            10,
-            11,
-            11,
-            11,
-            12,
-            13,
-            13,
-            14,
-            15,
-            15,
-            15,
-            17,
-            18,
-            20,
-            20,
-            21,
-            26,
-            32,
-            33,
-        ]
-    )
-    / 100
-)
+ALIKE_PERCENTS = "6 7 7 8 8 8 10 11 11 11 12 13 13 14 15 15 15 17 18 20 20 21 26 32 33"
+ALIKE_SHARES = np.array(ALIKE_PERCENTS.split(), float) / 100
 KEPT_NUMBER_SHARE = 0.7  # of callers; each call of the others is from a new number
 SHARED_NUMBER_SHARE = 0.1  # of callers, whose number is also somebody else's, as in a home
 

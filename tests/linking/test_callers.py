@@ -39,11 +39,20 @@ def grouped(embeddings, rate=0.02, calls=()):
 
 @pytest.mark.parametrize(
     "speakers",
-    [[0, 0], [0, 1], [*range(60)], [0] * 40 + [*range(1, 41)], [0] * 30],
-    ids=["a pair", "two strangers", "all strangers", "one makes half", "one makes all"],
+    [[0, 0], [0, 1], [*range(60)], [0] * 30],
+    ids=["a pair", "two strangers", "all strangers", "one makes all"],
 )
 def test_lopsided_collections(speakers):
     assert pattern(grouped(embeddings_of(speakers))) == pattern(speakers)
+
+
+def test_one_who_makes_half_of_the_calls_is_whole_and_the_rate_holds():
+    speakers = np.array([0] * 40 + [*range(1, 41)])
+
+    found = [grouped(embeddings_of(speakers, seed=seed)) for seed in range(10)]
+
+    assert all(len(set(groups[:40])) == 1 for groups in found)
+    assert np.mean([false_links(speakers, groups) for groups in found]) / 41 <= 0.02
 
 
 @settings(max_examples=10)

@@ -121,9 +121,13 @@ def cluster_callers(
 
 
 def linked(evidence: PairEvidence, false_link_rate: float) -> Integers:
-    """Who has rung often is the likelier to ring again, so a large group asks less of a small."""
-    rates = false_link_rate * np.arange(1, LINKAGE.frequent_calls + 1) ** LINKAGE.frequent_power
+    rates = (rate_for_group(false_link_rate, n + 1) for n in range(LINKAGE.frequent_calls))
     return evidence.merged(evidence.linkage(), rates, LINKAGE.pooled_passes)
+
+
+def rate_for_group(false_link_rate: float, calls: int) -> float:
+    """Who has rung often is the likelier to ring again, so a large group asks less of a small."""
+    return float(false_link_rate * min(calls, LINKAGE.frequent_calls) ** LINKAGE.frequent_power)
 
 
 def adapted_evidence(
