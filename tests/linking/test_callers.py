@@ -97,7 +97,7 @@ def test_groups_are_linked_by_their_pooled_voices():
     vectors = 2 * basis[0] + 0.9 * np.outer(2 * days - 1, basis[1]) + 2 * basis[2:]
     vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
     voices = NormalisedEmbeddings(vectors, np.full(10, 0.3, np.float32), Cohort.fitted(vectors))
-    calibration = Calibration(0.7, location=0.5, scale=1e-6)
+    calibration = Calibration(0.7, location=0.45, scale=1e-6)
     within_days = np.array(np.triu(days[:, None] == days, 1).nonzero())
     evidence = PairEvidence(voices, calibration, np.arange(10), within_days)
 

@@ -8,6 +8,7 @@ from signals import silence, write
 from support import CALLS, pattern
 
 import whoagain
+from whoagain.parameters import REVIEW
 from whoagain.store.db.rows import mark_changed
 from whoagain.store.store import Store
 
@@ -81,7 +82,8 @@ def test_identify(command, tmp_path):
     assert "false-link rate" in command("identify", "a.wav", "--false-link-rate", 2, code=2)
 
 
-def test_corrections(command):
+def test_corrections(command, monkeypatch):
+    monkeypatch.setattr(REVIEW, "beyond_doubt", 1.01)  # the example calls leave no doubt
     assert "mon-1430.wav" in command("callers", "doubts")
     assert "caller-0002: 3 calls" in command("callers", "merge", "caller-0002", "caller-0003")
     assert "formerly also caller-0003" in command("callers", "show", "caller-0003")

@@ -136,7 +136,7 @@ def test_names_stay_and_keep_people_apart(filled):
 
 
 def test_a_doubt_is_asked_until_it_is_answered(filled):
-    add(filled, "adef1")
+    add(filled, "adefghi1")
     filled.relink()
     first = filled.doubts(1)[0]
     filled.different(first.call.ref, first.other.ref)

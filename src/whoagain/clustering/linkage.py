@@ -81,23 +81,26 @@ class CentroidLinkage:
         self._counts = np.append(self._counts, np.ones(len(bonuses), np.float32))
         self._rescore(everything)
 
-    def merge(self, thresholds: Floats) -> bool:
+    def merge(self, thresholds: Floats, pooled_cost: float = 0.0) -> bool:
         """Until no edge is above its threshold. Says whether any was.
 
         `thresholds` are by how many times larger one group is than the other: from 1, and the last
-        for all beyond.
+        for all beyond. Pooling also clears what two groups merely have in common, so they must be
+        nearer by up to `pooled_cost` as the smaller one grows.
         """
         rounds = 0
-        while (edges := self._best_first(thresholds)).size:
+        while (edges := self._best_first(thresholds, pooled_cost)).size:
             hosts = self._hosts(edges)
             self._rescore(self._join(hosts)[self._edges].any(axis=0))
             rounds += 1
         return rounds > 0
 
-    def _best_first(self, thresholds: Floats) -> Integers:
+    def _best_first(self, thresholds: Floats, pooled_cost: float) -> Integers:
         first, second = self._sizes.astype(np.int32)[self._edges]
-        ratios = np.minimum(np.maximum(first, second) // np.minimum(first, second), len(thresholds))
+        smaller = np.minimum(first, second)
+        ratios = np.minimum(np.maximum(first, second) // smaller, len(thresholds))
         margins = self._cosines + self._bonuses / self._counts - thresholds[ratios - 1]
+        margins -= pooled_cost * (1 - 1 / smaller)
         passed = np.flatnonzero(margins > 0)
         edges = self._edges[:, passed[np.argsort(-margins[passed], kind="stable")]]
         names, size = self._names[edges], len(self._labels)

@@ -83,10 +83,10 @@ class PairEvidence:
         In each of the `pooled_passes`, the groups look for neighbours of their own.
         """
         thresholds = np.array([*map(self.calibration.threshold, rates)])
-        linkage.merge(thresholds)
+        linkage.merge(thresholds, LINKAGE.pooled_cost)
         for _ in range(pooled_passes):
             self._connect(linkage, group_pairs(linkage))
-            if not linkage.merge(thresholds):
+            if not linkage.merge(thresholds, LINKAGE.pooled_cost):
                 break
         return linkage.groups
 

@@ -73,10 +73,10 @@ class Calibration:
     location, scale: two strangers pass a high cosine c with a chance of exp((location - c) / scale)
     margin: in scales, added to a collection's own location. That is measured with single calls,
         and under a noisy encoder pooled strangers score higher
-    centring: over the root of the callers, how far `location` falls among few. Centring on their
-        own mean pushes them apart
+    centring: times the `size_term`, how far `location` falls among few callers, whom centring on
+        their own mean pushes apart
     intercept, slope: of the ratio as a line in a cosine's `significance`; each has a weight for a
-        constant, for the duration terms of the two voices, and for `callers` to the power of -1/2
+        constant, for the duration terms of the two voices, and for the `size_term`
     """
 
     near_cosine: float
@@ -90,7 +90,7 @@ class Calibration:
 
     def among(self, callers: float) -> Calibration:
         """The shipped one, for so many callers of whom nothing else is known."""
-        location = self.location - self.centring / math.sqrt(callers)
+        location = self.location - self.centring * size_term(callers)
         return replace(self, location=location, callers=callers)
 
     def adapted(self, calls: Floats, groups: Integers, profiles: Floats) -> Calibration:
@@ -119,7 +119,7 @@ class Calibration:
     def line(self, duration_term: Floats) -> tuple[Floats, Floats]:
         """The intercepts and slopes that turn cosines into log likelihood ratios."""
         intercept, slope = (
-            constant + by_size * self.callers**-0.5 + by_duration * duration_term
+            constant + by_size * size_term(self.callers) + by_duration * duration_term
             for constant, by_duration, by_size in (self.intercept, self.slope)
         )
         log_callers = math.log(self.callers)
@@ -134,6 +134,10 @@ class Calibration:
     def load(cls, path: Path) -> Calibration:
         saved = json.loads(path.read_bytes())
         return cls(**saved | {name: tuple(saved[name]) for name in ("intercept", "slope")})
+
+
+def size_term(callers: float) -> float:
+    return 1 / math.sqrt(callers + STRANGERS.size_offset)
 
 
 def stranger_tail(calls: Floats, groups: Integers, profiles: Floats) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from whoagain.lab.metrics import false_links, numbered, pair_counts
 from whoagain.linking.callers import adapted_evidence, cluster_callers
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.records import Embedding
-from whoagain.scoring.calibration import Calibration
+from whoagain.scoring.calibration import Calibration, size_term
 
 # (most speakers in a collection, collections drawn from each corpus)
 _LINE_DRAWS = ((2, 80), (4, 40), (8, 20), (20, 10), (50, 5), (200, 3))
@@ -24,7 +24,7 @@ _TAIL_DRAWS = ((4, 20), (30, 6))
 _STEPS = (
     {"margin": 0.5},
     {"location": 0.03},
-    {"centring": 0.12, "location": 0.03},
+    {"centring": 0.13, "location": 0.03},
     {"scale": 0.006, "location": -0.04},
 )
 _MIN_GAIN = 0.005  # and two standard errors, or the search would fit noise
@@ -146,7 +146,9 @@ def _trials(
     duration_term[same] = voices.duration_term + own.duration_term
     others = np.bincount(true) - same
     tried = others > 0
-    terms = np.column_stack(np.broadcast_arrays(1.0, duration_term[tried], adapted.callers**-0.5))
+    terms = np.column_stack(
+        np.broadcast_arrays(1.0, duration_term[tried], size_term(adapted.callers))
+    )
     features = np.hstack([terms, terms * adapted.significance(cosines[tried])[:, None]])
     return features, same[tried] * 1.0, np.full(len(terms), np.log(adapted.callers)), others[tried]
 

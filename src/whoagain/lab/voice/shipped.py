@@ -90,7 +90,9 @@ def _speech(table: Path) -> Iterator[tuple[str, str, Floats]]:
 def main(model: str, *tables: str | Path) -> None:
     speech = (_speech(Path(table)) for table in tables)
     if model == BUILTIN:
-        cepstra = [[(who, when, telephone_mfcc(each)) for who, when, each in calls] for calls in speech]
+        cepstra = [
+            [(who, when, telephone_mfcc(each)) for who, when, each in calls] for calls in speech
+        ]
         fit_builtin(cepstra, SHIPPED_FOLDER)
     else:
         fit_neural([list(calls) for calls in speech], Path(model), SHIPPED_FOLDER)
