@@ -9,7 +9,7 @@ from whoagain.arrays import Flags, Integers
 from whoagain.reporting.calls import Calls, Data
 from whoagain.reporting.contact import Contact, periods
 from whoagain.reporting.contact_sheets import places_of, shown_time
-from whoagain.reporting.legs import NONE
+from whoagain.reporting.labels import NONE
 from whoagain.reporting.options import HOUR_S
 from whoagain.reporting.rates import LEVEL, Grouping, Rate, p_value, rate
 from whoagain.reporting.sheets import Cell, Hours, PValue, Sheet, share

@@ -13,7 +13,8 @@ from scipy.sparse.csgraph import connected_components
 
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.errors import UsageError
-from whoagain.reporting.legs import EPOCH, LOST, NONE, Labels, Legs
+from whoagain.reporting.labels import NONE, Labels, codes_among
+from whoagain.reporting.legs import EPOCH, LOST, Legs
 from whoagain.reporting.options import DAY_S, ReportOptions
 
 _log = logging.getLogger(__name__)
@@ -187,7 +188,7 @@ class _Wholes:
 
 
 def _codes_of(callers: Labels, names: frozenset[str]) -> dict[str, int]:
-    codes = {name: code for code, name in enumerate(callers.names) if name in names}
+    codes = codes_among(callers.names, names)
     if unknown := names - codes.keys():
         raise UsageError(f"--exclude: no such caller: {', '.join(map(repr, sorted(unknown)))}")
     return codes

@@ -12,7 +12,7 @@ import numpy as np
 
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.reporting.calls import Calls, Data, firsts
-from whoagain.reporting.legs import NONE, Labels
+from whoagain.reporting.labels import NONE, Labels
 from whoagain.reporting.options import DAY_S, HOUR_S, Every, spelt_length
 from whoagain.reporting.rates import Rate, rate
 

@@ -8,7 +8,7 @@ import numpy as np
 from whoagain.errors import UsageError
 from whoagain.reporting.calls import Calls, Data, local_time
 from whoagain.reporting.contact import Contact, delays, link_error_range, periods, spread_of
-from whoagain.reporting.legs import NONE, Labels
+from whoagain.reporting.labels import NONE, Labels
 from whoagain.reporting.options import HOUR_S, Every
 from whoagain.reporting.rates import Grouping, Rate, directions, rest_of
 from whoagain.reporting.sheets import Cell, Hours, Sheet, share
@@ -75,7 +75,7 @@ def trend(contact: Contact, every: Every) -> Sheet:
 def time_to_call_back(contact: Contact) -> Sheet:
     total = int(contact.called_back.sum())
     rows = [(name, count, share(count, total)) for name, count in delays(contact).items()]
-    columns = {"up_to": "Up to", "called_back": "Called back", "share": "Share"}
+    columns = {"up_to": "Took up to", "called_back": "Called back", "share": "Share"}
     return Sheet("time-to-call-back", columns, rows)
 
 

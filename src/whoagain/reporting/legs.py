@@ -4,38 +4,36 @@ A row is one leg of a call. Each distinct cell is parsed once, so a million rows
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import compress, count, islice, zip_longest
+from itertools import count
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from whoagain.arrays import Flags, Floats, Integers
+from whoagain.arrays import Floats, Integers
 from whoagain.cells import is_blank, outcome, whole
 from whoagain.errors import InputError
 from whoagain.formats.dates import parse_times
 from whoagain.formats.headings import headings_of, is_origin
 from whoagain.formats.phones import parse_numbers
 from whoagain.formats.source import Source
-from whoagain.formats.tables import column_key, streamed_table, unguarded
+from whoagain.formats.tables import column_key, streamed_table
 from whoagain.linking.result import kept_columns, kept_heading, own_cells
+from whoagain.reporting.labels import NONE, Labels, Rows, codes_among, encoded, first_places
 from whoagain.reporting.options import ROLES, ReportOptions
 
 if TYPE_CHECKING:  # a report from a table needs no database
     from whoagain.store.queries import StoredCall
 
-NONE = -1  # in any column of integers
 LOST = -2  # in place of a row: one that is named, but is not there
 EPOCH = datetime(1970, 1, 1)
 
 _Value = TypeVar("_Value")
-_Rows = Iterable[Sequence[str]]
 
 _FIXED = (
     *("callid", "caller", "probability", "note", "maybecaller", "callbackof", "legof", "watch"),
@@ -46,51 +44,10 @@ _ACCOUNT = re.compile(
     r"|(member|policy)(number|no)"
 )
 _TOTALS = ("total", "totals", "grandtotal")
-_CHUNK_ROWS = 200  # more would set off the garbage collector
 _ISO_CHARACTERS = len("2025-03-31T14:30:00")
 _ISO_MARKS = {4: "-", 13: ":", 16: ":"}
 _ISO_YEARS = np.array(["1970", "2100"], "datetime64[s]")
 _QUARTER_HOUR_S = 900  # clocks change on a multiple of it
-
-
-@dataclass(frozen=True)
-class Labels:
-    """A column of text. Each of `codes` indexes `names`, or is NONE for a blank."""
-
-    codes: Integers
-    names: Sequence[str] = ()
-
-    @classmethod
-    def of(cls, cells: Sequence[str]) -> "Labels":
-        numbers = defaultdict(count().__next__, {"": NONE})
-        codes = np.fromiter(map(numbers.__getitem__, cells), np.int64, len(cells))
-        return cls(codes, [*numbers][1:])
-
-    def __getitem__(self, places: Integers | Flags) -> "Labels":
-        return Labels(self.codes[places], self.names)
-
-    @property
-    def filled(self) -> Flags:
-        return self.codes != NONE
-
-    def name(self, place: int) -> str:
-        return "" if (code := self.codes[place]) == NONE else self.names[code]
-
-    def spread(self, values: Sequence[_Value] | Integers | Floats, blank: _Value) -> Integers:
-        """From one value a name to one a cell."""
-        return np.append(values, np.array([blank])).astype(type(blank))[self.codes]
-
-    def compacted(self) -> "Labels":
-        """Less the names that no cell has."""
-        used = np.bincount(self.codes[self.filled], minlength=len(self.names)) > 0
-        return Labels(self.spread(used.cumsum() - 1, NONE), [*compress(self.names, used)])
-
-    def renamed(self, names: Sequence[str]) -> "Labels":
-        """Names that become equal become one."""
-        if names == self.names:
-            return self
-        new = Labels.of(names)
-        return Labels(self.spread(new.codes, NONE), new.names)
 
 
 @dataclass(frozen=True)
@@ -158,7 +115,7 @@ class _Table:
     """The columns that the report needs, by `column_key`. `rows` has each row's number."""
 
     def __init__(
-        self, path: Path, header: Sequence[str], rows: _Rows, options: ReportOptions, first: int = 1
+        self, path: Path, header: Sequence[str], rows: Rows, options: ReportOptions, first: int = 1
     ) -> None:
         self.path, self.options, self.header = path, options, header
         self.keys = [*map(column_key, header)]
@@ -166,14 +123,14 @@ class _Table:
         self.by = {heading: self._named(heading) for heading in options.by}
         wanted = {*_FIXED, *self.roles.values(), *self.by.values()} & {*self.keys} - {""}
         places = {self.keys.index(key): key for key in wanted}
-        self.columns = _encoded(rows, places, unique=self.roles["time"])
+        self.columns = encoded(rows, places, unique=self.roles["time"])
         self.rows = first + np.arange(len(self.columns["callid"].codes))
         self._drop_other_rows()
 
     def legs(self) -> Legs:
         callers, maybe = self["caller"], self["maybecaller"]
         if maybe.names:
-            codes = _codes_among(callers.names, maybe.names)
+            codes = codes_among(callers.names, maybe.names)
             strangers = [name for name in maybe.names if name not in codes]
             codes.update(zip(strangers, count(len(callers.names))))
             callers = Labels(callers.codes, [*callers.names, *strangers])
@@ -266,7 +223,7 @@ class _Table:
         row_of = np.zeros(len(ids.names), np.int64)
         row_of[ids.codes] = np.arange(len(self.rows))
         row_of[ids.codes[firsts]] = firsts
-        codes = _codes_among(ids.names, [*named[0].names, *named[1].names])
+        codes = codes_among(ids.names, [*named[0].names, *named[1].names])
         rows = {name: row_of[code] for name, code in codes.items()}
         leg_of, callback_of = (
             each.spread([rows.get(name, LOST) for name in each.names], NONE) for each in named
@@ -295,44 +252,6 @@ class _Table:
         cells = self._by_row(key)
         numbers = parse_numbers(cells, self.path)
         return self[key].renamed([numbers.get(row, "") for row in cells])
-
-
-def _encoded(rows: _Rows, keys: Mapping[int, str], unique: str) -> dict[str, Labels]:
-    """The columns at the places in `keys`. In the `unique` one, each row has a name of its own."""
-    names = {place: defaultdict(count().__next__, {"": NONE}) for place in keys}
-    cells: dict[int, list[Any]] = {place: [] for place in keys}
-    rows, width = iter(rows), max(keys) + 1
-    while chunk := [*islice(rows, _CHUNK_ROWS)]:
-        columns = [*islice(zip_longest(*chunk, fillvalue=""), width)]
-        columns += [("",) * len(chunk)] * (width - len(columns))
-        for place, key in keys.items():
-            own = columns[place]
-            cells[place] += own if key == unique else map(names[place].__getitem__, own)
-
-    def column(place: int) -> Labels:
-        if keys[place] == unique:
-            texts = _tidy(cells.pop(place))
-            filled = np.fromiter(map(bool, texts), bool, len(texts))
-            return Labels(np.where(filled, filled.cumsum() - 1, NONE), [*filter(None, texts)])
-        raw = Labels(np.array(cells.pop(place), np.int64), [*names.pop(place)][1:])
-        return raw.renamed(_tidy(raw.names))
-
-    return {key: column(place) for place, key in keys.items()}
-
-
-def first_places(codes: Integers, size: int) -> Integers:
-    """Where each code from 0 up to `size` is first, or the length of `codes` if it is nowhere."""
-    places = np.full(size + 1, len(codes))
-    np.minimum.at(places, codes, np.arange(len(codes)))
-    return places[:size]
-
-
-def _codes_among(names: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
-    return {names[code]: code for code in compress(count(), map({*wanted}.__contains__, names))}
-
-
-def _tidy(cells: Iterable[str]) -> list[str]:
-    return [unguarded(cell) if "'" in cell else cell for cell in map(str.strip, cells)]
 
 
 def _folded(column: Labels, is_id: bool = False) -> Labels:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
@@ -21,18 +22,23 @@ from whoagain.reporting.sheets import Hours, Sheet
 if TYPE_CHECKING:
     from whoagain.reporting.result import Findings
 
+_LATEST_PERIODS = 3
 _TIMELINE_STEPS = 200  # calls that are closer than one step share a dot
 
 
 @dataclass(frozen=True)
 class Group:
-    """A `--by` column. `top` is the share at the end of its chart's axis."""
+    """A `--by` column. `top` is the share at the end of its chart's axis.
+
+    `latest` has the rates of the groups in the `chart`, by period, for the last few periods.
+    """
 
     heading: str
     sheet: Sheet
     trend: Sheet | None
     top: float
     chart: charts.Chart | None
+    latest: Mapping[str, Mapping[str, Rate | None]]
 
 
 @dataclass(frozen=True)
@@ -90,14 +96,16 @@ def _group(found: "Findings", heading: str) -> Group:
     assert sheet
     shown: list[Rate] = _column(sheet, "rate")[: sheet.shown]
     top = max((each.interval or (0, each.share or 0))[1] for each in shown)
-    chart = None
+    chart, latest = None, {}
     if trend and len(names := sorted(set(_column(trend, found.every)))) > 1:
         series = defaultdict[Any, dict[Any, Any]](dict)
         for group, period, *_, rate in trend.rows:
             series[group][period] = rate
         lines = {group: [*map(own.get, names)] for group, own in series.items()}
         chart = charts.lines(f"Called back, by {heading} and {found.every}", names, lines)
-    return Group(heading, sheet, trend, min(max(ceil(top * 10), 1) / 10, 1), chart)
+        last = names[-_LATEST_PERIODS:]
+        latest = {group: {n: series[group].get(n) for n in last} for group, *_ in chart.legend}
+    return Group(heading, sheet, trend, min(max(ceil(top * 10), 1) / 10, 1), chart, latest)
 
 
 def _histories(calls: Calls, sheets: Mapping[str, Sheet]) -> Iterator[History]:
@@ -125,9 +133,9 @@ def _charts(found: "Findings") -> Iterator[tuple[str, list[charts.Chart]]]:
         names, rates = _column(judged, found.every), _column(judged, "rate")
         trends.append(charts.shares(f"Called back, by {found.every}", names, rates, ""))
     if delay := sheets.get("time-to-call-back"):
-        counts = {"Calls": _column(delay, "called_back")}
+        counts = {"Calls": [*accumulate(_column(delay, "called_back"))]}
         trends.append(
-            charts.bars("Time until the call-back", _column(delay, "up_to"), counts, "Up to")
+            charts.bars("Call-backs that came within", _column(delay, "up_to"), counts, "")
         )
     yield "trend", trends
     if sizes := sheets.get("cluster-sizes"):

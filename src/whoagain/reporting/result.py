@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,8 @@ from whoagain.formats.source import Source
 from whoagain.reporting import caller_sheets, contact_sheets
 from whoagain.reporting.calls import Data, gather, local_time
 from whoagain.reporting.contact import Contact, usual_period
-from whoagain.reporting.legs import NONE, Legs, stored_legs, table_legs
+from whoagain.reporting.labels import NONE
+from whoagain.reporting.legs import Legs, stored_legs, table_legs
 from whoagain.reporting.options import Every, ReportOptions
 from whoagain.reporting.sheets import Sheet
 from whoagain.runtime import files
@@ -120,8 +121,7 @@ def store_report(store: "Store", options: ReportOptions) -> Report:
     excluded = frozenset(store.caller(each).id for each in options.exclude)
     name = Path(store.database.name.rpartition("/")[2])
     legs = stored_legs(store.calls(), name, options)
-    options = ReportOptions(**{**vars(options), "exclude": excluded})
-    return _report(legs, options, name, store.database.file)
+    return _report(legs, replace(options, exclude=excluded), name, store.database.file)
 
 
 def _report(legs: Legs, options: ReportOptions, name: Path, file: Path | None) -> Report:

@@ -21,7 +21,7 @@ from whoagain.server.jobs import Jobs
 from whoagain.server.live_calls import taking_calls
 from whoagain.server.metrics import Metrics, Timing, status
 from whoagain.server.responses import Refusal, answer_errors
-from whoagain.server.routes import callers, labels, live, recordings, twilio
+from whoagain.server.routes import callers, labels, live, recordings, report, twilio
 from whoagain.server.state import Service
 
 LOOPBACK = "127.0.0.1"
@@ -64,7 +64,7 @@ def create_app(
     app.state.service, app.state.access, app.state.metrics = service, access, metrics
     app.state.repeats = callers.Repeats()
     answer_errors(app, service)
-    for routes in (labels, recordings, live, twilio, callers, pages):
+    for routes in (labels, recordings, live, twilio, callers, report, pages):
         app.include_router(routes.router)
     app.include_router(labels.recording_router)
     app.include_router(status)

@@ -27,6 +27,7 @@ class RunnerUp(BaseModel):
     name: str | None
     probability: float
     evidence: dict[str, float]
+    watch: str | None
 
 
 class Identified(BaseModel):
@@ -40,6 +41,7 @@ class Identified(BaseModel):
     name: str | None
     speech_s: float
     note: str = Field(description="Why there is no voice to compare.")
+    watch: str | None = Field(description="Why the caller, or a likely one, is on the watch list.")
     evidence: dict[str, float] = Field(description="Adds up to the log odds against a new caller.")
     runners_up: list[RunnerUp]
     history: list[dict[str, Any]] = Field(description="The known caller's calls.")
