@@ -37,6 +37,13 @@ def label(
         list[str] | None,
         Option(metavar="OLD=NEW", help='Rename a speaker, as in "Speaker 1=Jane". Repeatable.'),
     ] = None,
+    apply_names: Annotated[
+        bool, Option("--apply-names", help="Use the names and roles that the words suggest.")
+    ] = False,
+    roster: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help='The people present, as in "Jane Lee, Andy". Repeatable.'),
+    ] = None,
     language: Annotated[
         str | None,
         Option(metavar="CODE", help="A recording's language, as fr or French. Default: detected."),
@@ -100,7 +107,11 @@ def label(
     from whoagain.text.model import load_model
 
     allowed, known_rows = SpeakerRange.of(speakers), _known_rows(known)
-    renaming = Renaming.of(options.pairs("--name", name, '"Speaker 1=Jane"'))
+    renaming = Renaming.of(
+        options.pairs("--name", name, '"Speaker 1=Jane"'), _people(roster or []), apply_names
+    )
+    if apply_names and scope != "file":
+        raise UsageError("--apply-names needs --scope file")
     if scheduler is not None and (review or STANDARD_STREAM in inputs):
         raise UsageError("--review and standard input need a run without --scheduler")
     planned = plan_jobs(
@@ -145,7 +156,7 @@ def label(
         role.lower(): heading for role, heading in options.pairs("--column", column, "text=Said")
     }
     # A store may have learnt names since a result was written.
-    redo = force or known or review or store or name
+    redo = force or known or review or store or name or apply_names
     pending = [job for job in planned if redo or not job.is_finished]
     if skipped := len(planned) - len(pending):
         report(f"skipped {counted(skipped, 'file')} already labelled; --force redoes them")
@@ -184,6 +195,12 @@ def _conclude(failures: list[InputError], tried: int) -> None:
         report(f"labelled {tried - len(failures):,} of {counted(tried, 'file')}")
     if failures:
         raise Exit(FAILURE)
+
+
+def _people(values: list[str]) -> list[str]:
+    """With semicolons between them, names may have commas: "Lee, Jane; Rao, Priya"."""
+    names = (name for each in values for name in each.split(";" if ";" in each else ","))
+    return [name for name in names if name.strip()]
 
 
 def _known_rows(values: list[str] | None) -> dict[int, str]:

@@ -60,6 +60,8 @@ def label_each(
                 failures.append(error)
                 continue
             _summarise(worker, job, result)
+            if len(jobs) == 1 and len(result.transcripts) == 1 and not worker.renaming.by_words:
+                _offer_names(replace(result, _roster=worker.renaming.roster))
             if review:
                 _list_for_review(result, review)
     return failures
@@ -210,6 +212,13 @@ def _summarise(worker: Worker, job: Job, result: LabelResult) -> None:
             "Words alone do not tell these speakers apart well. Add the recording (--audio), name "
             "a few rows (--review, --known), or ask for less (--scope scene or turn)."
         )
+
+
+def _offer_names(result: LabelResult) -> None:
+    if suggestions := result.suggestions:
+        report("The words suggest names or roles, which --apply-names would use:")
+    for each in suggestions:
+        report(f"  {each}")
 
 
 def _list_for_review(result: LabelResult, most: int) -> None:

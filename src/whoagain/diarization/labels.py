@@ -20,6 +20,13 @@ from whoagain.records import UNKNOWN, Transcript, Utterance
 
 MAX_SPEAKERS = 1000
 
+# What programs call a speaker whose name they do not know.
+ANONYMOUS = re.compile(
+    r"(channel \d+ )?((speaker|spk?|s|channel|ch|caller)?[ _-]?\d+"
+    r"|((speaker|channel|caller)[ _-]?|(spk|ch)[ _-])?[a-z])",
+    re.IGNORECASE,
+)
+
 _RANGE = re.compile(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|\.\.|to)\s*(\d{1,9})\s*)?")
 
 

@@ -1,4 +1,4 @@
-"""Give speakers the names that the user asks for, however the user spells their labels."""
+"""Give speakers the user's names, a store's or, on request, those that the words suggest."""
 
 import logging
 import re
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from whoagain.diarization.labels import renamed
+from whoagain.diarization.suggestions import suggest
 from whoagain.errors import UsageError
 from whoagain.records import Transcript
 
@@ -17,12 +18,26 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Renaming:
-    """From labels, as they were typed, to new names."""
+    """`names` go from labels, as they were typed, to new names. `roster` has the people present.
+
+    With `by_words`, the other speakers take the names or the roles that are suggested for them.
+    """
 
     names: Mapping[str, str] = field(default_factory=dict)
+    roster: tuple[str, ...] = ()
+    by_words: bool = False
 
     @classmethod
-    def of(cls, pairs: Iterable[tuple[str, str]]) -> "Renaming":
+    def of(
+        cls, pairs: Iterable[tuple[str, str]], roster: Iterable[str] = (), by_words: bool = False
+    ) -> "Renaming":
+        if isinstance(roster, str) or not isinstance(roster, Iterable):
+            raise UsageError(f"the roster must be a list of names, not {type(roster).__name__}")
+        people: dict[str, str] = {}
+        for person in roster:
+            if not (isinstance(person, str) and person.strip()):
+                raise UsageError(f"the roster must be a list of names, and {person!r} is none")
+            people.setdefault(_key(person), " ".join(person.split()))
         names: dict[str, str] = {}
         by_key: dict[str, str] = {}
         for old, new in pairs:
@@ -31,7 +46,7 @@ class Renaming:
             names[old] = new = " ".join(new.split())
             if by_key.setdefault(_key(old), new) != new:
                 raise UsageError(f"{old} is given two names, {by_key[_key(old)]} and {new}")
-        return cls(names)
+        return cls(names, tuple(people.values()), by_words)
 
     def applied(
         self,
@@ -53,7 +68,23 @@ class Renaming:
                 listed = [*shown.values()][:_MAX_LISTED] + ["..."] * (len(shown) > _MAX_LISTED)
                 message = "%s: nobody is called %s, so nobody became %s; its speakers are %s"
                 _logger.warning(message, source, old, new, ", ".join(listed))
-        return renamed(transcripts, {**(stored or {}), **chosen})
+        given = {**(stored or {}), **chosen}
+        named = renamed(transcripts, given)
+        if not self.by_words:
+            return named
+        kept = {*given.values()}
+        return tuple(self._by_words(each, source, kept) for each in named)
+
+    def _by_words(self, transcript: Transcript, source: str, kept: set[str]) -> Transcript:
+        """A speaker's name comes before their role."""
+        names: dict[str, str] = {}
+        for each in suggest(transcript, self.roster):
+            if each.speaker not in names and each.speaker not in kept:
+                names[each.speaker] = each.name
+                _logger.info("%s: %s", source, each)
+        if not names:
+            _logger.info("%s: its words suggest no names", source)
+        return renamed([transcript], names)[0]
 
 
 def _key(label: str) -> str:

@@ -6,6 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from whoagain.diarization.confidence import worth_checking
+from whoagain.diarization.suggestions import Suggestion, suggest
 from whoagain.errors import UsageError
 from whoagain.formats.frames import GivenTable, data_frame, notebook_table
 from whoagain.formats.source import Source
@@ -39,6 +40,7 @@ class LabelResult:
     _stated: Document = field(repr=False, compare=False)
     _file: TranscriptFile | None = field(default=None, repr=False, compare=False)
     _table: GivenTable | None = field(default=None, repr=False, compare=False)
+    _roster: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def utterances(self) -> tuple[Utterance, ...]:
@@ -52,6 +54,11 @@ class LabelResult:
         return tuple(
             part for row, parts in pairs if row.speaker is None for part in parts if part.spoken
         )
+
+    @property
+    def suggestions(self) -> tuple[Suggestion, ...]:
+        """Names and roles from the words, for the speakers who have only a label."""
+        return tuple(one for each in self.transcripts for one in suggest(each, self._roster))
 
     def to_check(self, most: int) -> dict[int, Utterance]:
         """The rows whose true speakers would repair the most, by their number for `known`."""

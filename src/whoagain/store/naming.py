@@ -4,26 +4,19 @@ Each speaker is stored as a call: a side of the recording, known again by a mome
 """
 
 import logging
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
 
+from whoagain.diarization.labels import ANONYMOUS
 from whoagain.linking.calls import SPEAKER_ID, speaker_id
 from whoagain.linking.options import LinkOptions
 from whoagain.records import Call, Skipped, Speaker
 from whoagain.store.enrolment import Enrolment
 from whoagain.store.queries import StoredCall
 from whoagain.store.store import Store
-
-# What programs call a speaker whose name they do not know.
-_ANONYMOUS = re.compile(
-    r"(channel \d+ )?((speaker|spk?|s|channel|ch|caller)?[ _-]?\d+"
-    r"|((speaker|channel|caller)[ _-]?|(spk|ch)[ _-])?[a-z])",
-    re.IGNORECASE,
-)
 
 _Refs = dict[str, str | Skipped]
 """For each label of a recording, its call in the store."""
@@ -121,7 +114,7 @@ def _names(
         if row is None or row.caller is None:
             note = ref.note if isinstance(ref, Skipped) else "no longer stored"
             _logger.warning("%s: %s is left out of the store: %s", recording, label, note)
-        elif not _ANONYMOUS.fullmatch(label):
+        elif not ANONYMOUS.fullmatch(label):
             _logger.info("%s: %s is %s in the store", recording, label, row.caller)
         else:
             callers[label] = row.caller
