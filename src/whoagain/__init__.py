@@ -24,6 +24,7 @@ __all__ = [
     "Receipt",
     "Report",
     "StoredCall",
+    "Suggestion",
     "Transcript",
     "Turn",
     "UsageError",
@@ -49,6 +50,7 @@ _LAZY = {
     **dict.fromkeys(("DiarizeResult", "Turn"), "whoagain.diarization.turns"),
     **dict.fromkeys(("Caller", "StoredCall"), "whoagain.store.queries"),
     "Report": "whoagain.reporting.result",
+    "Suggestion": "whoagain.diarization.suggestions",
     "CallerStore": "whoagain.store.public",
     "Decision": "whoagain.store.decisions",
     "Receipt": "whoagain.store.privacy",
@@ -58,6 +60,7 @@ _LAZY = {
 if TYPE_CHECKING:
     from whoagain.api import diarize, identify, label, link, name_speakers, open_store, report
     from whoagain.diarization.result import LabelResult
+    from whoagain.diarization.suggestions import Suggestion
     from whoagain.diarization.turns import DiarizeResult, Turn
     from whoagain.linking.result import LinkedCall, LinkResult
     from whoagain.reporting.result import Report

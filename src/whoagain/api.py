@@ -62,6 +62,8 @@ def label(
     *,
     speakers: int | tuple[int, int] | str | None = None,
     names: Mapping[str, str] | None = None,
+    apply_names: bool = False,
+    roster: Iterable[str] = (),
     language: str | None = None,
     asr_model: str | PathLike[str] | None = None,
     cache: bool = True,
@@ -87,6 +89,8 @@ def label(
             would be. Or the strings or `Utterance`s of one conversation, which stay row for row.
         speakers: An exact count, or the fewest and the most. Estimated if left out.
         names: New names for speakers, such as `{"Speaker 1": "Jane"}`, in any letter case.
+        apply_names: Use the names and roles that the words suggest, for speakers who have none.
+        roster: The names of the people present. No other name is then suggested.
         language: A recording's language, such as `"fr"` or `"French"`. Detected if left out.
         asr_model: The Whisper model for a recording: a size, a Hugging Face name or a folder.
             Left out, it is `WHOAGAIN_ASR_MODEL` if that is set, or else `"small"`.
@@ -122,7 +126,9 @@ def label(
         timing=timing,
         method=method,
     )
-    renaming = Renaming.of((names or {}).items())
+    renaming = Renaming.of((names or {}).items(), roster, apply_names)
+    if apply_names and scope != "file":
+        raise UsageError("names hold through a file, so apply_names needs the scope file")
     if audio is None and sample_rate is not None:
         raise UsageError("sample_rate goes with audio")
     recording = None if audio is None else _audio_path(audio, sample_rate)
@@ -152,7 +158,7 @@ def label(
         table = GivenTable.of(file)
         result = replace(labeller.label_file(file, side_inputs=side_inputs), _table=table)
     named = renaming.applied(result.transcripts, str(path or PLAIN_VALUES))
-    return replace(result, transcripts=named)
+    return replace(result, transcripts=named, _roster=renaming.roster)
 
 
 def diarize(

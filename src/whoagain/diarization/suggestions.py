@@ -177,15 +177,16 @@ class Turns:
             return mention.cue
         return "early_address" if is_early else "late_address"
 
-    def candidates(self, row: int) -> Floats:
+    def candidates(self, mention: Mention) -> Floats:
         """(6, speakers): who may be meant, as the parameter `referents` lists them."""
-        turn, count = self.of_row[row], len(self.speakers)
+        turn, count = self.of_row[mention.row], len(self.speakers)
         own, found = self.labels[turn], np.zeros((6, count))
         found[0, own] = 1
         for place, other in ((1, turn - 1), (2, turn + 1)):
             if 0 <= other < len(self.labels):
                 found[place, self.labels[other]] = 1
-        near = self.labels[max(turn - NAMES.nearby_turns, 0) : turn + NAMES.nearby_turns + 1]
+        ahead = 0 if mention.cue == "thanks" else NAMES.nearby_turns
+        near = self.labels[max(turn - NAMES.nearby_turns, 0) : turn + ahead + 1]
         found[3] = np.bincount(near, minlength=count) > 0
         found[4] = (self.first > turn) * self.words**NAMES.guest_exponent
         found[5] = 1
@@ -195,7 +196,7 @@ class Turns:
     def log_ratios(self, mention: Mention) -> Floats:
         """(speakers,): how much likelier the mention is at this place, if it is of each."""
         weights = np.array(dict(NAMES.referents)[self.kind(mention)])
-        meant = weights @ self.candidates(mention.row) + 1e-6
+        meant = weights @ self.candidates(mention) + 1e-6
         ratios: Floats = np.log(meant / meant.mean())
         if mention.cue in ("handover", "thanks", "address"):
             ratios -= NAMES.chance_weight * np.log(self.turn_shares * len(meant))

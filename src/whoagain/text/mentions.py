@@ -59,7 +59,8 @@ _NO_NAMES = _words(
 _JOBS = _words("chief executive officer financial operating director manager head senior analyst")
 _BODIES = _words(
     "committee council government university college school board company corporation group bank "
-    "services service limited inc hotel hospital street road relations capital securities show"
+    "services service limited inc hotel hospital street road relations capital securities show "
+    "partners"
 )
 
 _WORD = re.compile(r"(?:[OD]['\u2019])?[^\W\d_]+(?:-[^\W\d_]+)?")
@@ -100,6 +101,7 @@ _CLAUSE_OPENS = _ending(rf"^|[,.?!:;\u2014\u2026]|^{_OPENER}")
 _CLAUSE_ENDS = re.compile(r"\s*(?:[,.?!:;\u2014\u2026]|$)")
 _SENTENCE_OPENS = _ending(r"(?:^|[.?!:\u2014\u2026])[\s\"'\u201c\u2018(-]*")
 _THING = _ending(r"\b(?:the|an?|in|at|across|near)")
+_AFFILIATION = _ending(r"\b(?:of|with|at)|(?<!and )(?<!then )\bfrom")  # "Bob Ford from Acme"
 _POSSESSIVE = re.compile(r"'s\b")
 _APPOSITION = re.compile(r"(?: [A-Z]{2,3})?, (?:who is )?(?:the |our )?((?:\w+ ?){1,3})")
 
@@ -236,7 +238,7 @@ class _Finder:
                     and not name.is_office
                 ):
                     mention = replace(mention, cue="later_guest")
-                elif earlier and name.is_office:
+                elif earlier and (name.is_office or _AFFILIATION.search(before)):
                     mention = replace(mention, cue="talked_of")
                 elif last_end and mention.cue == "address" and text[last_end:start] == ", ":
                     is_again = name.key == found[-1].name.key if found else False
