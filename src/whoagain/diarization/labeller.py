@@ -27,6 +27,7 @@ from whoagain.diarization.result import LabelResult
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.document import Document
 from whoagain.formats.transcripts.file import TranscriptFile
+from whoagain.parameters import SENTENCES
 from whoagain.records import Progress, Transcript, Utterance
 from whoagain.text.model import TextModel
 from whoagain.text.sentences import Sentences, looks_foreign
@@ -147,6 +148,8 @@ class Labeller:
         )
         if self.scope != "file":
             labelled = map(self._narrowed, talks, labelled)
+        if self.model.settings.english and not side_inputs and self.speakers.most > 1:
+            labelled = map(_doubted_if_foreign, talks, labelled)
         return tuple(
             replace(transcript, utterances=each.hand_back(rows))
             for transcript, each, rows in zip(
@@ -237,6 +240,17 @@ class Labeller:
             replace(row, change_probability=whole.change_probability)
             for row, whole in zip(by_scene, labelled, strict=True)
         ]
+
+
+def _doubted_if_foreign(stated: Rows, labelled: Rows) -> Rows:
+    """Confidence was fitted on English, and says nothing of words that the model cannot read."""
+    if not (_has_unnamed(stated) and looks_foreign(row.text for row in stated)):
+        return labelled
+    most = SENTENCES.max_foreign_confidence
+    return [
+        row if old.speaker else replace(row, confidence=min(row.confidence or 0.0, most))
+        for old, row in zip(stated, labelled, strict=True)
+    ]
 
 
 def _has_unnamed(rows: Rows) -> bool:

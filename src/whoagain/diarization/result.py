@@ -81,7 +81,7 @@ class LabelResult:
         else:
             output = convert(self.transcripts, chosen or PLAIN, PLAIN_VALUES)
         if not isinstance(output, str):
-            raise UsageError(f"{to or 'xlsx'} is not text, so it can only be saved to a path")
+            raise UsageError(f"{to or 'the result'} is not text, so it can only be saved to a path")
         return output
 
     def save(self, path: str | PathLike[str], to: str | None = None) -> None:

@@ -127,3 +127,19 @@ def test_convokit_keeps_the_chain_of_replies(talk):
     assert named == said(talk.utterances) * 2
     assert len({line["id"] for line in lines}) == len(lines)
     assert sum(line["reply-to"] is None for line in lines) == 2
+
+
+MUSIC = Transcript(
+    (Utterance("Hello.", "Jane", 0, 1), Utterance("Thanks for watching.", None, 2, 3, spoken=False))
+)
+
+
+@pytest.mark.parametrize("name", ["stm", "seglst", "textgrid"])
+def test_a_row_with_no_speaker_keeps_its_words(name):
+    assert said(written(output_format(name), MUSIC).document.rows) == said(MUSIC.utterances)
+
+
+def test_convokit_keeps_such_a_row_and_rttm_says_that_it_cannot(caplog):
+    assert "Thanks for watching." in output_format("convokit").write([MUSIC])["utterances.jsonl"]
+    assert len(output_format("rttm").write([MUSIC]).splitlines()) == 1
+    assert "leaves out its 1 row(s) with no speaker" in caplog.text

@@ -88,3 +88,36 @@ def test_an_ass_event_with_two_speakers_names_both():
 def test_a_file_cut_off_in_a_cue_is_refused(ending):
     with pytest.raises(InputError, match=r"truncated|cut off"):
         rows_of(srt("One.", "Two.") + ending, "talk.srt")
+
+
+def test_only_the_tags_that_players_know_are_markup():
+    cues = ('<font color="red"><I>So</I></font> <inaudible>.', "<i think> No.", "<laughs>")
+
+    assert [(row.text, row.spoken) for row in rows_of(srt(*cues))] == [
+        ("So <inaudible>.", True),
+        ("<i think> No.", True),
+        ("<laughs>", False),
+    ]
+
+
+@pytest.mark.parametrize("lit", ["<u>{}</u>", '<font color="#00ff00">{}</font>'])
+def test_a_sentence_shown_for_each_highlighted_word_is_read_once(lit):
+    no, way = lit.format("No"), lit.format("way.")
+    text = srt(f"{no} way.", "No way.", f"No {way}", f"{no} way.", f"No {way}")
+    file = parse(text)
+
+    output = file.render(with_names(file, "ANN", "BO"))
+
+    assert [(row.text, row.word_times_s) for row in file.document.rows] == [
+        ("No way.", ((0, 2), (4, 6))),
+        ("No way.", ((6, 8), (8, 10))),
+    ]
+    assert (output.count("ANN: "), output.count("BO: ")) == (3, 2)
+    assert output.replace("ANN: ", "").replace("BO: ", "") == text
+
+
+def test_whisper_cpps_unsure_speaker_is_a_missing_one():
+    file = parse(srt("(speaker 0) Where?", "(speaker ?) Leeds."))
+
+    assert said(file.document.rows) == [("speaker 0", "Where?"), (None, "Leeds.")]
+    assert file.render(with_names(file, "BO")) == srt("(speaker 0) Where?", "BO: Leeds.")

@@ -67,3 +67,33 @@ def test_a_workbook_keeps_its_other_sheets_and_formulas():
 
     assert output.worksheets[0]["A1"].value == "=1+1"
     assert list(output["Talk"].values)[3:] == [("Jane", "Where?"), ("Andy", "Leeds.")]
+
+
+def test_a_time_that_cannot_be_read_is_pointed_out(caplog):
+    rows_of(CLEAN.replace("3.25", "soon"), "talk.csv")
+    rows_of("from,text\nAnn,Hello.\n", "mail.csv")
+
+    (message,) = caplog.messages
+    assert "column \"end\" are not read as times, such as 'soon' in row 3" in message
+
+
+@pytest.mark.parametrize("name", ["talk.csv", "talk"])
+def test_a_cue_in_a_cell_makes_no_subtitle_file(name):
+    cue = "1\n00:00:01,000 --> 00:00:02,000\nHello."
+
+    assert said(rows_of(f'speaker,text\nNan,"{cue}"\nnan,Hi.\n', name)) == [
+        ("Nan", cue),
+        (None, "Hi."),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "starts"),
+    [
+        ("Start Time,Text\n00:00:01:00,Where?\n00:00:02:20,Leeds.\n", [1, 2.8]),
+        ("Timestamp,Text\n0:01,Where?\n0:03,Leeds.\n", [1, 3]),
+        ("Time,Text\n12:59,Where?\n1:00,Leeds.\n", [None, None]),
+    ],
+)
+def test_timecodes_and_a_bare_time_column(table, starts):
+    assert [row.start_s for row in rows_of(table, "talk.csv")] == starts

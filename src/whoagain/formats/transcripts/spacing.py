@@ -27,7 +27,7 @@ _UNSPACED_OR_MARK = re.compile(f"[{_LETTERS}\u3001-\u303f\u30fc\uff01-\uff20]")
 _THAI_LETTER = re.compile(f"[{_THAI}]")
 _BLANK_WORD = re.compile(r"\S+")
 _WORD = re.compile(
-    rf"[^\s\w]*+(?:{_THAI_SYLLABLE}|[{_LETTERS}][{_SMALL_KANA}]*)[^\s\w{_OPENERS}]*"
+    rf"[^\s\w{_LETTERS}]*+(?:{_THAI_SYLLABLE}|[{_LETTERS}][{_SMALL_KANA}]*)[^\s\w{_OPENERS}]*"
     rf"|[^\s{_LETTERS}]+"
 )
 
