@@ -22,7 +22,7 @@ from whoagain.linking.roles import Roles
 from whoagain.records import Embedding, Speaker
 from whoagain.store.deduplication import incoming_calls
 from whoagain.store.encoder import adopt
-from whoagain.store.relinking import Snapshot
+from whoagain.store.snapshots import Snapshot
 from whoagain.store.store import Store
 from whoagain.store.writing import write_calls
 

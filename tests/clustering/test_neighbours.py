@@ -25,3 +25,16 @@ def test_too_few_vectors_are_repeated_and_none_is_made_up():
 
     assert found.tolist()[1][::4] == [1, 1]
     assert set(found.ravel()) == {0, 1, 2}
+
+
+def test_an_overwritten_code_is_gone_and_its_neighbours_in_the_block_are_not():
+    vectors = np.random.default_rng(0).normal(size=(1100, 127)).astype(np.float32)
+    index, items = NeighbourIndex(vectors[:1000], cells=False), np.arange(0, 1100, 3)
+    now = vectors.copy()
+    now[items] = np.random.default_rng(1).normal(size=(len(items), 127))
+
+    index.put(items, now[items])
+
+    present = np.union1d(np.arange(1000), items)
+    assert index.nearest(now[present], 1)[:, 0].tolist() == present.tolist()
+    assert (index.nearest(vectors[items], 1)[:, 0] == items).mean() < 0.01

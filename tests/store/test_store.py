@@ -16,8 +16,8 @@ from whoagain.records import Embedding
 from whoagain.store.db.database import Database
 from whoagain.store.db.rows import read_settings
 from whoagain.store.encoder import calibration_of
+from whoagain.store.identities import Identity, assign_ids
 from whoagain.store.queries import NotStoredError
-from whoagain.store.relinking import Identity, assign_ids
 from whoagain.store.store import Policy, Store
 
 MODEL = load_voice_model("builtin")
@@ -304,8 +304,12 @@ def test_threads_share_a_store(filled):
 
 def test_a_merged_id_follows_its_calls_and_comes_back():
     identities = {1: Identity(), 2: Identity(), 3: Identity(merged_into=2, anchor=99)}
-    ids, identities = assign_ids({10: 0, 11: 0, 12: 0}, {10: 1, 11: 1, 12: 2}, identities, {}, {})
+    ids, identities = assign_ids(
+        {10: 0, 11: 0, 12: 0}, {10: 1, 11: 1, 12: 2}, identities, {}, {}, 4
+    )
     assert (ids, identities[2].merged_into, identities[3].merged_into) == ({0: 1}, 1, 1)
 
-    ids, _ = assign_ids({10: 5, 11: 5, 12: 6}, dict.fromkeys((10, 11, 12), 1), identities, {}, {})
+    ids, _ = assign_ids(
+        {10: 5, 11: 5, 12: 6}, dict.fromkeys((10, 11, 12), 1), identities, {}, {}, 4
+    )
     assert ids == {5: 1, 6: 2}

@@ -1,5 +1,7 @@
 """Nearest neighbours by inner product: among many vectors, with product quantisation (faiss)."""
 
+from typing import Any
+
 import numpy as np
 
 from whoagain.arrays import Floats, Integers
@@ -51,7 +53,23 @@ class NeighbourIndex:
         index.train(_even(vectors[sample] if training is None else training))
         for run in runs(len(order), _RUN_ITEMS):
             index.add(_even(vectors[order[run]]))
-        self._index, self._order = index, order
+        self._index, self._order, self._places = index, order, np.argsort(order)
+
+    def put(self, items: Integers, vectors: Floats) -> None:
+        """Overwrite these items' codes, or add them. Only an index without cells can."""
+        import faiss
+
+        index: Any = self._index  # its stubs lack the packer
+        if len(new := np.arange(len(self._order), items.max() + 1)):
+            index.add(np.zeros((len(new), index.d), np.float32))
+            self._order, self._places = np.append(self._order, new), np.append(self._places, new)
+        packer, codes = index.get_CodePacker(), index.pq.compute_codes(_even(vectors))
+        packer.this.own(True)  # or Python would never free it
+        blocks = faiss.rev_swig_ptr(index.codes.data(), index.codes.size())
+        blocks = blocks.reshape(-1, packer.block_size)
+        for place, code in zip(self._places[items].tolist(), codes, strict=True):
+            block, offset = divmod(place, packer.nvec)
+            packer.pack_1(code, offset, blocks[block : block + 1])
 
     def nearest(self, queries: Floats, count: int) -> Integers:
         """(queries, count). Where too few are found, the nearest is repeated."""

@@ -40,12 +40,15 @@ def some_of(names: Sequence[str]) -> str:
 
 
 def warn_of_agents(
-    rows: Iterable[LinkedCall], caller_alone: bool, among: Collection[str | None] | None = None
+    rows: Iterable[LinkedCall],
+    caller_alone: bool,
+    among: Collection[str | None] | None = None,
+    total: int | None = None,
 ) -> None:
     """Where no second party was heard, only the pattern of their calls can betray an agent.
 
     `caller_alone` is the user's word that the recordings hold nobody else. Given `among`,
-    only those callers are named.
+    only those callers are named. `total` counts all the calls, if `rows` are only some.
     """
     by_caller = defaultdict(list)
     for row in rows:
@@ -55,7 +58,7 @@ def warn_of_agents(
         caller: 0 if caller_alone else sum(row.agent is None for row in own)
         for caller, own in by_caller.items()
     }
-    half = sum(map(len, by_caller.values())) / 2
+    half = (total or sum(map(len, by_caller.values()))) / 2
     is_busy = sum(calls for calls in unopposed.values() if calls >= AGENTS.busy_calls) > half
 
     def is_suspect(caller: str) -> bool:

@@ -23,9 +23,26 @@ from whoagain.records import Call, Embedding
 from whoagain.scoring.calibration import Calibration, estimate_log_prior, fair_sample
 from whoagain.scoring.context_evidence import Agreement, context_signals
 from whoagain.scoring.normalisation import NormalisedEmbeddings, Normaliser, stacked
+from whoagain.scoring.search import CallerSearch
 
 _RUN_PAIRS = 65_536
 _SAMPLE_CALLS = 1000
+_STRANGER_CALLS = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    """What the `calls` of a linked archive teach, so that a few can be linked as if among all.
+
+    `context` has each signal's log ratios by level. `strangers` are cosines of calls and callers.
+    """
+
+    calls: int
+    normaliser: Normaliser
+    calibration: Calibration
+    context: Mapping[str, Floats]
+    log_prior: float
+    strangers: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +50,7 @@ class PairEvidence:
     """All that is known of whether two calls have one caller, as log likelihood ratios.
 
     `calibration` is adapted to these voices, and `pairs` (2, n) are the candidates for a link.
+    If the calls are only part of an `archive`, that stands for the rest.
     """
 
     voices: NormalisedEmbeddings
@@ -41,10 +59,11 @@ class PairEvidence:
     pairs: Integers
     context: Mapping[str, PairScores] = field(default_factory=dict)
     constraints: LinkConstraints | None = None
+    archive: Adaptation | None = None
 
     @property
     def is_large(self) -> bool:
-        return len(self.voices.vectors) > neighbours.EXACT_ITEMS
+        return bool(self.archive) or len(self.voices.vectors) > neighbours.EXACT_ITEMS
 
     def total(self, rows: Integers, columns: Integers) -> Floats:
         ratios = self.voices[rows].log_ratios(self.voices[columns], self.calibration)
@@ -62,8 +81,13 @@ class PairEvidence:
 
     @cached_property
     def log_prior(self) -> float:
+        return (
+            self.archive.log_prior if self.archive else self.prior_among(len(self.voices.vectors))
+        )
+
+    def prior_among(self, calls: int) -> float:
         ratios = self.total(self.sample, self.sample)[np.triu_indices(len(self.sample), 1)]
-        return estimate_log_prior(ratios, len(self.voices.vectors))
+        return estimate_log_prior(ratios, calls)
 
     def linkage(self) -> CentroidLinkage:
         linkage = CentroidLinkage(
@@ -108,16 +132,59 @@ def cluster_callers(
     false_link_rate: float,
     calls: Sequence[Call] = (),
     constraints: LinkConstraints | None = None,
+    archive: Adaptation | None = None,
 ) -> tuple[Integers, PairEvidence]:
-    """A caller number for each embedding. `calls`, one for each, add their context to the voice."""
-    evidence, guess = adapted_evidence(embeddings, calibration)
+    """A caller number for each embedding. `calls`, one for each, add their context to the voice.
+
+    The scoring adapts to these embeddings, unless they are part of an `archive`.
+    """
+    if archive:
+        voices, sample = archive.normaliser.applied(embeddings), np.arange(len(embeddings))
+        pairs = voice_pairs(voices.vectors)
+        evidence = PairEvidence(voices, archive.calibration, sample, pairs, archive=archive)
+        guess = _guesses(evidence)[1] if calls else sample
+    else:
+        evidence, guess = adapted_evidence(embeddings, calibration)
     signals = context_signals(calls, guess) if calls else {}
-    context = {name: _weigh(each, guess, evidence.sample) for name, each in signals.items()}
+    context = {
+        name: _scores(each, archive.context.get(name, np.array([0, *each.expected])))
+        if archive
+        else _scores(each, each.log_ratios(guess, evidence.sample))
+        for name, each in signals.items()
+    }
     keys = (each.keys for each in signals.values() if each.keys is not None)
     shared = [key_pairs(each, evidence.voices.vectors[:, 0]) for each in keys]
     pairs = distinct_pairs(np.hstack([evidence.pairs, *shared]), len(embeddings))
     evidence = replace(evidence, pairs=pairs, context=context, constraints=constraints)
     return linked(evidence, false_link_rate), evidence
+
+
+def adaptation(
+    embeddings: Sequence[Embedding],
+    calls: Sequence[Call],
+    groups: Integers,
+    fair: Integers,
+    search: CallerSearch,
+    archive_calls: int,
+) -> Adaptation:
+    """From a sample of a linked archive: a `fair` one of its calls, and some repeat callers' calls.
+
+    `groups` are their callers in `search`, which has adapted to the whole archive.
+    """
+    signals = context_signals(calls, groups)
+    ratios = {name: each.log_ratios(groups, fair) for name, each in signals.items()}
+    context = {name: _scores(each, ratios[name]) for name, each in signals.items()}
+    voices, no_pairs = search.normaliser.applied(embeddings), np.empty((2, 0), int)
+    evidence = PairEvidence(voices, search.calibration, fair, no_pairs, context)
+    some = fair[:: len(fair) // _STRANGER_CALLS + 1]
+    cosines = voices.vectors[some] @ search.profiles.vectors[groups[some]].T
+    strangers, log_prior = (
+        cosines[groups[some, None] != groups[some]],
+        evidence.prior_among(archive_calls),
+    )
+    return Adaptation(
+        archive_calls, search.normaliser, search.calibration, ratios, log_prior, strangers
+    )
 
 
 def linked(evidence: PairEvidence, false_link_rate: float) -> Integers:
@@ -181,6 +248,6 @@ def near_groups(embeddings: Sequence[Embedding], cosine: float) -> Integers:
     return average_linkage(raw, cosine)
 
 
-def _weigh(signal: Agreement, groups: Integers, sample: Integers) -> PairScores:
-    ratios = signal.log_ratios(groups, sample).astype(np.float32)
+def _scores(signal: Agreement, log_ratios: Floats) -> PairScores:
+    ratios = log_ratios.astype(np.float32)
     return lambda rows, columns: ratios[signal.levels(rows, columns)]

@@ -111,9 +111,14 @@ def _unlisted_log_odds(
     groups: Integers, evidence: PairEvidence, profiles: NormalisedEmbeddings
 ) -> Floats:
     """From the scores that some calls have against all the callers, less the likely rivals'."""
-    items, strangers = np.arange(len(groups)), evidence.sample[::_STRANGER_STEP]
-    cosines = evidence.voices.vectors[strangers] @ profiles.vectors.T
-    cosines[np.arange(len(strangers)), groups[strangers]] = -1
+    items = np.arange(len(groups))
+    if archive := evidence.archive:
+        calls, cosines = max(archive.calls, len(groups)), archive.strangers
+        strangers: Integers = np.unique(groups, return_index=True)[1]
+    else:
+        calls, strangers = len(groups), evidence.sample[::_STRANGER_STEP]
+        cosines = evidence.voices.vectors[strangers] @ profiles.vectors.T
+        cosines[np.arange(len(strangers)), groups[strangers]] = -1
     counts, edges = np.histogram(cosines, _COSINE_BINS, (-1, 1))
     middles, shares = (edges[1:] + edges[:-1])[counts > 0] / 2, counts[counts > 0] / cosines.size
     duration_term = evidence.voices.duration_term + profiles.duration_term[groups].mean()
@@ -121,7 +126,7 @@ def _unlisted_log_odds(
     intercepts, slopes = evidence.calibration.line(steps[:, None])
     each = np.minimum(evidence.log_prior + intercepts + slopes * middles, LINKAGE.rival_log_odds)
     log_odds: Floats = np.interp(duration_term, steps, logsumexp(each, axis=1, b=shares))
-    log_odds += np.log(np.maximum(len(groups) - np.bincount(groups)[groups], 1))
+    log_odds += np.log(np.maximum(calls - np.bincount(groups)[groups], 1))
     for signal in evidence.context.values():
         for run in runs(len(groups), _RUN_CALLS * _STRANGER_STEP):
             log_odds[run] += np.median(signal(items[run], strangers), axis=1)

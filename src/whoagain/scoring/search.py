@@ -1,7 +1,7 @@
 """Which of the known callers one voice belongs to, if any."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,9 @@ EXACT_CALLERS = 20_000  # among more, a voice is compared only with a shortlist
 
 _REFITTED_CALLS = 300  # among more, a fit for each voice costs more, and changes less
 _SHORTLIST_CALLERS = 400
+_SHORTLIST_A_NEIGHBOUR = 8
 _SAMPLED_CALLERS = 1000
+_SPARE_PART = 8  # of the profiles, left blank for new callers so that few of them cost a copy
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,10 @@ class Finding:
 
 
 class CallerSearch:
-    """`groups` has the caller of each embedding. Nothing changes it once it is built."""
+    """`groups` has the caller of each embedding, numbered from 0.
+
+    Profiles can be changed in place. The adaptation stays that of the first embeddings.
+    """
 
     def __init__(
         self,
@@ -54,17 +59,43 @@ class CallerSearch:
         repeats = float(
             np.clip(1 - (len(calls) + 1) / (len(embeddings) + 2), *DECISION.repeat_share)
         )
-        self.log_priors: Floats = np.log(repeats / (1 - repeats) * calls / len(embeddings))
+        self._odds_a_call = repeats / (1 - repeats) / len(embeddings)
+        self.log_priors: Floats = np.log(self._odds_a_call * calls)
         self._few = (embeddings, groups) if len(embeddings) <= _REFITTED_CALLS else None
         self._shortlist = None
         if len(calls) > EXACT_CALLERS:
             self._shortlist = _Shortlist(self.profiles, self.log_priors, self.calibration)
 
+    def put(self, embeddings: Sequence[Embedding], groups: Integers, are_candidates: bool) -> None:
+        """These are now all the calls of their callers. Only `nearest` finds a non-candidate."""
+        own, places, calls = np.unique(groups, return_inverse=True, return_counts=True)
+        profiles = self.normaliser.applied(embeddings).profiles(places)
+        log_priors = np.where(are_candidates, np.log(self._odds_a_call * calls), -np.inf)
+        self._overwrite(own, profiles, log_priors)
+
+    def erase(self, groups: Integers) -> None:
+        blank = self.profiles[groups]
+        blank.vectors[:], blank.duration_term[:] = 0, 1
+        self._overwrite(groups, blank, np.full(len(groups), -np.inf))
+
+    def nearest(self, voices: NormalisedEmbeddings, count: int) -> Integers:
+        """The callers that are among the `count` nearest to any of the voices."""
+        vectors = self.profiles.vectors
+        if self._shortlist:
+            listed = self._shortlist.of(voices.vectors, _SHORTLIST_A_NEIGHBOUR * count)
+            cosines = np.einsum("ij,ikj->ik", voices.vectors, vectors[listed])
+        else:
+            listed, cosines = np.arange(len(vectors))[None], voices.vectors @ vectors.T
+        places = np.argpartition(-cosines, min(count, cosines.shape[1]) - 1)[:, :count]
+        return np.unique(np.take_along_axis(listed, places, axis=1))
+
     def find(self, embedding: Embedding, false_link_rate: float) -> Finding:
         voice, profiles, calibration = self._prepared(embedding)
         if self._shortlist:
-            groups, unlisted = self._shortlist.of(voice)
-            profiles = profiles[groups]
+            groups = np.unique(self._shortlist.of(voice.vectors, _SHORTLIST_CALLERS))
+            others, log_count = self._shortlist.others(groups)
+            each = self.log_priors[others] + voice.log_ratios(profiles[others], calibration)[0]
+            profiles, unlisted = profiles[groups], np.logaddexp.reduce(each) + log_count
         else:
             groups, unlisted = np.arange(len(self.log_priors)), -np.inf
         ratios = voice.log_ratios(profiles, calibration)[0]
@@ -78,9 +109,26 @@ class CallerSearch:
         posteriors, log_priors = found.posteriors[0].tolist(), self.log_priors[groups]
         matches = tuple(
             Match(int(groups[n]), posteriors[n], float(log_priors[n]), float(ratios[n]))
-            for n in order
+            for n in order[np.isfinite(log_odds[order])]
         )
         return Finding(found.answer(0), posteriors[NEW], matches)
+
+    def _overwrite(
+        self, groups: Integers, profiles: NormalisedEmbeddings, log_priors: Floats
+    ) -> None:
+        if (lacking := groups.max() + 1 - len(self.log_priors)) > 0:
+            room = (0, lacking + len(self.log_priors) // _SPARE_PART)
+            self.log_priors = np.pad(self.log_priors, room, constant_values=-np.inf)
+            self.profiles = replace(
+                self.profiles,
+                vectors=np.pad(self.profiles.vectors, (room, (0, 0))),
+                duration_term=np.pad(self.profiles.duration_term, room, constant_values=1),
+            )
+        self.profiles.vectors[groups] = profiles.vectors
+        self.profiles.duration_term[groups] = profiles.duration_term
+        self.log_priors[groups], self._few = log_priors, None
+        if self._shortlist:
+            self._shortlist.put(groups, profiles, log_priors)
 
     def _prepared(
         self, embedding: Embedding
@@ -116,27 +164,32 @@ class _Shortlist:
     def __init__(
         self, profiles: NormalisedEmbeddings, log_priors: Floats, calibration: Calibration
     ) -> None:
-        intercepts, slopes = calibration.line(
-            profiles.duration_term + profiles.duration_term.mean()
-        )
-        offsets = intercepts + log_priors
-        # With a further column, the product is the log odds, so frequent callers are not missed.
-        vectors = np.empty((len(offsets), profiles.vectors.shape[1] + 1), np.float32)
-        np.multiply(profiles.vectors, slopes[:, None], out=vectors[:, :-1])
-        vectors[:, -1] = offsets
+        self._calibration, self._least_log_prior = calibration, log_priors.min()
+        self._duration_term = profiles.duration_term.mean()
+        vectors = self._scaled(profiles, log_priors)
+        offsets = vectors[:, -1]
         self._step = -(-len(offsets) // _SAMPLED_CALLERS)
         self._sample = np.argsort(offsets, kind="stable")[self._step // 2 :: self._step]
         # Frequent callers are too rare to get a code of their own from a fair sample.
         training = vectors[self._sample]
         training[:, -1] = np.linspace(offsets.min(), offsets.max(), len(training))
         self._index = NeighbourIndex(vectors, cells=False, training=training)
-        self._others, self._log_priors = profiles[self._sample], log_priors[self._sample]
-        self._calibration = calibration
 
-    def of(self, voice: NormalisedEmbeddings) -> tuple[Integers, float]:
-        """Also the log odds that it is any of the other callers, estimated from a sample."""
-        query = np.append(voice.vectors, np.float32(1))[None]
-        groups = np.unique(self._index.nearest(query, _SHORTLIST_CALLERS))
-        log_odds = self._log_priors + voice.log_ratios(self._others, self._calibration)[0]
-        others = log_odds[~np.isin(self._sample, groups)]
-        return groups, float(np.logaddexp.reduce(others) + np.log(self._step))
+    def put(self, groups: Integers, profiles: NormalisedEmbeddings, log_priors: Floats) -> None:
+        self._index.put(groups, self._scaled(profiles, log_priors))
+
+    def of(self, vectors: Floats, count: int) -> Integers:
+        """(voices, count)."""
+        return self._index.nearest(np.pad(vectors, ((0, 0), (0, 1)), constant_values=1), count)
+
+    def others(self, listed: Integers) -> tuple[Integers, float]:
+        """A sample of the other callers, and the log of how many each stands for."""
+        return self._sample[~np.isin(self._sample, listed)], float(np.log(self._step))
+
+    def _scaled(self, profiles: NormalisedEmbeddings, log_priors: Floats) -> Floats:
+        """With a further column, the product is the log odds: frequent callers are not missed."""
+        intercepts, slopes = self._calibration.line(profiles.duration_term + self._duration_term)
+        vectors = np.empty((len(slopes), profiles.vectors.shape[1] + 1), np.float32)
+        np.multiply(profiles.vectors, slopes[:, None], out=vectors[:, :-1])
+        vectors[:, -1] = intercepts + np.maximum(log_priors, self._least_log_prior)
+        return vectors

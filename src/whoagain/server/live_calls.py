@@ -60,6 +60,7 @@ class LiveCalls:
         self._ignored = [*map(fingerprint_of, service.options.ignore)]
         self._prompts = self._read_prompts()
         load_vad()  # so that the first call does not wait for it
+        store.warm()
         self._calls: dict[str, LiveCall] = {}
         metrics.live_calls.set_function(self._in_progress)
         metrics.live_spooled.set_function(lambda: len(spool or ()))

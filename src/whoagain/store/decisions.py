@@ -15,6 +15,7 @@ from whoagain.parameters import REVIEW
 from whoagain.store.db import audit
 from whoagain.store.db.rows import CallRow, calls_with, mark_changed
 from whoagain.store.db.schema import callers, calls, decided_calls, decisions
+from whoagain.store.index import CallerIndex
 from whoagain.store.queries import (
     NotStoredError,
     StoredCall,
@@ -68,24 +69,30 @@ def read_decisions(db: Connection, *conditions: ColumnElement[bool]) -> list[Dec
     ]
 
 
-def pair(db: Connection, actor: str, first: CallRow, second: CallRow, same: bool) -> Decision:
+def pair(
+    db: Connection, index: CallerIndex, actor: str, first: CallRow, second: CallRow, same: bool
+) -> Decision:
     if first.whole == second.whole:
         raise UsageError("these are one call; give two")
     if same:
-        return _decide(db, actor, "same", [first, second])
-    return _decide(db, actor, "different", [first], [second])
+        return _decide(db, index, actor, "same", [first, second])
+    return _decide(db, index, actor, "different", [first], [second])
 
 
-def merge(db: Connection, actor: str, kept: int, others: Sequence[int]) -> Decision:
+def merge(
+    db: Connection, index: CallerIndex, actor: str, kept: int, others: Sequence[int]
+) -> Decision:
     if not (merged := set(others) - {kept}):
         raise UsageError(f"that is {caller_id(kept)} already; a merge needs two callers")
     rows = [row for id_ in (kept, *sorted(merged)) for row in _voiced_rows(db, id_)]
     # A name goes with its id, so a named caller is not merged away into one with no name.
     kept = next((id_ for id_ in (kept, *others) if _name_of(db, id_)), kept)
-    return _decide(db, actor, "merge", rows, caller=kept)
+    return _decide(db, index, actor, "merge", rows, caller=kept)
 
 
-def split(db: Connection, actor: str, caller: int, leaving: Sequence[CallRow]) -> Decision:
+def split(
+    db: Connection, index: CallerIndex, actor: str, caller: int, leaving: Sequence[CallRow]
+) -> Decision:
     own = _voiced_rows(db, caller)
     wholes, theirs = {row.whole for row in leaving}, {row.whole for row in own}
     if stray := next((row for row in leaving if row.whole not in theirs), None):
@@ -93,7 +100,9 @@ def split(db: Connection, actor: str, caller: int, leaving: Sequence[CallRow]) -
     if not wholes or wholes == theirs:
         raise UsageError("a split needs calls that leave the caller, and calls that stay")
     staying = [row for row in own if row.whole not in wholes]
-    return _decide(db, actor, "split", [r for r in own if r.whole in wholes], staying, caller)
+    return _decide(
+        db, index, actor, "split", [r for r in own if r.whole in wholes], staying, caller
+    )
 
 
 def give_name(db: Connection, actor: str, caller: int, name: str | None) -> Decision:
@@ -105,7 +114,7 @@ def give_name(db: Connection, actor: str, caller: int, name: str | None) -> Deci
     return read_decisions(db, decisions.c.id == number)[0]
 
 
-def undo(db: Connection, actor: str, number: int | None) -> Decision:
+def undo(db: Connection, index: CallerIndex, actor: str, number: int | None) -> Decision:
     """The decision with that number, or else the latest that stands."""
     standing = select(decisions).where(_STANDS).order_by(decisions.c.id.desc())
     if number is not None:
@@ -117,13 +126,15 @@ def undo(db: Connection, actor: str, number: int | None) -> Decision:
     if row.kind == "name":
         _refresh_name(db, row.caller)
     else:
-        before = db.execute(select(decided_calls).where(decided_calls.c.decision == row.id))
-        relink(db, {each.call: each.caller for each in before})
+        before = db.execute(select(decided_calls).where(decided_calls.c.decision == row.id)).all()
+        wishes = {each.call: each.caller for each in before if each.caller}
+        _relink(db, index, calls_with(db, "id", (each.call for each in before)), wishes)
     return read_decisions(db, decisions.c.id == row.id)[0]
 
 
 def _decide(
     db: Connection,
+    index: CallerIndex,
     actor: str,
     kind: str,
     together: Sequence[CallRow],
@@ -136,8 +147,17 @@ def _decide(
     number = _record(db, actor, kind, caller)
     values = [{"call": row.id, "side": side, "caller": row.caller} for side, row in sides]
     db.execute(insert(decided_calls).values(decision=number), values)
-    relink(db, {row.id: caller for row in apart or together} if caller else None)
+    wishes = {row.id: caller for row in apart or together} if caller else {}
+    _relink(db, index, [*together, *apart], wishes)
     return read_decisions(db, decisions.c.id == number)[0]
+
+
+def _relink(
+    db: Connection, index: CallerIndex, rows: Sequence[CallRow], wishes: Mapping[int, int]
+) -> None:
+    # Even if nothing moves: a link that is under way has not seen this decision.
+    mark_changed(db, (row.caller for row in rows))
+    relink(db, index, (), [row.id for row in rows], wishes)
 
 
 def _voiced_rows(db: Connection, caller: int) -> list[CallRow]:
@@ -164,8 +184,8 @@ def _refresh_name(db: Connection, caller: int) -> None:
     standing = _STANDS, decisions.c.kind == "name"
     latest = select(decisions.c.name).where(decisions.c.caller == caller, *standing)
     name = db.scalar(latest.order_by(-decisions.c.id).limit(1))
-    db.execute(update(callers).where(callers.c.id == caller).values(name=name))
-    mark_changed(db, [caller])
+    named = update(callers).where(callers.c.id == caller).values(name=name)
+    mark_changed(db, [caller, db.scalar(named.returning(callers.c.merged_into))])
 
 
 @dataclass(frozen=True)

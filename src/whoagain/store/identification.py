@@ -1,24 +1,22 @@
-"""Every caller's profile, to compare one voice with. It is derived, and never stored."""
-
-from __future__ import annotations
+"""Whose voice this is, among a store's callers."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 
-import numpy as np
+from sqlalchemy import Connection
 
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.linking.result import caller_id
 from whoagain.parameters import DECISION
 from whoagain.records import Call, Embedding
 from whoagain.scoring.decision import Answer
-from whoagain.scoring.normalisation import Normaliser
-from whoagain.scoring.search import CallerSearch, Match
-from whoagain.store.encoder import calibration_of
-from whoagain.store.queries import StoredCall
-from whoagain.store.relinking import Snapshot
-
-_READAPT_GROWTH = 1.5
+from whoagain.store import watch_list
+from whoagain.store.db.rows import read_settings
+from whoagain.store.db.schema import callers
+from whoagain.store.encoder import check_encoder
+from whoagain.store.identities import read_identities
+from whoagain.store.index import CallerIndex
+from whoagain.store.queries import StoredCall, read_callers
 
 
 @dataclass(frozen=True)
@@ -75,71 +73,30 @@ def with_flags(found: Identification, reasons: Mapping[str, str]) -> Identificat
     return replace(found, candidates=candidates, watch=next(filter(None, likely), None))
 
 
-class CallerIndex:
-    """The callers of one snapshot of a store. Nothing changes it once it is built."""
-
-    def __init__(self, snapshot: Snapshot, earlier: CallerIndex | None = None) -> None:
-        self.settings = snapshot.settings
-        owners = _enrolled(snapshot)
-        ids, groups = np.unique(np.array([*owners.values()], int), return_inverse=True)
-        self._ids: list[int] = ids.tolist()
-        self._names = [snapshot.identities[id_].name for id_ in self._ids]
-        self._adapted_to = 0
-        if not owners:
-            return
-        embeddings = [snapshot.embeddings[row] for row in owners]
-        self._search: CallerSearch
-        if earlier and earlier._suits(snapshot, len(embeddings)):
-            normaliser, self._adapted_to = earlier._search.normaliser, earlier._adapted_to
-        else:
-            normaliser, self._adapted_to = (
-                Normaliser.fitted(embeddings, groups, groups),
-                len(embeddings),
-            )
-        self._search = CallerSearch(embeddings, groups, normaliser, calibration_of(self.settings))
-
-    def _suits(self, snapshot: Snapshot, voices: int) -> bool:
-        same_era = self.settings.era == snapshot.settings.era
-        return same_era and voices < _READAPT_GROWTH * self._adapted_to
-
-    def identify(self, voice: Embedding, false_link_rate: float | None = None) -> Identification:
-        if not self._ids:
-            return Identification("new", 1.0, speech_s=voice.speech_s)
-        rate = false_link_rate or self.settings.false_link_rate or DEFAULT_FALSE_LINK_RATE
-        found = self._search.find(voice, rate)
-        candidates = tuple(map(self._candidate, found.matches))
-        best = candidates[0]
-        probability = round(found.new_probability, 3) if found.answer == "new" else best.probability
-        caller, name = (best.caller, best.name) if found.answer == "known" else (None, None)
-        return Identification(
-            found.answer, probability, caller, name, candidates, speech_s=voice.speech_s
-        )
-
-    def _candidate(self, match: Match) -> Candidate:
-        return Candidate(
-            caller_id(self._ids[match.group]),
-            self._names[match.group],
+def identify(
+    db: Connection, index: CallerIndex, voice: Embedding, false_link_rate: float | None = None
+) -> Identification:
+    settings = read_settings(db)
+    check_encoder(settings, voice.encoder)
+    rate = false_link_rate or settings.false_link_rate or DEFAULT_FALSE_LINK_RATE
+    if not (result := index.find(voice, rate)):
+        return Identification("new", 1.0, speech_s=voice.speech_s)
+    found, ids = result
+    names = {id_: each.name for id_, each in read_identities(db, callers.c.id.in_(ids)).items()}
+    candidates = tuple(
+        Candidate(
+            caller_id(id_),
+            names.get(id_),
             round(match.probability, 3),
             {"prior": round(match.log_prior, 2), "voice": round(match.log_ratio, 2)},
         )
-
-
-def _enrolled(snapshot: Snapshot) -> dict[int, int]:
-    """The caller of each row that may shape a profile.
-
-    A provisional match does not, until a link has confirmed it. Nor does an unsure call, which
-    would compete with the caller that it may belong to, unless somebody has named it.
-    """
-    rows = {row.id: row for row in snapshot.rows}
-    linked = {row.caller for row in snapshot.rows if not row.provisional}
-    first: dict[int, int] = {}
-    return {
-        row.id: row.caller
-        for row in map(rows.__getitem__, snapshot.voices())
-        if row.caller
-        and (not row.maybe_caller or snapshot.identities[row.caller].name)
-        and (
-            not row.provisional
-            or (row.caller not in linked and first.setdefault(row.caller, row.id) == row.id)
-        )
-    }
+        for id_, match in zip(ids, found.matches, strict=True)
+    )
+    best = candidates[0]
+    probability = round(found.new_probability, 3) if found.answer == "new" else best.probability
+    answer = Identification(found.answer, probability, None, None, candidates, (), voice.speech_s)
+    if found.answer == "known":
+        # Another thread may have brought the index past `db`, which then lacks the newest callers.
+        history = tuple(row for each in read_callers(db, ids[0]) for row in each.calls)
+        answer = replace(answer, caller=best.caller, name=best.name, history=history)
+    return with_flags(answer, watch_list.reasons(db, (each.caller for each in candidates)))

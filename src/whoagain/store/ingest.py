@@ -23,6 +23,7 @@ from whoagain.store.db import audit
 from whoagain.store.db.database import Database
 from whoagain.store.db.hashes import as_stored
 from whoagain.store.db.rows import (
+    calls_with,
     mark_changed,
     read_calls,
     read_settings,
@@ -38,8 +39,10 @@ from whoagain.store.deduplication import (
 )
 from whoagain.store.history import Historian
 from whoagain.store.identification import Identification
+from whoagain.store.identities import next_id
+from whoagain.store.index import IndexCache, is_small
 from whoagain.store.options import Reading, flags, keep_linking, keep_reading
-from whoagain.store.queries import find_caller, stored_calls, with_legs
+from whoagain.store.queries import find_caller, stored_calls, with_callers, with_legs
 from whoagain.store.relinking import relink_if_due
 from whoagain.store.writing import write_calls
 
@@ -89,7 +92,7 @@ class Ingest:
 
 
 def import_calls(
-    database: Database,
+    indexes: IndexCache,
     historian: Historian,
     given: Sequence[Call],
     options: LinkOptions,
@@ -97,6 +100,7 @@ def import_calls(
     readmit: bool,
     progress: Progress | None,
 ) -> Linking:
+    database = indexes.database
     with database.reading() as db:
         settings = read_settings(db)
     model, voice_model = encoder.load(encoder.chosen(options.voice_model, settings))
@@ -133,7 +137,7 @@ def import_calls(
                 some_of([each.call.id for each in again]),
             )
             store(again, None)
-    relink_if_due(database)
+    relink_if_due(indexes)
     with database.reading() as db:
         return Linking(_rows(db, given, incoming, ingest.reading.options), model.name)
 
@@ -170,10 +174,15 @@ def _correctable(database: Database, mistaken: set[int]) -> list[IncomingCall]:
 def _rows(
     db: Connection, given: Sequence[Call], incoming: Sequence[IncomingCall], options: LinkOptions
 ) -> tuple[LinkedCall, ...]:
-    rows, barred = read_calls(db), barred_among(db, incoming)
+    if is_small(db):
+        rows, total = read_calls(db), None
+    else:
+        rows = with_callers(db, calls_with(db, "key", (each.key for each in incoming)))
+        total = db.scalar(select(func.sum(callers.c.call_count)))
+    barred = barred_among(db, incoming)
     stored = {row.key: each for row, each in zip(rows, stored_calls(rows), strict=True)}
     own = {stored[each.key].caller for each in incoming if each.key in stored}
-    warn_of_agents(stored.values(), options.is_caller_alone, own)
+    warn_of_agents(stored.values(), options.is_caller_alone, own, total)
     return tuple(
         replace(stored[each.key], call=call)
         if each.key in stored
@@ -203,7 +212,7 @@ def _provisional_link(db: Connection, found: Identification) -> dict[str, object
         evidence = dict(found.candidates[0].evidence)
         link = {"probability": found.probability, "evidence": evidence}
         return {**link, "caller": find_caller(db, found.caller)}
-    own = (db.scalar(select(func.max(callers.c.id))) or 0) + 1
+    own = next_id(db)
     db.execute(insert(callers), {"id": own})
     # A call with a rival shapes no profile, so a weak one would hide every newcomer.
     rival = next(

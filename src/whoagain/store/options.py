@@ -18,6 +18,7 @@ from whoagain.store.db.hashes import keyed_hash
 from whoagain.store.db.rows import Settings, batches, mark_changed, read_settings, write_settings
 from whoagain.store.db.schema import calls, prompts, storable
 from whoagain.store.history import write_ignored
+from whoagain.store.relinking import ask_for_whole_link
 
 _CHANNEL_NAMES = {1: "left", 2: "right", MIX: "mix"}
 _MONO_OF = {"mixed": "mixed", ALONE: "caller"}
@@ -82,9 +83,8 @@ def keep_linking(db: Connection, options: LinkOptions) -> None:
             before.false_link_rate,
             " --voice-only" * before.voice_only,
         )
-    mark_changed(
-        db, link_due=True, false_link_rate=options.false_link_rate, voice_only=options.voice_only
-    )
+    mark_changed(db, false_link_rate=options.false_link_rate, voice_only=options.voice_only)
+    ask_for_whole_link(db)
 
 
 def reset(db: Connection) -> None:

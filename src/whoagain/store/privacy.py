@@ -18,6 +18,7 @@ from whoagain.store.db.rows import (
     CallRow,
     Settings,
     batches,
+    calls_with,
     delete_embeddings,
     mark_changed,
     read_calls,
@@ -40,6 +41,7 @@ from whoagain.store.queries import Caller, StoredCall, call_ref, read_callers, r
 FORGOTTEN = "forgotten"
 NO_CONSENT = "no consent"
 EXPIRED = "past the retention period"
+EXPIRED_AT_A_TIME = 2000
 
 
 Plain = dict[str, Any]
@@ -90,11 +92,20 @@ def count_expired(db: Connection, settings: Settings) -> int:
     return db.scalar(select(func.count()).where(calls.c.date_s < oldest_s)) or 0
 
 
-def expire(db: Connection, actor: str) -> None:
-    settings = read_settings(db)
-    if count_expired(db, settings):
-        rows = read_calls(db, calls.c.date_s < settings.oldest_allowed_s)
-        audit.log(db, actor, "expire", **erase(db, rows, EXPIRED))
+def expired(db: Connection, settings: Settings) -> Sequence[int]:
+    """The oldest rows that are due to go, no more than one short transaction can erase."""
+    oldest_s = settings.oldest_allowed_s
+    if oldest_s is None or settings.legal_hold:
+        return []
+    due = select(calls.c.id).where(calls.c.date_s < oldest_s).order_by(calls.c.date_s)
+    return db.scalars(due.limit(EXPIRED_AT_A_TIME)).all()
+
+
+def expire(db: Connection, actor: str) -> bool:
+    """Whether more may be due."""
+    if ids := expired(db, read_settings(db)):
+        audit.log(db, actor, "expire", **erase(db, calls_with(db, "id", ids), EXPIRED))
+    return len(ids) == EXPIRED_AT_A_TIME
 
 
 def erase(

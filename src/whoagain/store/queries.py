@@ -125,6 +125,13 @@ def rows_of_caller(db: Connection, caller: int) -> list[CallRow]:
     return read_calls(db, with_legs(calls.c.caller == caller))
 
 
+def with_callers(db: Connection, rows: Sequence[CallRow]) -> list[CallRow]:
+    """These rows with their other legs, and all the calls of their callers."""
+    legs = calls_with(db, "whole", (row.whole for row in rows))
+    theirs = calls_with(db, "caller", (row.caller for row in legs))
+    return calls_with(db, "whole", (row.whole for row in (*legs, *theirs)))
+
+
 def legs_of(rows: Sequence[CallRow]) -> list[list[int]]:
     """The places of each whole call's rows, in order of time."""
     wholes = defaultdict[str, list[int]](list)

@@ -12,7 +12,6 @@ from whoagain.linking.roles import Roles
 from whoagain.records import Progress
 from whoagain.store import encoder
 from whoagain.store.db import audit
-from whoagain.store.db.database import Database
 from whoagain.store.db.hashes import as_stored
 from whoagain.store.db.rows import (
     CallRow,
@@ -25,9 +24,10 @@ from whoagain.store.db.rows import (
 )
 from whoagain.store.db.schema import calls, voiceprints
 from whoagain.store.history import Historian, drop_agent_voiceprints
+from whoagain.store.index import IndexCache
 from whoagain.store.ingest import chunks
 from whoagain.store.options import completed
-from whoagain.store.relinking import relink
+from whoagain.store.relinking import ask_for_whole_link, relink_if_due
 
 # Stored rows are found again by this very text.
 _LOST = "the recording could not be heard again when the encoder was changed"
@@ -36,13 +36,14 @@ _HELD = "Under the legal hold their voiceprints may not be dropped"
 
 
 def reembed(
-    database: Database,
+    indexes: IndexCache,
     options: LinkOptions,
     actor: str,
     drop_missing: bool,
     progress: Progress | None,
 ) -> int:
     """The number of calls that are left with no voiceprint."""
+    database = indexes.database
     model, voice_model = encoder.load(encoder.chosen(options.voice_model))
     stamp = model.encoder.stamp
     with database.reading() as db:
@@ -75,9 +76,10 @@ def reembed(
         if not is_held:
             db.execute(delete(voiceprints).where(voiceprints.c.encoder != stamp))
             drop_agent_voiceprints(db, unless_by=stamp)
-        mark_changed(db, encoder=stamp, voice_model=voice_model, scrub_due=True)
+        mark_changed(db, new_era=True, encoder=stamp, voice_model=voice_model, scrub_due=True)
         audit.log(db, actor, "reembed", encoder=stamp, lost=len(lost))
-        relink(db)
+        ask_for_whole_link(db)
+    relink_if_due(indexes)
     return len(lost)
 
 

@@ -1,180 +1,249 @@
-"""Derive the callers anew from the stored embeddings and decisions, keeping their ids."""
+"""Derive callers anew from the stored embeddings and decisions, keeping their ids.
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
+A change relinks the callers that it touches, among their neighbours and with the scoring of the
+whole store. The neighbourhood grows until no caller that changes is at its edge. In a small store,
+or when much has changed, it is the whole store, and the scoring adapts afresh.
+"""
 
-from sqlalchemy import Connection, insert, select
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+
+from scipy.cluster.hierarchy import DisjointSet
+from sqlalchemy import Connection, select, update
 
 from whoagain.clustering.linkage import LinkConstraints, Statement
-from whoagain.linking.callers import cluster_callers
-from whoagain.linking.calls import joined, speaking_legs
+from whoagain.linking.callers import Adaptation, cluster_callers
+from whoagain.linking.calls import joined
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE
 from whoagain.linking.verdicts import Verdict, verdicts
-from whoagain.records import Embedding
+from whoagain.parameters import CONTEXT, RELINKING
 from whoagain.store.db.database import Database
 from whoagain.store.db.rows import (
     CallRow,
     Settings,
+    batches,
+    calls_with,
     mark_changed,
-    read_calls,
-    read_embeddings,
     read_settings,
     update_rows,
+    write_settings,
 )
-from whoagain.store.db.schema import callers, calls, decided_calls, decisions
+from whoagain.store.db.schema import callers, calls, voiceprints
 from whoagain.store.encoder import calibration_of
-from whoagain.store.queries import legs_of
+from whoagain.store.identities import assign_ids, next_id, write_identities
+from whoagain.store.index import CallerIndex, IndexCache, is_small
+from whoagain.store.snapshots import Snapshot
+
+# In one transaction, so that no other writer waits long.
+WRITTEN_CALLS = 2000
+RELINKED_CHANGES = 25
 
 _LINK_COLUMNS = ("caller", "maybe_caller", "probability", "evidence", "provisional")
 
-
-@dataclass(frozen=True)
-class Identity:
-    """A row of `schema.callers`."""
-
-    name: str | None = None
-    merged_into: int | None = None
-    anchor: int | None = None
-    forgotten_s: float | None = None
+Verdicts = Mapping[int, Verdict]
+"""By row id, for every leg that has a voice."""
 
 
-def read_identities(db: Connection) -> dict[int, Identity]:
-    return {
-        row.id: Identity(row.name, row.merged_into, row.anchor, row.forgotten_s)
-        for row in db.execute(select(callers).order_by(callers.c.id))
+def relink(
+    db: Connection,
+    index: CallerIndex,
+    ids: Collection[int],
+    rows: Collection[int] = (),
+    wishes: Mapping[int, int] | None = None,
+) -> None:
+    """After a change to these callers and rows.
+
+    `wishes` name the caller id that some rows should have, where the groups allow it.
+    """
+    wishes = wishes or {}
+    if is_small(db):
+        part = Snapshot.read(db)
+        found = _verdicts(part, wishes)
+        write_settings(db, link_due=False)
+    else:
+        wholes = [row.whole for row in calls_with(db, "id", rows)]
+        changed = Snapshot(read_settings(db), [], {}, {}, {})
+        changed = changed.extended(db, {*ids, *wishes.values()}, wholes)
+        part, found = _among_neighbours(db, index, changed, wishes)
+    _write(db, part, found, wishes)
+
+
+def ask_for_whole_link(db: Connection) -> None:
+    write_settings(db, link_due=True, changes_left=0)
+
+
+def relink_if_due(indexes: IndexCache) -> None:
+    """Everything that has changed since the last link, in short transactions."""
+    database = indexes.database
+    while True:
+        with database.reading() as db:
+            if not (settings := read_settings(db)).link_due:
+                return
+            ids, rows = _due(db, settings)
+        left = settings.changes_left
+        if left and len(ids) + len(rows) <= max(left, RELINKED_CHANGES):
+            break
+        _relink_whole(database)
+    _relink_changes(indexes, ids, rows)
+    with database.writing() as db:
+        # What came meanwhile waits for the next link, or that of a busy store would never end.
+        now = read_settings(db)
+        is_due = any(_due(db, now)) or _options(now) != _options(settings)
+        left = max(now.changes_left - len(ids) - len(rows), 0)
+        write_settings(db, link_due=is_due, changes_left=left)
+
+
+def _due(db: Connection, settings: Settings) -> tuple[Sequence[int], Sequence[int]]:
+    """The callers that have changed, and the rows whose voice has no caller yet."""
+    unlinked = select(calls.c.id).join(voiceprints).where(calls.c.caller.is_(None))
+    unlinked = unlinked.where(voiceprints.c.encoder == settings.encoder, calls.c.speech_s > 0)
+    changed = select(callers.c.id).where(callers.c.link_due == True)  # noqa: E712 (for the index)
+    return sorted(db.scalars(changed)), sorted(db.scalars(unlinked))
+
+
+def _relink_changes(indexes: IndexCache, ids: Sequence[int], rows: Sequence[int]) -> None:
+    for start in range(0, max(len(ids), len(rows)), RELINKED_CHANGES):
+        own_ids, own_rows = (each[start : start + RELINKED_CHANGES] for each in (ids, rows))
+        if start:
+            indexes.database.give_way()
+        with indexes.writing() as (db, index):
+            relink(db, index, own_ids, own_rows)
+            if is_small(db):
+                return
+
+
+def _relink_whole(database: Database) -> None:
+    """The slow part holds no lock. Callers that somebody changes meanwhile stay due."""
+    snapshot = Snapshot.read_in_pages(database)
+    found = _verdicts(snapshot, {})
+    have_calls = {row.caller for row in snapshot.rows}
+    for number, parts in enumerate(_filled(_parts(snapshot.rows, found), WRITTEN_CALLS)):
+        if number:
+            database.give_way()
+        with database.writing() as db:
+            if _options(read_settings(db)) != _options(snapshot.settings):
+                return
+            write_settings(db, changes_left=0)  # so that a killed run is done again
+            _write(db, snapshot.part(_unchanged(db, snapshot, parts)), found, {})
+    with database.writing() as db:
+        if _options(settings := read_settings(db)) == _options(snapshot.settings):
+            is_old = callers.c.revision <= snapshot.settings.revision
+            idle = set(_due(db, settings)[0]) - have_calls
+            for batch in batches(idle):
+                db.execute(
+                    update(callers).where(callers.c.id.in_(batch), is_old).values(link_due=False)
+                )
+            left = 1 + int(RELINKING.changed_share * len(snapshot.embeddings))
+            write_settings(db, changes_left=left)
+
+
+def _options(settings: Settings) -> tuple[object, ...]:
+    return settings.encoder, settings.voice_model, settings.false_link_rate, settings.voice_only
+
+
+def _filled(parts: Iterable[list[CallRow]], size: int) -> Iterator[list[list[CallRow]]]:
+    batch, rows = list[list[CallRow]](), 0
+    for part in parts:
+        if rows >= size:
+            yield batch
+            batch, rows = [], 0
+        batch.append(part)
+        rows += len(part)
+    yield batch
+
+
+def _unchanged(db: Connection, snapshot: Snapshot, parts: Sequence[list[CallRow]]) -> list[CallRow]:
+    """The rows of the parts that nobody has touched since the snapshot. The others become due."""
+    rows = [row for part in parts for row in part]
+    is_newer = callers.c.revision > snapshot.settings.revision
+    touched = {
+        id_
+        for batch in batches({row.caller for row in rows if row.caller})
+        for id_ in db.scalars(select(callers.c.id).where(callers.c.id.in_(batch), is_newer))
+    }
+    query = select(*calls.c["id", "caller", "whole", "recording", "speech_s"])
+    now = {
+        tuple(row)
+        for batch in batches(row.id for row in rows if not row.caller)
+        for row in db.execute(query.where(calls.c.id.in_(batch)))
     }
 
+    def is_unchanged(row: CallRow) -> bool:
+        if row.caller:
+            return row.caller not in touched
+        return (row.id, None, row.whole, row.recording, row.speech_s) in now
 
-def write_identities(
-    db: Connection, before: Mapping[int, Identity], after: Mapping[int, Identity]
-) -> None:
-    if new := [{"id": id_} for id_ in after if id_ not in before]:
-        db.execute(insert(callers), new)
-    changed = {id_: vars(each) for id_, each in after.items() if each != before.get(id_, each)}
-    update_rows(db, callers, changed)
-
-
-def assign_ids(
-    groups: Mapping[int, int],
-    before: Mapping[int, int],
-    identities: Mapping[int, Identity],
-    wishes: Mapping[int, int],
-    held: Mapping[int, int],
-) -> tuple[dict[int, int], dict[int, Identity]]:
-    """The id of each group, and the identities after it.
-
-    Three mappings are from a call's row: to its group, to the id that it had, and to the id that
-    a person's decision would like it to have. Wishes come first, then named callers, then the most
-    calls in common. A merged id comes back if its call leaves the caller that took it.
-    `held` has, for each named id, the row that it may not leave.
-    """
-    usable = {id_: each for id_, each in identities.items() if not each.forgotten_s}
-    anchors = {id_: each.anchor for id_, each in usable.items() if each.merged_into and each.anchor}
-    homes = {id_: groups[row] for id_, row in held.items()}
-    reserved = set(homes.values())
-    claims: list[tuple[int, int]] = []
-    for pairs in (wishes.items(), before.items(), [(row, id_) for id_, row in anchors.items()]):
-        shared = Counter(
-            (id_, groups[row]) for row, id_ in pairs if row in groups and id_ in usable
-        )
-        claims += sorted(shared, key=lambda c: (not usable[c[0]].name, -shared[c], c))
-    ids: dict[int, int] = {}
-    after = dict(identities)
-    taken = set()
-    for id_, group in claims:
-        is_allowed = homes[id_] == group if id_ in homes else group not in reserved
-        if is_allowed and group not in ids and id_ not in taken:
-            ids[group] = id_
-            taken.add(id_)
-            after[id_] = Identity(usable[id_].name)
-    fresh = count(max(identities, default=0) + 1)
-    for _, group in sorted(groups.items()):
-        if group not in ids:
-            ids[group] = next(fresh)
-            after[ids[group]] = Identity()
-
-    heirs = Counter((id_, groups[row]) for row, id_ in before.items() if row in groups)
-    for row, id_ in sorted(before.items(), key=lambda p: heirs[p[1], groups.get(p[0], -1)]):
-        if row in groups:
-            anchors[id_] = row  # the last is in the group that took most of its calls
-    for id_, row in anchors.items():
-        if id_ not in taken and row in groups:
-            after[id_] = replace(after[id_], merged_into=ids[groups[row]], anchor=row)
-    # An id whose own call has expired follows the caller that it was merged into.
-    for id_, each in after.items():
-        if each.merged_into and (further := after[each.merged_into].merged_into):
-            after[id_] = replace(each, merged_into=further)
-    return ids, after
+    kept, left = list[CallRow](), list[CallRow]()
+    for part in parts:
+        (kept if all(map(is_unchanged, part)) else left).extend(part)
+    if left:
+        mark_changed(db, (row.caller for row in left))
+    return kept
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """`embeddings` are by row id, and `statements` are about row ids, the newest first."""
-
-    settings: Settings
-    rows: Sequence[CallRow]
-    embeddings: Mapping[int, Embedding]
-    identities: Mapping[int, Identity]
-    statements: Sequence[Statement]
-
-    @classmethod
-    def read(cls, db: Connection) -> "Snapshot":
-        settings = read_settings(db)
-        embeddings = read_embeddings(db, settings.encoder)
-        return cls(settings, read_calls(db), embeddings, read_identities(db), _statements(db))
-
-    def voices(self) -> dict[int, list[CallRow]]:
-        """The legs of each call that has a voice, by the id of the row that speaks for it."""
-        rows, embeddings = self.rows, self.embeddings
-        speech_s = {
-            n: embeddings[row.id].speech_s for n, row in enumerate(rows) if row.id in embeddings
-        }
-        spoken_in = sorted(speaking_legs(legs_of(rows), speech_s).items())
-        return {rows[place].id: [rows[leg] for leg in legs] for place, legs in spoken_in}
-
-    def named_rows(self, wishes: Mapping[int, int]) -> dict[int, int]:
-        """By caller, the call that their name holds on to: the surest of those that may stay."""
-        named = [
-            row
-            for row in self.rows
-            if row.caller and self.identities[row.caller].name and row.id in self.embeddings
-        ]
-        named.sort(key=lambda r: (wishes.get(r.id) == r.caller, r.probability or 0, r.speech_s))
-        return {row.caller: row.id for row in named if row.caller}
+def _among_neighbours(
+    db: Connection, index: CallerIndex, changed: Snapshot, wishes: Mapping[int, int]
+) -> tuple[Snapshot, dict[int, Verdict]]:
+    """The part of the store that the change reaches, and its verdicts."""
+    seeds, searched = {row.id for row in changed.rows}, set[frozenset[int]]()
+    view, part, found = changed, changed, dict[int, Verdict]()
+    while True:
+        groups = defaultdict[int, set[int]](set)
+        for id_, (first, *_) in part.voices().items():
+            groups[found[id_].group if found else first.caller or -id_].add(id_)
+        new = {frozenset(each) for each in groups.values()} - searched
+        searched |= new
+        wanted = _related(db, part)
+        if new:
+            wanted |= index.nearest([[view.embeddings[id_] for id_ in each] for each in new])
+        if not groups or (found and wanted <= view.identities.keys()):
+            return part, found
+        view = view.extended(db, wanted)
+        found = _verdicts(view, wishes, index.adaptation)
+        reached = (own for own in _parts(view.rows, found) if any(r.id in seeds for r in own))
+        part = view.part((row for own in reached for row in own), changed.identities)
 
 
-def relink_if_due(database: Database) -> None:
-    """The slow part holds no lock, unless somebody wrote meanwhile and it must be done again."""
-    with database.reading() as db:
-        if not read_settings(db).link_due:
-            return
-        snapshot = Snapshot.read(db)
-    found = _verdicts(snapshot, {})
-    with database.writing() as db:
-        if read_settings(db) == snapshot.settings:
-            _write(db, snapshot, found, {})
-        else:
-            relink(db)
+def _related(db: Connection, part: Snapshot) -> set[int]:
+    """The callers that a doubt, a decision or an uncommon number ties to those of the part."""
+    own, caller = {row.id for row in part.rows}, select(calls.c.caller).distinct()
+    found = {row.maybe_caller for row in part.rows}
+    stated = ({*each.together, *each.apart} for each in part.statements.values())
+    for batch in batches(set[int]().union(*(each - own for each in stated if each & own))):
+        found.update(db.scalars(caller.where(calls.c.id.in_(batch))))
+    for batch in batches(part.identities):
+        found.update(db.scalars(caller.where(calls.c.maybe_caller.in_(batch))))
+    if not part.settings.voice_only:
+        on_number = caller.where(calls.c.caller.is_not(None)).order_by(calls.c.caller)
+        on_number = on_number.limit(CONTEXT.voices_on_a_number[-1])
+        for number in {row.call.number for row in part.rows if row.call.number}:
+            found.update(db.scalars(on_number.where(calls.c.number == number)))
+    return {id_ for id_ in found if id_}
 
 
-def relink(db: Connection, wishes: Mapping[int, int] | None = None) -> None:
-    """`wishes` name the caller id that some rows should have, where the groups allow it."""
-    snapshot, wishes = Snapshot.read(db), wishes or {}
-    _write(db, snapshot, _verdicts(snapshot, wishes), wishes)
+def _parts(rows: Sequence[CallRow], found: Verdicts) -> list[list[CallRow]]:
+    """The smallest sets of rows whose ids can be settled without the others', in their order."""
+    tied, first = DisjointSet(range(len(rows))), dict[Hashable, int]()
+    for place, row in enumerate(rows):
+        verdict = found.get(row.id)
+        groups = (verdict.group, verdict.maybe) if verdict else ()
+        for key in (
+            row.whole,
+            row.caller,
+            row.maybe_caller,
+            *(~n for n in groups if n is not None),
+        ):
+            if key is not None and (other := first.setdefault(key, place)) != place:
+                tied.merge(place, other)
+    parts = defaultdict[int, list[CallRow]](list)
+    for place, row in enumerate(rows):
+        parts[tied[place]].append(row)
+    return [*parts.values()]
 
 
-def _statements(db: Connection) -> list[Statement]:
-    sides = defaultdict[int, tuple[list[int], list[int]]](lambda: ([], []))
-    standing = select(decided_calls).join(decisions).where(decisions.c.undone_s.is_(None))
-    for row in db.execute(standing.order_by(decisions.c.id.desc(), decided_calls.c.call)):
-        sides[row.decision][row.side].append(row.call)
-    return [Statement(*each) for each in sides.values()]
-
-
-def _verdicts(snapshot: Snapshot, wishes: Mapping[int, int]) -> dict[int, Verdict]:
-    """By row id, for every leg that has a voice."""
+def _verdicts(
+    snapshot: Snapshot, wishes: Mapping[int, int], archive: Adaptation | None = None
+) -> dict[int, Verdict]:
     if not (voices := snapshot.voices()):
         return {}
     settings = snapshot.settings
@@ -187,6 +256,7 @@ def _verdicts(snapshot: Snapshot, wishes: Mapping[int, int]) -> dict[int, Verdic
             settings.false_link_rate or DEFAULT_FALSE_LINK_RATE,
             () if settings.voice_only else context,
             _constraints(snapshot, items, len(voices), wishes),
+            archive,
         )
     )
     return {
@@ -206,30 +276,36 @@ def _constraints(
     }
     if not snapshot.statements and len(names) < 2:
         return None
-    stated = [Statement(among_items(s.together), among_items(s.apart)) for s in snapshot.statements]
+    newest_first = (snapshot.statements[n] for n in sorted(snapshot.statements, reverse=True))
+    stated = [Statement(among_items(s.together), among_items(s.apart)) for s in newest_first]
     return LinkConstraints.of(size, stated, names)
 
 
-def _write(
-    db: Connection, snapshot: Snapshot, found: Mapping[int, Verdict], wishes: Mapping[int, int]
-) -> None:
-    groups = {row: verdict.group for row, verdict in found.items()}
-    before = {row.id: row.caller for row in snapshot.rows if row.caller}
-    held = snapshot.named_rows(wishes)
-    ids, identities = assign_ids(groups, before, snapshot.identities, wishes, held)
-    write_identities(db, snapshot.identities, identities)
-    changes: dict[int, dict[str, object]] = {}
-    for row in snapshot.rows:
+def _write(db: Connection, part: Snapshot, found: Verdicts, wishes: Mapping[int, int]) -> None:
+    groups = {row.id: found[row.id].group for row in part.rows if row.id in found}
+    before = {row.id: row.caller for row in part.rows if row.caller}
+    held = part.named_rows(wishes)
+    ids, identities = assign_ids(groups, before, part.identities, wishes, held, next_id(db))
+    write_identities(db, part.identities, identities)
+    changes, reshaped = dict[int, dict[str, object]](), set[int | None]()
+    for row in part.rows:
         if verdict := found.get(row.id):
             maybe = None if verdict.maybe is None else ids[verdict.maybe]
+            caller, probability = ids[verdict.group], round(verdict.probability or 0, 3)
             weights = {name: round(weight, 2) for name, weight in verdict.weights.items()}
-            link = ids[verdict.group], maybe, round(verdict.probability or 0, 3), weights
-            changes[row.id] = dict(zip(_LINK_COLUMNS, (*link, False), strict=True))
+            values: tuple[object, ...] = caller, maybe, probability, weights, False
         elif row.caller:  # its voiceprint was lost in a change of encoder, so it stays where it is
-            caller = identities[row.caller].merged_into or row.caller
-            kept = caller, None, row.probability, row.evidence, False
-            changes[row.id] = dict(zip(_LINK_COLUMNS, kept, strict=True))
-        if all(getattr(row, name) == value for name, value in changes.get(row.id, {}).items()):
-            changes.pop(row.id, None)
+            caller, maybe = identities[row.caller].merged_into or row.caller, None
+            values = caller, maybe, row.probability, row.evidence, False
+        else:
+            continue
+        link = dict(zip(_LINK_COLUMNS, values, strict=True))
+        if any(getattr(row, name) != value for name, value in link.items()):
+            changes[row.id] = link
+        if (row.caller, row.maybe_caller, row.provisional) != (caller, maybe, False):
+            reshaped |= {row.caller, caller}
     update_rows(db, calls, changes)
-    mark_changed(db, identities, new_era=True, link_due=False)
+    mark_changed(db, reshaped)
+    for batch in batches(identities):
+        is_due = callers.c.id.in_(batch), callers.c.link_due
+        db.execute(update(callers).where(*is_due).values(link_due=False))

@@ -37,7 +37,8 @@ from whoagain.store.db.rows import (
 from whoagain.store.decisions import Decision, Doubt, doubts, read_decisions
 from whoagain.store.deduplication import deduplicate, incoming_calls
 from whoagain.store.history import Historian, drop_agent_voiceprints, read_prompts
-from whoagain.store.identification import CallerIndex, Identification, with_flags
+from whoagain.store.identification import Identification, identify
+from whoagain.store.index import CallerIndex, IndexCache
 from whoagain.store.ingest import Ingest, import_calls, link_provisionally
 from whoagain.store.options import completed
 from whoagain.store.privacy import Plain, export
@@ -58,7 +59,7 @@ from whoagain.store.queries import (
     unchanged_recording,
 )
 from whoagain.store.reembedding import reembed
-from whoagain.store.relinking import Snapshot, relink_if_due
+from whoagain.store.relinking import relink_if_due
 from whoagain.store.review import UNCHECKED, Review
 from whoagain.store.scrubbing import Scrubber
 from whoagain.store.writing import write_calls
@@ -109,7 +110,7 @@ class Store:
         self.actor = actor or audit.login_name()
         self._scrubber = Scrubber(self.database)
         self._historian = Historian(self.database)
-        self._index: CallerIndex | None = None
+        self._indexes = IndexCache(self.database)
         self._models: dict[str | None, tuple[VoiceModel, str | None]] = {}
         self._cache_lock = Lock()
 
@@ -121,6 +122,7 @@ class Store:
 
     def close(self, finish: bool = True) -> None:
         """With `finish`, a rewrite of the files that was left for later is done first."""
+        self._indexes.close()
         self._scrubber.close(finish)
         self.database.close()
 
@@ -212,7 +214,12 @@ class Store:
     def tidy(self) -> None:
         """Erase what has expired, and rewrite the files now if any erasure has left that due."""
         self._expire()
+        self._indexes.renew()
         self._scrubber.attempt_or_warn()
+
+    def warm(self) -> None:
+        """Begin to read the profiles, in the background. A server does so as it starts."""
+        self._indexes.warm()
 
     def voice_model(self, choice: encoder.Choice = None) -> VoiceModel:
         """The store's own encoder, loaded once."""
@@ -234,7 +241,7 @@ class Store:
         self.warn_if_new()
         try:
             linking = import_calls(
-                self.database, self._historian, calls, options, self.actor, readmit, progress
+                self._indexes, self._historian, calls, options, self.actor, readmit, progress
             )
         finally:
             self.tidy()
@@ -255,12 +262,13 @@ class Store:
     def relink(self) -> None:
         """Settle the provisional calls. It does nothing if nothing has changed."""
         self._expire()
-        relink_if_due(self.database)
+        relink_if_due(self._indexes)
 
     def identify(self, voice: Embedding, false_link_rate: float | None = None) -> Identification:
         """It stores and logs nothing, and is quick enough to ask again and again."""
-        with self._reading() as db:
-            return self._identify(db, voice, false_link_rate)
+        self._expire()
+        with self._indexes.reading() as (db, index):
+            return identify(db, index, voice, false_link_rate)
 
     def identify_call(
         self, call: Call, options: LinkOptions = _DEFAULTS, false_link_rate: float | None = None
@@ -312,11 +320,11 @@ class Store:
             else:
                 ingest = Ingest(self.database, self._historian, options, model)
                 heard, write = ingest.find([new_call], None), ingest.write
-            with self.database.writing() as db:
+            with self._indexes.writing() as (db, index):
                 encoder.adopt(db, model.encoder.stamp, voice_model)
                 (outcome,), found = heard.outcomes, Identification("unsure")
                 if isinstance(outcome, Roles):
-                    found = self._identify(db, outcome.caller.embedding, None)
+                    found = identify(db, index, outcome.caller.embedding)
                 for row in write(db, [new_call], heard).values():
                     link_provisionally(db, row, outcome, found)
                     audit.log(db, self.actor, "import", calls=1)
@@ -344,14 +352,14 @@ class Store:
         return self.call(added.ref)
 
     def same(self, call: str, other: str, *, review: Review = UNCHECKED) -> Decision:
-        with self._reviewing(review) as (db, actor):
+        with self._deciding(review) as (db, index, actor):
             pair = find_call(db, call), find_call(db, other)
-            return review.sign(db, decisions.pair(db, actor, *pair, True))
+            return review.sign(db, decisions.pair(db, index, actor, *pair, True))
 
     def different(self, call: str, other: str, *, review: Review = UNCHECKED) -> Decision:
-        with self._reviewing(review) as (db, actor):
+        with self._deciding(review) as (db, index, actor):
             pair = find_call(db, call), find_call(db, other)
-            return review.sign(db, decisions.pair(db, actor, *pair, False))
+            return review.sign(db, decisions.pair(db, index, actor, *pair, False))
 
     def name(self, caller: str, name: str | None, *, review: Review = UNCHECKED) -> Decision:
         with self._reviewing(review) as (db, actor):
@@ -359,19 +367,23 @@ class Store:
 
     def merge(self, caller: str, *others: str, review: Review = UNCHECKED) -> Decision:
         """The first caller with a name keeps their id, or else the first."""
-        with self._reviewing(review) as (db, actor):
+        with self._deciding(review) as (db, index, actor):
             merged = [find_caller(db, each) for each in others]
-            return review.sign(db, decisions.merge(db, actor, find_caller(db, caller), merged))
+            return review.sign(
+                db, decisions.merge(db, index, actor, find_caller(db, caller), merged)
+            )
 
     def split(self, caller: str, *calls: str, review: Review = UNCHECKED) -> Decision:
         """These calls are one other person's."""
-        with self._reviewing(review) as (db, actor):
+        with self._deciding(review) as (db, index, actor):
             leaving = [find_call(db, each) for each in calls]
-            return review.sign(db, decisions.split(db, actor, find_caller(db, caller), leaving))
+            return review.sign(
+                db, decisions.split(db, index, actor, find_caller(db, caller), leaving)
+            )
 
     def undo(self, number: int | None = None, *, review: Review = UNCHECKED) -> Decision:
-        with self._reviewing(review) as (db, actor):
-            return decisions.undo(db, actor, number)
+        with self._deciding(review) as (db, index, actor):
+            return decisions.undo(db, index, actor, number)
 
     def watch(self, caller: str, reason: str) -> watch_list.Flag:
         with self._writing() as db:
@@ -390,8 +402,7 @@ class Store:
         self.relink()  # or calls of theirs that a killed import left unlinked would be missed
         with self._reviewing(review) as (db, actor):
             receipt = privacy.forget(db, find_caller(db, caller), actor)
-        with self._cache_lock:
-            self._index = None
+        self._indexes.renew()
         return replace(receipt, pending=self._scrubber.attempt())
 
     def reembed(
@@ -399,7 +410,7 @@ class Store:
     ) -> int:
         """Change to `options.voice_model`. The answer is how many calls lost their voiceprint."""
         self._expire()
-        lost = reembed(self.database, options, self.actor, drop_missing, progress)
+        lost = reembed(self._indexes, options, self.actor, drop_missing, progress)
         self.tidy()
         return lost
 
@@ -423,27 +434,16 @@ class Store:
         encoder.check_encoder(settings, self._models[choice][0].encoder.stamp)
         return self._models[choice]
 
-    def _identify(self, db: Connection, voice: Embedding, rate: float | None) -> Identification:
-        settings = read_settings(db)
-        encoder.check_encoder(settings, voice.encoder)
-        with self._cache_lock:
-            if self._index is None or self._index.settings != settings:
-                self._index = CallerIndex(Snapshot.read(db), self._index)
-            index = self._index
-        found = index.identify(voice, rate)
-        found = with_flags(found, watch_list.reasons(db, (c.caller for c in found.candidates)))
-        if found.caller:
-            return replace(found, history=read_callers(db, find_caller(db, found.caller))[0].calls)
-        return found
-
     def _expire(self) -> None:
         """The rows go now. Rewriting the files takes as long as the store is large, so it waits."""
         with self.database.reading() as db:
             settings = read_settings(db)
-            is_due = privacy.count_expired(db, settings) > 0
-        if is_due:
+            is_due = bool(privacy.expired(db, settings))
+        while is_due:
             with self.database.writing() as db:
-                privacy.expire(db, self.actor)
+                if not privacy.expire(db, self.actor):
+                    break
+            self.database.give_way()
         if is_due or settings.scrub_due:
             self._scrubber.schedule()
 
@@ -464,6 +464,14 @@ class Store:
         self._expire()
         with self.database.writing() as db:
             yield db
+
+    @contextmanager
+    def _deciding(self, review: Review) -> Iterator[tuple[Connection, CallerIndex, str]]:
+        """As `_reviewing`, for a change that relinks."""
+        self._expire()
+        with self._indexes.writing() as (db, index):
+            review.check(db)
+            yield db, index, review.actor(self.actor)
 
 
 def _given(call: Call, voice: Embedding) -> Roles | Skipped:

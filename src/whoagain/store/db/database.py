@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from json import JSONDecodeError
 from pathlib import Path
 from threading import Lock
+from time import sleep
 
 from sqlalchemy import (
     URL,
@@ -47,6 +48,7 @@ _alembic_in_use = Lock()  # it keeps its context in a global
 
 WAIT_S = 60.0
 
+_RETRY_S = 0.11  # just above the longest pause of SQLite's busy handler
 _WRITERS_LOCK = int.from_bytes(b"whoagain")
 _MISSING = "there is no store here; `whoagain link --store` makes one"
 _LOCKED = "the store is locked by another process; try again when that has finished"
@@ -192,6 +194,11 @@ class Database:
         return self._transaction(
             f"{self._lock_timeout}; SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
         )
+
+    def give_way(self) -> None:
+        """Between the writes of a long job. SQLite has no queue: those who wait only try again."""
+        if self.file:
+            sleep(_RETRY_S)
 
     def scrub(self, patience_s: float) -> str | None:
         """Rewrite the files, so that they keep nothing deleted; or else say what prevents it."""

@@ -164,6 +164,7 @@ class Settings:
     `voice_model` finds that encoder again: a path, `builtin`, or nothing for the default.
     `revision` rises with every change to calls or callers, and `era` with every erasure.
     `link_due` and `scrub_due` are work that the next run finishes if this one is killed.
+    After `changes_left` more changes, the whole store is linked anew.
     """
 
     secret: str = field(repr=False)
@@ -182,6 +183,7 @@ class Settings:
     revision: int = 0
     era: int = 0
     link_due: bool = False
+    changes_left: int = 0
     scrub_due: bool = False
 
     @property
