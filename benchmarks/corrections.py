@@ -18,7 +18,7 @@ from common import conversations, show
 from scipy.optimize import linear_sum_assignment
 
 import whoagain
-from whoagain.diarization.corrections import numbered, spread
+from whoagain.diarization.corrections import spread
 from whoagain.diarization.labeller import Labeller
 from whoagain.diarization.side_inputs import SideInputs
 from whoagain.embedding.models import load_voice_model
@@ -27,6 +27,7 @@ from whoagain.lab.recorded import recorded_in
 from whoagain.text.model import load_model
 
 CORRECTIONS = 10
+SURE = 0.9  # as in draft.js
 LONG = 5000
 
 
@@ -90,12 +91,12 @@ def with_audio(folder):
     for recorded in recorded_in(folder):
         for kind, file in recorded.transcripts().items():
             side_inputs = SideInputs(recorded.audio, voice_model=voice_model)
-            result = labeller.label_file(file, None, side_inputs)
-            first, to_check = result.utterances, result.to_check(CORRECTIONS)
-            rows = [n for n, _, parts in numbered(file.document, result.transcripts) for _ in parts]
+            first = labeller.label_file(file, None, side_inputs).utterances
             truth = in_our_names(first, true_speakers(recorded, first))
             judged = [n for n, true in enumerate(truth) if true]
-            stops = [n for n in judged if is_doubtful(first[n]) or rows[n] in to_check]
+            unsure = [n for n, line in enumerate(first) if (line.confidence or 1) < SURE]
+            least = sorted(unsure, key=lambda n: first[n].confidence)[:CORRECTIONS]
+            stops = [n for n in judged if is_doubtful(first[n]) or n in least]
             others = {*judged} - {*stops[:CORRECTIONS]}
             figures = {"Recording": recorded.audio.stem, "Transcript": kind, "Others": len(others)}
             figures["Wrong"] = sum(first[n].speaker != truth[n] for n in others)

@@ -62,7 +62,7 @@ def test_a_transcript_is_finished_by_keyboard_and_resumed(interview):
     page.keyboard.press("ArrowRight")
     page.keyboard.press("Enter")
     page.get_by_label("Name of Speaker 1").fill(MARKUP)
-    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
     wanted = [before[0], ("Speaker 2", "By accident."), ("Speaker 1", "Was it?"), *before[2:]]
     wanted = [(name.replace("Speaker 1", MARKUP), text) for name, text in wanted]
     assert shown(page) == wanted

@@ -6,6 +6,9 @@ import { asJson, ask, complain, persist } from "./page.js";
 import { keep } from "./shelf.js";
 
 const NEARBY_LINES = 60;
+// With audio, few lines are doubtful by the server's measure. The least sure are still worth hearing.
+const LEAST_SURE_LINES = 10;
+const SURE = 0.9;
 
 export const wordsOf = (line) => line.text.split(/\s+/).filter(Boolean);
 
@@ -55,10 +58,10 @@ function startOfWord(line, word) {
 }
 
 function replay(labelled, steps) {
-  const toCheck = new Set(labelled.to_check);
-  const lines = labelled.lines.map((line, index) => {
-    return { ...line, id: String(index), doubtful: line.doubtful || toCheck.has(line.row) };
-  });
+  const lines = labelled.lines.map((line, index) => ({ ...line, id: String(index) }));
+  const unsure = lines.filter((line) => line.speaker && line.confidence < SURE);
+  unsure.sort((one, other) => one.confidence - other.confidence);
+  for (const line of unsure.slice(0, LEAST_SURE_LINES)) line.doubtful = true;
   const speakers = new Set(lines.map((line) => line.speaker).filter(Boolean));
   const state = { lines, byId: new Map(lines.map((line) => [line.id, line])), speakers, names: new Map() };
   steps.forEach((step, number) => STEPS[step.kind](state, step, number));

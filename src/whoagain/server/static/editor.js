@@ -199,6 +199,10 @@ find("#speakers").addEventListener("change", ({ target }) => {
   if (target.value !== draft.nameOf(speaker)) draft.add({ kind: "name", speaker, name: target.value });
 });
 
+find("#speakers").addEventListener("keydown", ({ key, isComposing }) => {
+  if (key === "Enter" && !isComposing) moveTo(current());
+});
+
 find("#mending textarea").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.isComposing) return;
   event.preventDefault();

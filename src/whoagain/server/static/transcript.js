@@ -68,14 +68,16 @@ async function label(kept, signal) {
   const { id, input, recording } = kept;
   const upload = asForm("PUT", { file: input.transcript, audio: recording, ...input.options });
   const poll = () =>
-    ask(`/v1/jobs/${id}`, { signal }).catch((error) => {
+    ask(`/v1/jobs/${id}`, { signal }).catch(async (error) => {
       if (error.status !== 404) throw error;
+      if ((await take(id)).labelled) route(); // another tab has taken the result
+      signal.throwIfAborted();
       showProgress({ stage: "uploading" });
       return ask(`/v1/jobs/${id}`, { ...upload, signal });
     });
   show("job");
   find("#job h2").textContent = kept.summary.name;
-  find("#job button").focus();
+  find("#job h2").focus();
   let job = { stage: "uploading", state: "running" };
   for (let polls = 0; job.state === "running"; polls++) {
     showProgress(job);
