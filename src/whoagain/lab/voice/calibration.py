@@ -18,7 +18,7 @@ from whoagain.records import Embedding
 from whoagain.scoring.calibration import Calibration, size_term
 
 # (most speakers in a collection, collections drawn from each corpus)
-_LINE_DRAWS = ((2, 80), (4, 40), (8, 20), (20, 10), (50, 5), (200, 3))
+_LINE_DRAWS = ((2, 200), (4, 100), (8, 50), (20, 20), (50, 10), (200, 5), (1000, 3))
 _TAIL_DRAWS = ((4, 20), (30, 6))
 # Where two move together, the threshold among about sixteen callers stays.
 _STEPS = (
@@ -87,9 +87,9 @@ def _merit(collections: Sequence[Sequence[KnownCall]], calibration: Calibration)
 def _with_line(
     calibration: Calibration, corpora: Sequence[Sequence[KnownCall]], random: np.random.Generator
 ) -> Calibration:
-    tables = []
+    tables, corpora = [], [*filter(None, map(_across_sessions, corpora))] or corpora
     for speakers, draws in _LINE_DRAWS:
-        for corpus in [*corpora, *filter(None, map(_across_sessions, corpora))]:
+        for corpus in corpora:
             drawn = [
                 _trials(each, calibration, random)
                 for each in _draw(corpus, speakers, draws, random)
