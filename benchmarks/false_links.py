@@ -1,47 +1,68 @@
-"""The false links that `link` makes, against the rate asked for, on random draws of calls."""
+"""The false links that `link` makes, against the rate asked for and against its own estimate.
+
+`--split all` takes every call. `--calls N` pools the counts of random draws of so many.
+"""
 
 import numpy as np
 from common import show
 from voices import calls_and_speakers, table_arguments, voiceprints
 
+from whoagain import LinkedCall
 from whoagain.embedding.models import load_voice_model
-from whoagain.lab.metrics import false_links, numbered, pair_counts
-from whoagain.linking.callers import adapted_evidence, linked
+from whoagain.lab.metrics import false_links, pair_counts
+from whoagain.lab.voice.evaluation import labels
+from whoagain.linking.callers import cluster_callers
+from whoagain.linking.estimates import Estimate
+from whoagain.linking.result import rows_of
 from whoagain.linking.verdicts import verdicts
 
-RATES = (0.0005, 0.005, 0.02, 0.05)
-DRAWS = {50: 100, 500: 10}
+DRAWS = 100
 
 
 def main() -> None:
-    options = table_arguments(__doc__).parse_args()
+    parser = table_arguments(__doc__)
+    parser.add_argument("--rates", type=float, nargs="+", default=[0.001, 0.005, 0.02, 0.05])
+    parser.add_argument("--calls", type=int)
+    options = parser.parse_args()
     model = load_voice_model(options.voice_model)
     calls, speakers = calls_and_speakers(options)
-    embeddings = voiceprints(calls, model)
-    random = np.random.default_rng(0)
-    rows = []
-    for size, draws in DRAWS.items():
-        false, recall, callers = np.zeros(len(RATES)), np.zeros(len(RATES)), 0
-        for _ in range(draws):
-            drawn = random.permutation([*embeddings])[:size]
-            true = numbered(speakers[place] for place in drawn)
-            callers += true.max() + 1
-            evidence, _ = adapted_evidence([embeddings[each] for each in drawn], model.calibration)
-            for index, rate in enumerate(RATES):
-                judged = verdicts(linked(evidence, rate), evidence)
-                found = np.array([verdict.group for verdict in judged])
-                false[index] += false_links(true, found)
-                recall[index] += pair_counts(true, found).recall / draws
-        rows += [
-            {
-                "Calls": len(drawn),
-                "Asked": f"{rate:g}",
-                "Made": f"{count / callers:.4f}",
-                "Recall": found,
-            }
-            for rate, count, found in zip(RATES, false, recall, strict=True)
+    embeddings, random = voiceprints(calls, model), np.random.default_rng(0)
+    draws = [
+        random.permutation(len(calls))[: options.calls]
+        for _ in range(DRAWS if options.calls else 1)
+    ]
+
+    def counts(drawn: np.ndarray, rate: float) -> list[float]:
+        voiced = {row: embeddings[call] for row, call in enumerate(drawn) if call in embeddings}
+        found = verdicts(*cluster_callers([*voiced.values()], model.calibration, rate))
+        rows = rows_of(
+            [LinkedCall(calls[call], speech_s=0) for call in drawn],
+            [[row] for row in range(len(drawn))],
+            dict(zip(voiced, found, strict=True)),
+        )
+        true, groups = labels(rows, [speakers[call] for call in drawn])
+        estimate = Estimate.of([rows[row] for row in voiced], rate)
+        pairs, false, people = pair_counts(true, groups), false_links(true, groups), true.max() + 1
+        joined = len(drawn) - (groups.max() + 1) - false
+        return [
+            *(pairs.both, pairs.true, pairs.predicted, false, people, joined, len(drawn) - people),
+            *(estimate.false_link_rate, estimate.recall, groups.max() + 1 + false),
         ]
-    show(rows)
+
+    def row(rate: float) -> dict[str, object]:
+        means = np.mean([counts(drawn, rate) for drawn in draws], axis=0)
+        both, true, predicted, false, people, joined, repeats, own_rate, own_recall, pieces = means
+        return {
+            "Asked": f"{rate:g}",
+            "Made": false / people,
+            "Estimated": own_rate,
+            "Repeats found": joined / repeats,
+            "Estimated recall": own_recall,
+            "F1": 2 * both / (true + predicted),
+            "Groups a person": pieces / people,
+        }
+
+    show([*map(row, options.rates)])
 
 
 if __name__ == "__main__":

@@ -10,13 +10,13 @@ def unit(vectors):
     return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
 
 
-def merged(vectors, threshold, constraints=None, pairs=None, bonuses=0):
+def merged(vectors, threshold, constraints=None, pairs=None, bonuses=0, pooled_cost=0):
     pairs = np.array(np.triu_indices(len(vectors), 1)) if pairs is None else pairs
     linkage = CentroidLinkage(
         vectors, np.ones(len(vectors)), lambda sums, _: np.linalg.norm(sums, axis=1), constraints
     )
     linkage.connect(pairs, np.zeros(pairs.shape[1]) + bonuses)
-    linkage.merge(np.array([threshold]))
+    linkage.merge(np.array([threshold]), pooled_cost)
     return linkage.groups
 
 
@@ -42,6 +42,14 @@ def test_no_two_groups_are_left_above_the_threshold_in_any_order(seed, size, thr
 
 def test_an_item_between_two_groups_does_not_bridge_them():
     assert pattern(merged(at(0, 1, 3, 28, 60, 61, 63), np.cos(np.radians(35)))) == "AAAABBB"
+
+
+def test_two_groups_must_be_nearer_than_a_group_and_an_item():
+    threshold = np.cos(np.radians(35))
+
+    assert pattern(merged(at(0, 0, 30, 30), threshold)) == "AAAA"
+    assert pattern(merged(at(0, 0, 30, 30), threshold, pooled_cost=0.2)) == "AABB"
+    assert pattern(merged(at(0, 0, 30), threshold, pooled_cost=0.2)) == "AAA"
 
 
 def test_only_connected_groups_merge_and_a_bonus_counts():

@@ -110,7 +110,7 @@ def _download() -> Path | None:
     except hub.DownloadError as error:
         _logger.warning(
             "%s. For now the built-in voice encoder is used. On telephone lines it finds about "
-            "55%% of the pairs of calls by one caller, where CAM++ finds nearly 90%%.",
+            "45%% of the pairs of calls by one caller, where CAM++ finds 90%%.",
             error,
         )
         return None

@@ -11,7 +11,7 @@ from scipy.special import expit
 from whoagain.embedding.models import BUILTIN
 from whoagain.linking.callers import rate_for_group
 from whoagain.linking.result import LinkedCall
-from whoagain.parameters import DECISION
+from whoagain.parameters import DECISION, LINKAGE
 
 _MIN_CALLERS = 10  # among fewer, the errors are too few for a rate
 _LOW_RECALL = 0.85
@@ -47,6 +47,8 @@ class Estimate:
         passing = fmean(rate_for_group(asked_rate, size) for size in sizes.values())
         false_link_rate = min(passing, doubt / len(sizes))
         found = links - false_link_rate * len(sizes)
+        # Where links crowd at the threshold, more lie under it than the probabilities allow for.
+        missed = max(missed, LINKAGE.missed_a_doubt * doubt)
         # With half a link more, an archive without repeats has missed none.
         return cls(float(false_link_rate), float((found + 0.5) / (found + missed + 0.5)))
 

@@ -15,6 +15,7 @@ from whoagain.errors import InputError
 from whoagain.linking.agents import warn_of_agents
 from whoagain.linking.callers import cluster_callers
 from whoagain.linking.calls import CallFile, distinct, files_of, joined, speaking_legs, whole_calls
+from whoagain.linking.estimates import report_estimate
 from whoagain.linking.history import History
 from whoagain.linking.options import LinkOptions
 from whoagain.linking.parties import Parties, PartyFinder
@@ -65,6 +66,7 @@ def link_calls(
     by_row = dict(zip(spoken_in, verdicts(groups, evidence), strict=True))
     linked = rows_of(rows, found.legs, by_row)
     warn_of_agents(linked, options.is_caller_alone)
+    report_estimate(linked, options.false_link_rate, model.name)
     return Linking(linked, model.name, [*by_row], evidence.total)
 
 

@@ -36,11 +36,12 @@ _BANDS = {"3 or 4": (LARGE_GROUP, 4), "5 to 9": (5, 9), "10 or more": (10, np.in
 
 
 def known_calls(table: Path, split: str) -> list[tuple[Call, str]]:
-    """Each call of `split` with its true speaker; every call if the table has no splits."""
+    """Each call of `split` with its true speaker; every call for "all", or without splits."""
     known = []
     for call, row in calls_in_table(table):
         speaker = next((row.cells[key] for key in _SPEAKER_COLUMNS if key in row.cells), "")
-        if speaker and row.cells.get("split", split).casefold() in _SPLIT_NAMES[split]:
+        own = row.cells.get("split", split).casefold()
+        if speaker and (split == "all" or own in _SPLIT_NAMES[split]):
             known.append((call, speaker))
     if not known:
         raise InputError(table, f'no call of the {split} split has a true "speaker"')
