@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
+_NO_ROW = ("", "```")  # the second closes a table that was copied from Markdown
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -128,7 +128,7 @@ def table_of(
     source.check(len(headings), _SHEET_COLUMNS, "columns")
     header = [*map(column_key, headings)]
     spelt = dict(zip(reversed(header), reversed(headings), strict=True))
-    filled = [(number, cells) for number, cells in rows if "".join(cells).strip()]
+    filled = [(number, cells) for number, cells in rows if "".join(cells).strip() not in _NO_ROW]
     width = max([len(header), *(len(cells) for _, cells in filled)])
     source.check(len(filled) * len(header), source.limits.values, "cells")  # short rows are padded
     keyed = [_row(header, *at) for at in filled]
@@ -250,24 +250,21 @@ def new_workbook(rows: Iterable[Sequence[str | float | None]]) -> bytes:
 def _opened(source: Source, **options: bool) -> Iterator[Any]:
     import openpyxl
 
-    file = io.BytesIO(source.content)
     try:
-        _check_size(source, zipfile.ZipFile(file), is_read_only=options.get("read_only", False))
+        _check_size(source, is_read_only=options.get("read_only", False))
         with warnings.catch_warnings(action="ignore"):
-            yield openpyxl.load_workbook(file, **options)
+            yield openpyxl.load_workbook(io.BytesIO(source.content), **options)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # zip, zlib, XML and openpyxl each have their own
         raise InputError(source.path, "not an Excel workbook, or damaged") from error
 
 
-def _check_size(source: Source, archive: zipfile.ZipFile, is_read_only: bool) -> None:
+def _check_size(source: Source, is_read_only: bool) -> None:
     """To change a workbook, openpyxl makes an object of every cell of a merged or linked range."""
     from openpyxl.utils import range_boundaries
 
-    most_bytes, tags, cells = source.limits.unpacked_bytes, 0, 0
-    if sum(part.file_size for part in archive.infolist()) > most_bytes:
-        raise InputError(source.path, f"it unpacks to over {most_bytes >> 20} MiB")
+    archive, tags, cells = source.archive(), 0, 0
 
     def count(tag: str, attributes: dict[str, str]) -> None:
         nonlocal tags, cells

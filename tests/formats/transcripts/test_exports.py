@@ -45,6 +45,7 @@ LAYOUTS = {
     "units": "{name} (0m {s}s): {text}\n",
     "range on the line": "00:00:{s} --> 00:00:{s}.9 {name}: {text}\n",
     "dated": "[05/03/2024, 00:00:{s}] {name}: {text}\n",
+    "colours": "\x1b[32m{name}: [00:00:{s}] {text}\x1b[0m\n",
     "chat log": "[00:{s}] <{name}> {text}\n",
 }
 

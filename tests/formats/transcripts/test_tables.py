@@ -17,6 +17,8 @@ CLEAN = "start,end,text\n0.5,2,Where do you live?\n2.5,3.25,In Leeds.\n"
         "2.5,3.25,In Leeds.\n\n",
         "text\tstart_ms\tend_ms\nWhere do you live?\t500\t2000\nIn Leeds.\t2500\t3250\n",
         "begin, stop, words\n0:00:00.5, 0:00:02, Where do you live?\n0:02.5, 0:03.25, In Leeds.",
+        f"```csv\n{CLEAN}```\n",
+        CLEAN.replace("text\n", "text\n(s),(s),\n") + "Total,5.25,\n",
         "start,end,text\n2.5,3.25,In Leeds.\n0.5,2,Where do you live?\n",
     ],
 )
@@ -97,3 +99,9 @@ def test_a_cue_in_a_cell_makes_no_subtitle_file(name):
 )
 def test_timecodes_and_a_bare_time_column(table, starts):
     assert [row.start_s for row in rows_of(table, "talk.csv")] == starts
+
+
+def test_a_stray_stop_makes_no_new_speaker():
+    rows = rows_of("speaker,text\nAnn.,Where?\nBo,Leeds.\nAnn,Why?\nAnn,Well?\n", "talk.csv")
+
+    assert [row.speaker for row in rows] == ["Ann", "Bo", "Ann", "Ann"]

@@ -34,7 +34,7 @@ _PLAIN_SPELLINGS = [
         (r"(?<!\S)(?:&[=*{}]\S*|0\S*)", " "),  # events, and words left unsaid
         (r"(?<!\S)&[-+~]?|@[\w:$&+-]*|(?<=\w):+", ""),  # fillers, special forms, drawls
         (r"(?<=\w)[_+](?=\w)", " "),
-        (r"\s+(?=[.?!,;])", ""),
+        (r"(?<!\s)\s+(?=[.?!,;])", ""),
     )
 ]
 

@@ -40,6 +40,7 @@ _NOTICE = re.compile(
     r"|(?:Meeting|Transcription) ended after [\d:]+[^\r\n]{0,3}"
     r"|This editable transcript was computer generated[^\r\n]*)(?=[ \t]*\r?$)"
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")  # of a terminal, as whisper.cpp can print them
 _BOLD_NAME = re.compile(r"(?m)^((?:[^*\w\n]|\d){0,40})\*\*([^*\r\n]{1,60})\*\*")
 _TITLE_FIELD = re.compile(
     r"(?i)date|time|duration|length|location|place|title|topic|subject|project|language|file"
@@ -76,7 +77,7 @@ class Export:
     def read(cls, source: Source, text: str, titles: Collection[int] = ()) -> "Export":
         """The lines that start at the offsets `titles` are no speech."""
         source.check(len(text), source.limits.characters, "characters")  # it is one conversation
-        bare = _BOLD_NAME.sub(r"\1  \2  ", _NOTICE.sub(_blanked, text))
+        bare = _BOLD_NAME.sub(r"\1  \2  ", _NOTICE.sub(_blanked, _COLOUR.sub(_blanked, text)))
         leads = find_leads([line for line in split_lines(bare) if line.text.strip()])
         leads = [lead for lead in leads if lead.start or lead.name or lead.line.start not in titles]
         has_headings = _has_headings(leads)
@@ -113,7 +114,7 @@ class Export:
         if (name := row.name) is None:
             return Edit(row.start, row.start, name_prefix(speaker))
         old = self.text[name.start : name.end]
-        if name.is_prefix and "*" not in old:
+        if name.is_prefix and old == self.spoken[name.start : name.end]:  # there is no markup in it
             gap = old[len(old.rstrip()) :] or " "
             return Edit(name.start, name.end, name_prefix(speaker).rstrip() + gap)
         return Edit(name.start, name.start + len(name.text), one_line(speaker))

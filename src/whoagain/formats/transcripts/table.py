@@ -1,17 +1,20 @@
 """CSV, TSV and XLSX tables with one utterance a row."""
 
 import logging
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from statistics import median
+from unicodedata import normalize
 
 from whoagain.cells import is_blank
 from whoagain.errors import UsageError
 from whoagain.formats.source import Source
-from whoagain.formats.tables import Table, column_key, new_workbook, read_table, render_csv
+from whoagain.formats.tables import Row, Table, column_key, new_workbook, read_table, render_csv
 from whoagain.formats.transcripts.document import (
     Document,
     Format,
@@ -49,6 +52,8 @@ _HEADINGS = {
 _COLUMNS = ("conversation", "start", "end", "speaker", "confidence", "text")
 _MAX_SECONDS_PER_WORD = 20  # slower than this, the numbers are milliseconds
 _MAX_START_S = 24 * 3600  # beyond it, a number is in another unit or a date
+_UNITS_ROW = r"(?:[\[(]?(?:-|m?s|sec|seconds|h?h:mm:ss)[\])]?(?: |$))+"
+_TOTALS_ROW = r"(?:grand )?totals?:?|sum"
 _VAGUE = ("from", "to", "offset")  # they may head people, or places in a text
 
 _logger = logging.getLogger(__name__)
@@ -63,6 +68,8 @@ def _parse(source: Source) -> Document:
     for role, heading in source.columns.items():
         if keys[role] is None and role != "speaker":
             raise MalformedError(f'no column is named "{heading}"')
+    if keys["text"]:
+        table = replace(table, rows=_without_margins(table.rows, keys["text"]))
     column = {
         role: [row.cells[key] if key else "" for row in table.rows] for role, key in keys.items()
     }
@@ -70,26 +77,44 @@ def _parse(source: Source) -> Document:
     starts, ends = _times(table, start, keys["end"], column["text"])
     # In any table but our own, a confidence is most likely a recogniser's, in its words.
     is_ours = {*_COLUMNS} <= {*table.header}
-    rows, name = [], ""
+    rows, name, speakers = [], "", _spelt_alike(column["speaker"])
     for index, text in enumerate(column["text"]):
         name = column["conversation"][index] or name  # often filled in on the first row only
-        row = spoken_row(text, stated(column["speaker"][index]), starts[index], ends[index])
+        row = spoken_row(text, speakers[index], starts[index], ends[index])
         if is_ours and row.speaker:
             row = replace(row, confidence=_probability(table.rows[index].cells["confidence"]))
         rows.append((name, replace(row, act=column["act"][index] or None)))
     transcripts, places = by_conversation(rows)
 
     def with_speakers(labelled: Sequence[Parts]) -> Output:
-        speakers = {
+        new = {
             table.rows[place].number: speaker
             for place, parts in zip(places, labelled, strict=True)
             if (speaker := new_speaker(rows[place][1], parts))
         }
-        return table.with_column(
-            keys["speaker"] or source.columns.get("speaker", "speaker"), speakers
-        )
+        return table.with_column(keys["speaker"] or source.columns.get("speaker", "speaker"), new)
 
     return Document(transcripts, with_speakers)
+
+
+def _without_margins(rows: list[Row], text: str) -> list[Row]:
+    """Less a row of units under the header, and one of totals at the end."""
+
+    def is_margin(row: Row, pattern: str) -> bool:
+        words = (cell for cell in row.cells.values() if cell and not cell[0].isdigit())
+        return not row.cells[text] and bool(re.fullmatch(pattern, " ".join(words), re.I))
+
+    rows = rows[1:] if rows and is_margin(rows[0], _UNITS_ROW) else rows
+    return rows[:-1] if rows and is_margin(rows[-1], _TOTALS_ROW) else rows
+
+
+def _spelt_alike(cells: list[str]) -> list[str | None]:
+    """`Dana.` and `Dana` in full-width letters are the `Dana` of the other rows."""
+    uses = Counter(cells)
+    keys = {cell: " ".join(normalize("NFKC", cell).split()).rstrip(".:") for cell in uses}
+    usual = {keys[cell]: cell for cell, _ in reversed(uses.most_common())}
+    names = {cell: stated(usual[key]) for cell, key in keys.items()}
+    return [names[cell] for cell in cells]
 
 
 def _headings(source: Source) -> dict[str, tuple[str, ...]]:
