@@ -92,6 +92,7 @@ def measured(calls: list[Row], folder: Path, voice_model: str | None) -> dict[st
     overall, queues = figures["repeat_contact"], figures["by_queue"]
     billing = next(row for row in queues if row["queue"] == "billing")
     return {
+        "highest": queues[0]["queue"],
         "marked higher": " ".join(r["queue"] for r in queues if r["against_the_rest"] == "higher"),
         "billing: true": true_rate(calls, "billing"),
         "report": billing["rate"],

@@ -266,7 +266,7 @@ def test_groups_are_text_in_any_case_and_stay_in_the_folder(report, tmp_path):
 def test_joined_tables_and_totals_give_the_same_page(report):
     header, *lines = CALLS.splitlines(keepends=True)
     text = "Calls in 2025\n\n" + "".join(
-        [header, *lines[:4], ",,\n", header, *lines[4:], "Total,11"]
+        [header, *lines[:4], ",,\n", header, *lines[4:], "Total,11\nSaved on Monday\n```"]
     )
     assert report(text).out == report(CALLS).out
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from whoagain.arrays import Floats, Integers
-from whoagain.cells import is_blank, outcome, whole
+from whoagain.cells import is_blank, narrow, outcome, whole
 from whoagain.errors import InputError
 from whoagain.formats.dates import parse_times
 from whoagain.formats.headings import headings_of, is_origin
@@ -183,12 +183,17 @@ class _Table:
         return next((key for key in usual if key in self.keys), "")
 
     def _drop_other_rows(self) -> None:
-        """Empty rows, a last row of totals, and the header again where two tables were joined."""
+        """Empty rows, totals and remarks at the end, and the header again in joined tables."""
         ids, callers = self["callid"], self["caller"]
-        is_call = np.any([column.filled for column in self.columns.values()], axis=0)
-        for last in np.flatnonzero(is_call)[-1:]:
-            if column_key(ids.name(last)) in _TOTALS and not callers.name(last).strip("0123456789"):
-                is_call[last] = False
+        cells = np.sum([column.filled for column in self.columns.values()], axis=0)
+        is_call = cells > 0
+        for last in np.flatnonzero(is_call)[::-1]:
+            text = ids.name(last)
+            is_total = column_key(text) in _TOTALS and not callers.name(last).strip("0123456789")
+            is_remark = text and cells[last] == 1 and (" " in text or not column_key(text))
+            if not (is_total or is_remark):
+                break
+            is_call[last] = False
         if (heading := self.header[self.keys.index("caller")].strip()) in callers.names:
             is_call &= callers.codes != callers.names.index(heading)
         if not is_call.all():
@@ -265,6 +270,7 @@ def _folded(column: Labels, is_id: bool = False) -> Labels:
 def _probability(cell: str) -> float:
     if is_blank(cell):
         return np.nan
+    cell = narrow(cell)
     share = float(cell.replace(",", ".").removesuffix("%")) / (100 if "%" in cell else 1)
     if not 0 <= share <= 1:
         raise ValueError(cell)
