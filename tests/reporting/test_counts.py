@@ -149,6 +149,8 @@ def check(calls, source, within, zone=None, exclude=(), start=None, end=None):
     most = by_voice | called_back(lambda c: c.maybe or c.caller)
     most |= called_back(lambda c: len(voices[c.number]) <= 3 and c.number)
     fewest = called_back(lambda c: c.probability >= 0.9 and c.caller)
+    repeated = sum(bool(following(call, lambda c: c.caller)) for call in judged)
+    hidden = sum(1 - c.probability for c in judged) * (len(by_voice) / repeated if repeated else 1)
     has_numbers = bool(judged) and any(call.number for call in chosen)
     expected = {
         "calls": len(judged),
@@ -161,7 +163,7 @@ def check(calls, source, within, zone=None, exclude=(), start=None, end=None):
         "rate_first_half": share(*counts(c for c in judged if c not in late)[::-1]),
         "rate_second_half": share(*counts(late)[::-1]),
         "rate_if_wrong_links": share(len(fewest), len(judged)),
-        "rate_if_missed_links": share(len(most), len(judged)),
+        "rate_if_missed_links": share(min(len(most) + hidden, len(judged)), len(judged)),
         "missed_by_number": len(by_voice - by_number) if has_numbers else None,
         "made_up_by_number": len(by_number - by_voice) if has_numbers else None,
         "rate_by_number": share(len(by_number), len(judged) * has_numbers),

@@ -84,10 +84,12 @@ def _gaps_s(calls: Calls, following: Integers) -> Floats:
     return np.where(following == NONE, np.inf, calls.time_s[following] - calls.time_s)
 
 
-def link_error_range(data: Data, contact: Contact) -> tuple[int | None, int]:
-    """How many calls would be called back if the doubtful links were wrong, or the doubts links.
+def link_error_range(data: Data, contact: Contact) -> tuple[int | None, float]:
+    """The fewest and the most calls that may have been called back.
 
-    The first is None without probabilities.
+    The fewest, which is None without probabilities, takes every doubtful link to be wrong. The most
+    takes unsure calls and shared numbers to be links. It also lets each call that is expected to be
+    misplaced hide a call-back, as often as the repeat calls that were found are call-backs.
     """
     calls = data.all_calls
     callers = calls.caller.codes
@@ -101,7 +103,12 @@ def link_error_range(data: Data, contact: Contact) -> tuple[int | None, int]:
     voices = spread_of(calls.number, calls.caller)
     is_private = calls.number.spread(voices <= PRIVATE_NUMBER_VOICES, False)
     by_number = called_back(np.where(is_private, calls.number.codes, NONE))
-    most = int((contact.called_back | joined | by_number).sum())
+    misplaced = np.nansum(1 - contact.calls.probability[contact.judged])
+    repeated = (contact.judged & np.isfinite(contact.gap_s)).sum()
+    hidden = misplaced * (contact.called_back.sum() / repeated if repeated else 1)
+    most = float(
+        min((contact.called_back | joined | by_number).sum() + hidden, contact.judged.sum())
+    )
     return None if np.isnan(calls.probability).all() else int(fewest.sum()), most
 
 

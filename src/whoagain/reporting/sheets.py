@@ -93,5 +93,5 @@ def _text(cell: Plain | PValue | Hours) -> str:
     return str(cell)
 
 
-def share(part: int | None, whole: int) -> float | None:
+def share(part: float | None, whole: int) -> float | None:
     return part / whole if whole and part is not None else None
