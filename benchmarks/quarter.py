@@ -78,15 +78,13 @@ def true_rate(calls: list[Row], queue: str | None = None) -> float:
     )
 
 
-def measured(calls: list[Row], folder: Path, voice_model: str | None) -> dict[str, object]:
+def measured(calls: list[Row], folder: Path, **options: object) -> dict[str, object]:
     with (folder / "calls.csv").open("w", newline="") as file:
         columns = ["path", "time", "phone", "queue", "resolved"]
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()
         writer.writerows(calls)
-    linked = whoagain.link(
-        folder / "calls.csv", keep="queue", mono="caller", voice_model=voice_model
-    )
+    linked = whoagain.link(folder / "calls.csv", keep="queue", mono="caller", **options)
     linked.save(folder / "callers.csv")
     figures = whoagain.report(folder / "callers.csv", by="queue").figures
     overall, queues = figures["repeat_contact"], figures["by_queue"]
@@ -111,14 +109,16 @@ def main() -> None:
     parser.add_argument("--split", default="eval", help="Or `all`.")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--voice-model")
+    parser.add_argument("--false-link-rate", type=float, default=0.02)
     parser.add_argument("--keep", type=Path, help="A folder for the last seed's tables.")
     options = parser.parse_args()
+    linking = {"voice_model": options.voice_model, "false_link_rate": options.false_link_rate}
     rows = []
     with TemporaryDirectory() as scratch:
         for seed in range(options.seeds):
             calls = quarter(options.table.resolve(), options.split, seed)
             folder = options.keep or Path(scratch)
-            rows.append({"seed": seed} | measured(calls, folder, options.voice_model))
+            rows.append({"seed": seed} | measured(calls, folder, **linking))
     show(rows)
 
 
