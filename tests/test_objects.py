@@ -322,3 +322,11 @@ def test_pandas_and_pyannote_are_optional():
 
     assert done.stdout == "2 True\n"
     assert "WhoagainError: this needs pandas: pip install pandas" in done.stderr
+
+
+def test_python_is_told_when_the_words_cannot_tell(caplog):
+    whoagain.label(INTERVIEW)
+    assert not caplog.records
+
+    whoagain.label(["Yeah.", "Right.", "I think so.", "It is okay."] * 10, speakers=4)
+    assert "no better than giving every line to one" in caplog.text

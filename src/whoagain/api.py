@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from whoagain.baselines.settings import PaperSettings
+from whoagain.diarization.confidence import is_unreliable
 from whoagain.diarization.labeller import Labeller, Method, Scope
 from whoagain.diarization.labels import SpeakerRange, renamed
 from whoagain.diarization.renaming import Renaming
@@ -55,6 +56,11 @@ if TYPE_CHECKING:
 _logger = logging.getLogger(__name__)
 
 _Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+_UNRELIABLE = (
+    "%s: words alone do not tell these speakers apart well, so the labels may be no better than "
+    'giving every line to one; pass audio or known, or ask for the scope "scene" or "turn"'
+)
 
 
 def label(
@@ -157,6 +163,8 @@ def label(
         file = TranscriptFile.parse(Source.read(given, _encoding(given, encoding), columns))
         table = GivenTable.of(file)
         result = replace(labeller.label_file(file, side_inputs=side_inputs), _table=table)
+    if scope == "file" and not side_inputs and is_unreliable(result.estimated):
+        _logger.warning(_UNRELIABLE, path or PLAIN_VALUES)
     named = renaming.applied(result.transcripts, str(path or PLAIN_VALUES))
     return replace(result, transcripts=named, _roster=renaming.roster)
 

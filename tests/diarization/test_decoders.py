@@ -86,3 +86,12 @@ def test_beside_audio_the_words_count_at_their_weight():
 
     assert lead > 2
     assert log_odds == pytest.approx(FUSION.word_weight * lead, abs=0.1)
+
+
+def test_confidence_stops_falling_with_length_and_stays_above_chance():
+    def confidence(length, bias):
+        decoded = decode_hmm(evidence(length), Constraints.on_count(length, 2, 2))
+        return decoded.confidences({"whole_file": [0, 0, 0, 0, 0, -1, bias]}).mean()
+
+    assert confidence(100, 7) > confidence(300, 7) == pytest.approx(confidence(400, 7))
+    assert 0.5 < confidence(100, -7) < 0.6

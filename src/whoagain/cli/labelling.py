@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from whoagain.batch.planning import STANDARD_STREAM, Job
 from whoagain.batch.workers import Answer, Worker, run_all
 from whoagain.cli.console import counted, emit, inert, progress, report, report_logs
+from whoagain.diarization.confidence import is_unreliable
 from whoagain.diarization.result import LabelResult
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.plain import DOUBTFUL_CONFIDENCE, is_doubtful, turns
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from whoagain.store.naming import Namer
 
 
-_LOW_CONFIDENCE = 0.65
 _REVIEW_WIDTH = 80
 _CORES_PER_RECOGNISER = 4
 
@@ -60,10 +60,10 @@ def label_each(
                 failures.append(error)
                 continue
             _summarise(worker, job, result)
-            if len(jobs) == 1 and len(result.transcripts) == 1 and not worker.renaming.by_words:
-                _offer_names(replace(result, _roster=worker.renaming.roster))
             if review:
                 _list_for_review(result, review)
+            elif len(jobs) == len(result.transcripts) == 1 and not worker.renaming.by_words:
+                _offer_names(replace(result, _roster=worker.renaming.roster))
     return failures
 
 
@@ -207,9 +207,10 @@ def _summarise(worker: Worker, job: Job, result: LabelResult) -> None:
         parts.append(counted(len(result.transcripts[0].speakers), noun))
     confidence = fmean(row.confidence or 0.0 for row in estimated)
     report(f"{name}: {', '.join(parts)}, confidence {confidence:.0%}")
-    if confidence < _LOW_CONFIDENCE and scope == "file" and not has_audio:
+    if is_unreliable(estimated) and scope == "file" and not has_audio:
         report(
-            "Words alone do not tell these speakers apart well. Add the recording (--audio), name "
+            "Words alone do not tell these speakers apart well: over the whole file, the labels "
+            "may be no better than giving every line to one. Add the recording (--audio), name "
             "a few rows (--review, --known), or ask for less (--scope scene or turn)."
         )
 

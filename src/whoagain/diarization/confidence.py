@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 from scipy.special import expit, logit
@@ -19,6 +20,11 @@ CERTAIN = "certain"
 WITH_AUDIO = "audio"
 """Its one feature is the log odds of the label, as no model folder has weights for it."""
 
+FITTED_UTTERANCES = 300
+"""The longest talk that confidence is fitted on. A longer one is about as hard, not ever harder."""
+
+_RELIABLE = 0.65
+
 
 @dataclass(frozen=True, eq=False)
 class Decoded:
@@ -27,12 +33,14 @@ class Decoded:
     changes: (utterances,), the probability that the speaker is not the one before
     features: (utterances, n), which a model's weights for `decoder` turn into confidence. The
         first is the decoder's own log odds, which are too sure of themselves.
+    least: the confidence of a label that nothing supports
     """
 
     decoder: str
     labels: Integers
     changes: Floats
     features: Floats
+    least: float = 0.0
 
     @classmethod
     def certain(cls, labels: Integers) -> Decoded:
@@ -74,7 +82,12 @@ class Decoded:
         if own and len(own) != self.features.shape[1]:
             raise InputError(SETTINGS_FILE, "the model's confidence weights are damaged")
         chances: Floats = expit(self.features @ own if own else self.features[:, 0] / 3)
-        return chances
+        return chances.clip(self.least)
+
+
+def is_unreliable(estimated: Sequence[Utterance]) -> bool:
+    """Whether the user should be told that the labels may be no better than having none."""
+    return bool(estimated) and fmean(row.confidence or 0.0 for row in estimated) < _RELIABLE
 
 
 def steadiness(wrong_turns: float) -> float:

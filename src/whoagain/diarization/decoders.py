@@ -26,7 +26,7 @@ from whoagain.clustering.partition import (
     sums_by_label,
     sums_by_share,
 )
-from whoagain.diarization.confidence import Decoded, feature_table, steadiness
+from whoagain.diarization.confidence import FITTED_UTTERANCES, Decoded, feature_table, steadiness
 from whoagain.diarization.evidence import (
     Evidence,
     estimate_count,
@@ -146,7 +146,8 @@ def decode_hmm(evidence: Evidence, constraints: Constraints) -> Decoded:
     # Profiles also sort utterances by their kind, which would show changes where there are none.
     changes = search.by_moves.changes
     labels = best_labels(speakers, changes, constraints)
-    return Decoded("whole_file", labels, changes, search.features(speakers, labels))
+    least = DECODER.chance_factor / constraints.most
+    return Decoded("whole_file", labels, changes, search.features(speakers, labels), least)
 
 
 class HmmSearch:
@@ -205,8 +206,9 @@ class HmmSearch:
         steady = steadiness(wrong_turns)
         distinct = np.tanh(max((ratios * shares).sum(axis=1).mean(), 0) * 2)
         named = np.sqrt(np.mean(self.known != UNKNOWN))
+        length = np.log(min(len(labels), FITTED_UTTERANCES))
         return feature_table(
-            own * steady, own * distinct, own * named, 1 / self.count, named, np.log(len(labels))
+            own * steady, own * distinct, own * named, 1 / self.count, named, length
         )
 
 

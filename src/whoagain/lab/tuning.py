@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from whoagain.arrays import Floats
 from whoagain.clustering.spectral import laplacian_eigenvalues
-from whoagain.diarization.confidence import CERTAIN
+from whoagain.diarization.confidence import CERTAIN, FITTED_UTTERANCES
 from whoagain.lab.corpus import Corpus, segments
 from whoagain.lab.evaluation import Scored
 from whoagain.lab.metrics import is_right
@@ -20,7 +20,7 @@ from whoagain.text.model import ModelSettings
 SEGMENT_UTTERANCES = 10
 
 # Confidence must hold for a short scene and for an hour, so it is fitted on pieces of each size.
-_LONGER_SIZES = (24, 60, 300)
+_LONGER_SIZES = (24, 60, FITTED_UTTERANCES)
 _NAMED_SHARE = 0.05
 _THRESHOLDS = np.linspace(0, 1.2, 241)
 

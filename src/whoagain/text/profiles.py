@@ -2,6 +2,9 @@
 
 `Profiles` compares the network's vectors of role and style. `Vocabulary` needs no training: it
 counts pet phrases, topics and the names that a speaker calls others by in the file itself.
+
+Long products are written with `einsum`. `@` would wake the threads of BLAS, which then spin for
+longer than the decoding takes.
 """
 
 import re
@@ -36,9 +39,11 @@ class Profiles:
         weights = self.precisions + 1e-9
         centres = self.vectors[random.choice(len(weights), count, False, weights / weights.sum())]
         for _ in range(_CLUSTER_ROUNDS):
-            labels: Integers = (self.vectors @ centres.T - (centres**2).sum(1) / 2).argmax(axis=1)
+            nearness = np.einsum("uw,sw->us", self.vectors, centres) - (centres**2).sum(1) / 2
+            labels: Integers = nearness.argmax(axis=1)
             members = np.eye(count)[labels].T * weights
-            centres = members @ self.vectors / (members.sum(axis=1, keepdims=True) + PROFILE_PRIOR)
+            sums = np.einsum("su,uw->sw", members, self.vectors)
+            centres = sums / (members.sum(axis=1, keepdims=True) + PROFILE_PRIOR)
         return labels
 
     def log_ratios(self, shares: Floats) -> Floats:
@@ -95,16 +100,20 @@ class Vocabulary:
             uses + PROFILES.near_utterances + 1,
             first + len(texts),
         )
-        self._edges = np.searchsorted(uses, edges)
+        first, near, after_near, end = places = np.searchsorted(uses, edges)
+        # A term with no use further off says nothing of this one.
+        told = np.flatnonzero(near - first + end - after_near)
+        self._edges = places[:, told]
         self._sizes = np.bincount(self._positions, minlength=len(texts))
-        weights = self._sizes[self._positions] ** -PROFILES.length_discount
+        weights = self._sizes[self._positions[told]] ** -PROFILES.length_discount
         self._by_utterance = csr_array(
-            (weights, (self._positions, np.arange(len(uses)))), (len(texts), len(uses))
+            (weights, (self._positions[told], np.arange(len(told)))), (len(texts), len(told))
         )
 
     def log_ratios(self, shares: Floats) -> Floats:
         """(utterances, speakers), given each speaker's share in each utterance."""
-        usual = (self._sizes @ shares + 1) / (self._sizes.sum() + shares.shape[1])
+        said = np.einsum("u,us->s", self._sizes, shares)
+        usual = (said + 1) / (self._sizes.sum() + shares.shape[1])
         first, near, after_near, end = self._edges
         far_uses = near - first + end - after_near
         columns = []
