@@ -11,6 +11,7 @@ from sqlalchemy import Connection, exists, func, insert, or_, select
 from whoagain.audio.frontend import fingerprint_of
 from whoagain.embedding.models import VoiceModel
 from whoagain.linking.agents import some_of, warn_of_agents
+from whoagain.linking.estimates import report_estimate
 from whoagain.linking.history import History
 from whoagain.linking.options import LinkOptions
 from whoagain.linking.pipeline import FoundCallers, find_callers
@@ -139,7 +140,9 @@ def import_calls(
             store(again, None)
     relink_if_due(indexes)
     with database.reading() as db:
-        return Linking(_rows(db, given, incoming, ingest.reading.options), model.name)
+        rows = _rows(db, given, incoming, ingest.reading.options)
+    report_estimate(rows, ingest.reading.options.false_link_rate, model.name)
+    return Linking(rows, model.name)
 
 
 def _outdated(db: Connection, plan: IngestPlan, reading: Reading) -> list[IncomingCall]:
