@@ -64,22 +64,25 @@ class ReportOptions:
             raise UsageError(
                 f"unknown column role {unknown[0]!r}; the roles are {', '.join(ROLES)}"
             )
-        headings = {column_key(heading): heading.strip() for heading in _several(by)}
+        headings = {column_key(heading): heading.strip() for heading in _several(by, "by")}
         if "" in headings:
             raise UsageError("--by needs the heading of a column")
         first = None if start is None else _span(start, "--from", date_order)[0]
         beyond = None if end is None else _span(end, "--to", date_order)[1]
         if first and beyond and first.replace(tzinfo=None) >= beyond.replace(tzinfo=None):
             raise UsageError(f"--from {start} is later than --to {end}")
-        excluded = frozenset(unguarded(name.strip()) for name in _several(exclude))
+        excluded = frozenset(unguarded(name.strip()) for name in _several(exclude, "exclude"))
         groups, zone = tuple(headings.values()), zone_named(timezone)
         return cls(
             _window_s(within), groups, first, beyond, every, excluded, zone, chosen, date_order
         )
 
 
-def _several(given: str | Iterable[str]) -> Iterable[str]:
-    return [given] if isinstance(given, str) else given
+def _several(given: object, argument: str) -> list[str]:
+    names = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise UsageError(f"{argument} must be a string or a list of strings, not {given!r}")
+    return [*map(str, names)]
 
 
 def _window_s(within: str | timedelta) -> float:

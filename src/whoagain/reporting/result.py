@@ -93,9 +93,10 @@ class Report:
         files.refuse_to_overwrite(self._inputs, tables)
         for path, content in tables.items():
             files.write_bytes(path, content)
+        kept = [*tables, *filter(Path.is_file, self._inputs)]
         with files.naming_failures(target):
             for path in [*filter(_is_our_table, target.glob("*.csv"))]:
-                if not any(map(path.samefile, tables)):  # a name may differ in letter case alone
+                if not any(map(path.samefile, kept)):  # a name may differ in letter case alone
                     path.unlink()
 
 
