@@ -18,6 +18,7 @@ from whoagain.cells import whole
 _WITHHELD_DIGITS = {"266696687", "7378742833", "2562533", "8656696", "86282452253"}
 _WITHHELD = re.compile(r"anonymous|unknown|restricted|withheld|private|unavailable|[x*#]{3}")
 _DIALLED = re.compile(r"(\(?\+)?([\d\s()./\u2010-\u2015-]+)(?:(?:x|ext\.?|#) ?\d+|(\D+\d+#?))?")
+_PLAIN = re.compile(r"\+?[1-9][0-9]*")
 _SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?e\+(\d\d?)")
 _NORTH_AMERICAN = re.compile(r"1[2-9]\d{9}")
 _MIN_NATIONAL_DIGITS = 8
@@ -87,6 +88,8 @@ def _shortest(number: str, with_codes: set[str]) -> str:
 
 def _number(cell: str) -> str | None:
     """Begins with + if the cell is known to have a country code."""
+    if _PLAIN.fullmatch(cell) and cell.lstrip("+") not in _WITHHELD_DIGITS:
+        return cell  # as most are, and many times quicker
     text = re.sub(r"[\u200e\u200f\u202a-\u202e]", "", cell).strip().casefold()
     if named := re.search(r"<([^<>]*)>", text):
         text = named[1]

@@ -262,9 +262,16 @@ class _Table:
 def _folded(column: Labels, is_id: bool = False) -> Labels:
     """`Billing` and `billing` are one, under the commoner spelling."""
     counts = np.bincount(column.codes[column.filled], minlength=len(column.names))
-    keys = [" ".join(whole(name).casefold().split()) for name in column.names]
+    keys = [
+        name.lower()
+        if name.isascii() and name.isalnum()
+        else " ".join(whole(name).casefold().split())
+        for name in column.names
+    ]
     spelt = {keys[code]: column.names[code] for code in np.argsort(counts, kind="stable").tolist()}
-    return column.renamed(["" if is_id and is_blank(key) else spelt[key] for key in keys])
+    if is_id:  # "n/a" is no account that its callers share
+        spelt.update(dict.fromkeys(filter(is_blank, spelt), ""))
+    return column.renamed([*map(spelt.__getitem__, keys)])
 
 
 def _probability(cell: str) -> float:
