@@ -1,6 +1,7 @@
 """Telling the voices of one recording apart, on SYNTHETIC vectors."""
 
 import numpy as np
+import pytest
 from support import pattern
 
 from whoagain.diarization.speaker_clustering import SegmentEmbeddings, compensate_duration
@@ -61,3 +62,18 @@ def test_scattered_laughs_are_no_speaker_but_as_much_speech_in_one_turn_is():
         return clustered(voices, [0.9 if voice is ODD else 2.5 for voice in voices]).max() + 1
 
     assert (count(scattered), count(together)) == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("cosine", "counts", "is_doubtful"),
+    [(0, (1, 8), False), (0.8, (1, 8), True), (0.8, (3, 3), False), (1, (1, 8), False)],
+)
+def test_the_count_is_in_doubt_where_two_voices_are_nearly_one(cosine, counts, is_doubtful):
+    alike = cosine * ANN + np.sqrt(1 - cosine**2) * OTHER
+    seconds = np.full(90, 2.5)
+    vectors = embedded(np.random.default_rng(0), np.array([ANN, alike, ODD] * 30), seconds, 0)
+    found = SegmentEmbeddings(vectors, seconds, np.zeros(90, int), SAME_VOICE)
+
+    doubt = found.count_doubt(found.cluster(*counts), *counts)
+
+    assert doubt > 0.25 if is_doubtful else doubt < 0.1

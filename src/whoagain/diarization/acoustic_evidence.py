@@ -30,6 +30,7 @@ class EvidenceSource(Protocol):
 class AcousticEvidence:
     """guessed: each segment's speaker by a diarization, or UNKNOWN
     may_be_one: whether its two speakers are so alike that they could be one
+    count_doubt: from 0 to 1, how near the diarizer came to another number of speakers
     untimed_share: of the words, whose times are our own estimate
     opens: for each segment, whether an utterance starts with it
     """
@@ -38,6 +39,7 @@ class AcousticEvidence:
     guessed: Integers
     opens: Flags
     may_be_one: bool = False
+    count_doubt: float = 0.0
     untimed_share: float = 0.0
     rttm: TurnEvidence | None = None
 

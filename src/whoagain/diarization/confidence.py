@@ -6,6 +6,7 @@ import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit, logit
@@ -15,6 +16,9 @@ from whoagain.errors import InputError
 from whoagain.parameters import AUDIO_CONFIDENCE, REVIEW
 from whoagain.records import Utterance
 from whoagain.text.model import SETTINGS_FILE
+
+if TYPE_CHECKING:
+    from whoagain.diarization.acoustic_evidence import AcousticEvidence
 
 CERTAIN = "certain"
 WITH_AUDIO = "audio"
@@ -56,7 +60,7 @@ class Decoded:
 
     @classmethod
     def with_audio(
-        cls, labels: Integers, changes: Floats, own: Floats, count: int, untimed_share: float
+        cls, labels: Integers, changes: Floats, own: Floats, count: int, acoustic: AcousticEvidence
     ) -> Decoded:
         """`own` is the decoder's probability of each label.
 
@@ -66,7 +70,8 @@ class Decoded:
         log_odds = (
             AUDIO_CONFIDENCE.scale * logit(own)
             - AUDIO_CONFIDENCE.doubt_weight * np.log(1 - own.mean())
-            - AUDIO_CONFIDENCE.untimed_cost * untimed_share
+            - AUDIO_CONFIDENCE.untimed_cost * acoustic.untimed_share
+            - AUDIO_CONFIDENCE.count_cost * acoustic.count_doubt
             + AUDIO_CONFIDENCE.bias
         )
         by_chance = logit(np.minimum(own, 1 / count))

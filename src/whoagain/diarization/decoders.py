@@ -134,7 +134,7 @@ def decode_with_audio(
         changes = 1 - (shares * np.roll(shares, 1, axis=0)).sum(axis=1)
     labels = best_labels(shares, changes, constraints)
     own = shares[np.arange(len(labels)), labels]
-    return Decoded.with_audio(labels, changes, own, constraints.most, acoustic.untimed_share)
+    return Decoded.with_audio(labels, changes, own, constraints.most, acoustic)
 
 
 def decode_hmm(evidence: Evidence, constraints: Constraints) -> Decoded:

@@ -95,6 +95,9 @@ class Diarization:
         """Whether its two speakers are so alike that they could be one."""
         return bool(self.embeddings and self.embeddings.may_be_one(self.labels))
 
+    def count_doubt(self, fewest: int, most: int) -> float:
+        return self.embeddings.count_doubt(self.labels, fewest, most) if self.embeddings else 0.0
+
     @cached_property
     def activity(self) -> Floats:
         """(frames, speakers): 1 or more where they speak, and else their odds against who does.

@@ -111,6 +111,7 @@ class SideInputs:
             diarizations[0].guess(most),
             opens[starts],
             may_be_one=bool(voices and voices.may_be_one and not rttm),
+            count_doubt=voices.count_doubt(fewest, most) if voices and not rttm else 0.0,
             untimed_share=float(words.is_fitted.mean()) if words else 0.0,
             rttm=rttm,
         )

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
+from scipy.special import expit
 
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.diarization.activity import Affinity
@@ -85,6 +86,15 @@ class SegmentEmbeddings:
         if labels.max() != 1:
             return False
         return bool(self._merging_margins(labels)[0, 1] >= 0 and self._agreement(labels)[0, 1] >= 0)
+
+    def count_doubt(self, labels: Integers, fewest: int, most: int) -> float:
+        """From 0 to 1: how near the clustering came to finding one speaker fewer, or one more."""
+        count, margins = labels.max() + 1, [np.inf]
+        if count > fewest:
+            margins.append(-self._merging_margins(labels).max())
+        if count < most and (split := self.cluster(count + 1, count + 1)).max() == count:
+            margins.append(self._merging_margins(split).max())
+        return float(expit(-min(margins) / SPEAKER_CLUSTERING.margin_spread))
 
     def _merging_margins(self, labels: Integers) -> Floats:
         """For each two groups, by how much they are more alike than two people would be.
