@@ -3,9 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from common import arguments, conversations, show, unnamed
+from common import arguments, conversations, show
 
-import whoagain
 from whoagain.diarization.labels import ANONYMOUS
 from whoagain.diarization.suggestions import suggest
 from whoagain.text.mentions import Name
@@ -29,10 +28,6 @@ def anonymous(talk):
     return replace(talk, utterances=tuple(rows))
 
 
-def estimated(talk):
-    return whoagain.label(unnamed(talk.utterances), speakers=len(talk.speakers)).transcripts[0]
-
-
 def counts(talk, labelled, roster):
     """A label's true speaker is the one who has most of its words."""
     words = {label: Counter() for label in labelled.speakers}
@@ -54,15 +49,13 @@ def main():
     for corpus in options.corpora:
         talks = conversations(corpus, options)
         has_names = not any(ANONYMOUS.fullmatch(e) or e.islower() for e in talks[0].speakers)
-        settings = [("true", anonymous, False)]
-        settings += [("true", anonymous, True), ("estimated", estimated, False)] * has_names
-        for title, label, listed in settings:
-            each = (counts(talk, label(talk), talk.speakers * listed) for talk in talks)
+        for listed in (False, True)[: 1 + has_names]:
+            each = (counts(talk, anonymous(talk), talk.speakers * listed) for talk in talks)
             total = sum(each, Counter())
             table.append(
                 {
                     "Corpus": corpus.name,
-                    "Speakers": title + ", with a roster" * listed,
+                    "Roster": "yes" if listed else "no",
                     "Names right": f"{total['right']} of {total['names']}" if has_names else "",
                     "Words rightly named": total["named"] / total["words"] if has_names else "",
                     "Given two roles": f"{total['roles'] // 2} of {total['talks']}",

@@ -350,7 +350,7 @@ def identify(
         agents=_paths(agents),
     )
     _require_dicts(columns=columns)
-    given = as_calls(audio)
+    given = as_calls(audio, "audio")
     table = TableOptions(_encoding(given, None), columns=columns or {})
     with Store(_location(store)) as opened:
         if not isinstance(given, list) and not is_table_name(path := located(given)):

@@ -77,6 +77,13 @@ def test_no_given_name_is_replaced_or_given_again():
     assert result.transcripts[0].speakers == ("P1", "Speaker 2", "Priya", "Andy Bell")
 
 
+def test_a_long_talk_with_unsure_labels_gets_no_names():
+    rows = PANEL + talk("2: Yes, that is how it was.", "3: It was not.") * 12
+
+    assert offered([replace(row, confidence=0.9) for row in rows])["1"] == "Jane"
+    assert offered([replace(row, confidence=0.4) for row in rows]) == {}
+
+
 def test_roles_are_offered_only_where_they_are_clear():
     call = talk(
         "1: Thank you for calling. How can I help?",

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from whoagain.diarization.labels import renamed
-from whoagain.diarization.suggestions import suggest
+from whoagain.diarization.suggestions import are_too_unsure, suggest
 from whoagain.errors import UsageError
 from whoagain.records import Transcript
 
@@ -83,7 +83,9 @@ class Renaming:
                 names[each.speaker] = each.name
                 _logger.info("%s: %s", source, each)
         if not names:
-            _logger.info("%s: its words suggest no names", source)
+            is_unsure = are_too_unsure(transcript.utterances)
+            cause = "its labels are too unsure for names" if is_unsure else "it suggests no names"
+            _logger.info("%s: %s", source, cause)
         return renamed([transcript], names)[0]
 
 

@@ -15,9 +15,10 @@ from typing import Literal
 import numpy as np
 
 from whoagain.arrays import Floats
+from whoagain.diarization.confidence import is_unreliable
 from whoagain.diarization.labels import ANONYMOUS
 from whoagain.formats.transcripts.syntax import short_clock
-from whoagain.parameters import NAMES
+from whoagain.parameters import NAMES, SCENES
 from whoagain.records import Transcript, Utterance
 from whoagain.text.mentions import Mention, Name, find_people
 from whoagain.text.roles import two_party_roles
@@ -55,6 +56,8 @@ def suggest(transcript: Transcript, roster: Sequence[str] = ()) -> list[Suggesti
     speakers = Transcript(tuple(rows)).speakers
     if not any(map(ANONYMOUS.fullmatch, speakers)):
         return []
+    if are_too_unsure(rows):
+        return []
     if not roster and looks_foreign(row.text for row in rows):
         return []  # a capital letter marks a name in few other languages so well
     found = {
@@ -68,6 +71,12 @@ def suggest(transcript: Transcript, roster: Sequence[str] = ()) -> list[Suggesti
         for kind in ("name", "role")
         if (each := found.get((speaker, kind))) and each.name.casefold() not in taken
     ]
+
+
+def are_too_unsure(rows: Sequence[Utterance]) -> bool:
+    """Beyond a scene, unreliable labels mix several people, and no one name is right for them."""
+    judged = [row for row in rows if row.confidence is not None]
+    return len(rows) > SCENES.max_utterances and is_unreliable(judged)
 
 
 _Found = tuple[str, str, Literal["name", "role"], Utterance | None]

@@ -128,13 +128,13 @@ def as_diarization(given: Any) -> Path:
     return _as_json({"utterances": rows}, "the diarization")
 
 
-def as_calls(given: Any) -> str | os.PathLike[str] | list[Any]:
+def as_calls(given: Any, argument: str = "source") -> str | os.PathLike[str] | list[Any]:
     """`link`'s source."""
     if isinstance(given, str | os.PathLike):
         return given
     if _is_frame(given):
         return _frame_as_csv(given)
-    items = _listed([*given] if isinstance(given, Set) else given, "source", _CALLS)
+    items = _listed([*given] if isinstance(given, Set) else given, argument, _CALLS)
     if items and all(isinstance(item, Mapping) for item in items):
         return _dicts_as_csv(items)
     for number, item in enumerate(items, 1):
