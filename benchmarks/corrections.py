@@ -40,9 +40,9 @@ def in_our_names(lines, truth):
     return [None if true is None else names.get(true, f"Missed {true}") for true in truth]
 
 
-def correct(lines, index, speaker, follow=True):
+def correct(lines, index, speaker):
     """As the page does it: only later lines follow. The answer is how many did."""
-    moved = spread(lines[index:], 0, speaker) if follow else {}
+    moved = spread(lines[index:], 0, speaker)
     for at, other in moved.items():
         lines[index + at] = replace(lines[index + at], speaker=other)
     lines[index] = replace(lines[index], speaker=speaker, confidence=1.0)
@@ -87,6 +87,7 @@ def true_speakers(recorded, lines):
 
 
 def with_audio(folder):
+    """The page lets no line follow here. This shows what it would gain if it did."""
     labeller, voice_model = Labeller(load_model()), load_voice_model()
     for recorded in recorded_in(folder):
         for kind, file in recorded.transcripts().items():
@@ -100,11 +101,10 @@ def with_audio(folder):
             others = {*judged} - {*stops[:CORRECTIONS]}
             figures = {"Recording": recorded.audio.stem, "Transcript": kind, "Others": len(others)}
             figures["Wrong"] = sum(first[n].speaker != truth[n] for n in others)
-            for name, follow in (("After", False), ("After, if lines followed", True)):
-                lines = [*first]
-                for index in stops[:CORRECTIONS]:
-                    correct(lines, index, truth[index], follow)
-                figures[name] = sum(lines[n].speaker != truth[n] for n in others)
+            lines = [*first]
+            for index in stops[:CORRECTIONS]:
+                correct(lines, index, truth[index])
+            figures["Wrong if lines followed"] = sum(lines[n].speaker != truth[n] for n in others)
             yield figures
 
 

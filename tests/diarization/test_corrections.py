@@ -62,3 +62,13 @@ def test_a_known_row_of_a_long_file_changes_nothing_far_from_it():
     assert after[2] == other
     assert after[3 + REVIEW.reach :] == before[3 + REVIEW.reach :]
     assert {*after} == {*before}
+
+
+def test_beside_a_diarization_a_known_row_moves_alone(tmp_path):
+    whoagain.label(INTERVIEW).save(rttm := tmp_path / "interview.rttm")
+    before = whoagain.label(INTERVIEW, diarization=rttm).utterances
+
+    after = whoagain.label(INTERVIEW, diarization=rttm, known={2: before[0].speaker}).utterances
+
+    assert (after[1].speaker, after[1].confidence) == (before[0].speaker, 1)
+    assert (after[0], *after[2:]) == (before[0], *before[2:])

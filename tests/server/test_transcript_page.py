@@ -173,6 +173,7 @@ def test_a_recording_is_cancelled_transcribed_played_and_saved_for_word(
     lines.first.press("Space")
     expect(lines.last).to_be_focused()
 
+    expect(page.locator("#spreads")).not_to_be_checked()  # the voices know better
     name, content = downloaded(page, "Download")
     assert name == "talk.labelled.docx"
     assert "bees" in "".join(each.text for each in docx.Document(BytesIO(content)).paragraphs)

@@ -10,7 +10,7 @@ from support import parse, rows_of, said, srt
 
 from whoagain.formats.transcripts.edited import finished
 from whoagain.formats.transcripts.registry import output_format
-from whoagain.records import Utterance
+from whoagain.records import Transcript, Utterance
 
 
 def finish(file, *rows, to=None):
@@ -80,3 +80,14 @@ def test_any_mending_reads_back(name, pairs):
     output, _ = finish(file, *([each] for each in wanted))
 
     assert said(rows_of(output, f"a{to.suffixes[0]}")) == wanted
+
+
+@pytest.mark.parametrize("name", ["csv", "xlsx"])
+def test_a_checked_row_of_a_labelled_table_is_no_longer_in_doubt(name):
+    rows = (Utterance("Hm.", "Ann", confidence=0.5), Utterance("So.", "Ann", confidence=0.4))
+    file = parse(output_format(name).write([Transcript(rows)]), f"a.{name}")
+
+    same, talks, _ = finished(file, [[Utterance("Hm.", "Bea", confidence=1.0)], [rows[1]]], None)
+
+    read = rows_of(same.render(talks), f"a.{name}")
+    assert [(row.speaker, row.confidence) for row in read] == [("Bea", 1), ("Ann", 0.4)]

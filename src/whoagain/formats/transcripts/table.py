@@ -92,9 +92,23 @@ def _parse(source: Source) -> Document:
             for place, parts in zip(places, labelled, strict=True)
             if (speaker := new_speaker(rows[place][1], parts))
         }
-        return table.with_column(keys["speaker"] or source.columns.get("speaker", "speaker"), new)
+        named = table.with_column(keys["speaker"] or source.columns.get("speaker", "speaker"), new)
+        confidences = {
+            table.rows[place].number: str(parts[0].confidence)
+            for place, parts in zip(places, labelled, strict=True)
+            if rows[place][1].confidence is not None
+            and parts[0].confidence not in (None, rows[place][1].confidence)
+        }
+        return _with_confidences(table, named, confidences) if confidences else named
 
     return Document(transcripts, with_speakers)
+
+
+def _with_confidences(table: Table, named: str | bytes, confidences: dict[int, str]) -> Output:
+    """Or a row that was checked, or labelled again, would keep its former mark of doubt."""
+    content = named.encode() if isinstance(named, str) else named
+    source = replace(table.source, content=content, encoding="utf-8")
+    return replace(table, source=source).with_column("confidence", confidences)
 
 
 def _without_margins(rows: list[Row], text: str) -> list[Row]:
