@@ -138,7 +138,7 @@ def gather(legs: Legs, options: ReportOptions) -> Data:
         all_calls,
         in_period[order],
         all_calls if in_period.all() else all_calls[in_period[order]],
-        last_s=np.nanmax(time_s[stays], initial=-np.inf),
+        last_s=float(np.nanmax(time_s[stays], initial=-np.inf)),
         span_s=(known_s.min(), known_s.max()) if len(known_s) else None,
         knows_redials=could_show or bool(all_calls.is_redial.any()),
         has_only_dates=has_only_dates,

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, count, islice, zip_longest
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from whoagain.arrays import Flags, Floats, Integers
+from whoagain.arrays import Flags, Integers
 from whoagain.formats.tables import unguarded
 
 NONE = -1  # in any column of integers
 
 Rows = Iterable[Sequence[str]]
 
-_Value = TypeVar("_Value")
 _CHUNK_ROWS = 200  # more would set off the garbage collector
 
 
@@ -37,13 +37,13 @@ class Labels:
 
     @property
     def filled(self) -> Flags:
-        return self.codes != NONE
+        return np.asarray(self.codes != NONE)
 
     def name(self, place: int) -> str:
         return "" if (code := self.codes[place]) == NONE else self.names[code]
 
-    def spread(self, values: Sequence[_Value] | Integers | Floats, blank: _Value) -> Integers:
-        """From one value a name to one a cell."""
+    def spread(self, values: ArrayLike, blank: float) -> NDArray[Any]:
+        """From one value a name to one a cell, of the type of `blank`."""
         return np.append(values, np.array([blank])).astype(type(blank))[self.codes]
 
     def compacted(self) -> "Labels":

@@ -91,8 +91,8 @@ def stored_legs(calls: Sequence["StoredCall"], store: Path, options: ReportOptio
     """Of `Store.calls`, whose rows name each other by ref."""
     kept = kept_columns(calls)
     fixed = ("call_id", "caller", "probability", "note", "maybe_caller", "callback_of", "leg_of")
-    header = (*fixed, "time", "success", "number_id", "caller_name", "watch", "agent")
-    header += tuple(kept.values())
+    header = [*fixed, "time", "success", "number_id", "caller_name", "watch", "agent"]
+    header += kept.values()
     # Beside times that have a zone, a store takes the others to be in this machine's.
     is_mixed = not options.zone and any(row.call.time and row.call.time.tzinfo for row in calls)
 
