@@ -200,7 +200,8 @@ class Turns:
         found[4] = (self.first > turn) * self.words**NAMES.guest_exponent
         found[5] = 1
         found[3:, own] = 0
-        return found / np.maximum(found.sum(axis=1, keepdims=True), 1)
+        found /= np.maximum(found.sum(axis=1, keepdims=True), 1)
+        return found
 
     def log_ratios(self, mention: Mention) -> Floats:
         """(speakers,): how much likelier the mention is at this place, if it is of each."""
