@@ -55,7 +55,7 @@ def _speechmatics_results():
     for word, start, end in WORDS:
         for kind, text, at in (("word", word.strip("?."), start), ("punctuation", word[-1], end)):
             if kind == "word" or text in "?.":
-                best = {"content": text, "confidence": 1.0, "speaker": "UU"}
+                best = {"content": text, "confidence": 1.0, "language": "en", "speaker": "UU"}
                 yield {"type": kind, "start_time": at, "end_time": end, "alternatives": [best]}
 
 

@@ -136,6 +136,14 @@ def test_what_a_program_puts_around_the_turns_is_no_speech(above, below):
     assert read(rows_of(above + export(LAYOUTS["Otter"]) + below)) == TALK
 
 
+@pytest.mark.parametrize("names", [("राम", "सीता"), ("张三", "李四"), ("Lee, Ann", "bo@home")])
+@pytest.mark.parametrize("layout", ["Otter", "Zoom captions", "Premiere", "noScribe"])
+def test_names_of_any_spelling(layout, names):
+    text = export(LAYOUTS[layout]).replace("Ann Lee", names[0]).replace("Bo", names[1])
+
+    assert [row.speaker for row in rows_of(text)] == [*names] * 2
+
+
 def test_a_sentence_above_the_first_time_is_speech():
     rows = rows_of("Good morning.\n" + export(LAYOUTS["Zoom lines"]))
 
@@ -165,6 +173,7 @@ def test_a_time_after_the_words_is_their_end():
         "10:30 is too early.\nWhat about noon?\n12:00 is fine.\nGood.\nBye.\nBye.\n",
         "so we went there\nYeah\nand it rained\nOkay\nall day\nYeah\nreally\nOkay\nthe end\n",
         "[laughs] No.\n[sighs] Yes.\n[laughs] Maybe.\n",
+        "Where?\n(1.5)\nLeeds.\n(0.4) I think.\n(0.2)\nOh.\n[2 s] Why?\n",
         "5 seconds later he left.\nWhy?\n",
         "他说：走吧。\n好。\n去哪里？\n他说：回家。\n好。\n",  # noqa: RUF001
     ],

@@ -143,7 +143,9 @@ def _is_time(match: re.Match[str]) -> bool:
 
 
 def _is_clear(match: re.Match[str]) -> bool:
-    """Whether nobody would write a time so in a sentence."""
+    """Whether nobody would write a time so in a sentence. `(0.5)` and `[2 s]` may be pauses."""
+    if not (match["end"] or re.search("[:;]", match["start"])):
+        return False
     around = match.groupdict().get("between", "") + match["after"] * (match.end() < match.endpos)
     is_timecode = len(re.findall("[:;]", match["start"])) > 1
     return bool(match["open"] or is_timecode or re.search(r"\s\s|\t", around))
@@ -188,6 +190,11 @@ def _lone_names(leads: list[Lead]) -> dict[int, re.Match[str]]:
     timed = [index for index, lead in enumerate(leads) if lead.start and not lead.name]
     bare = [index for index in timed if leads[index].is_bare_time]
 
+    def may_be_name(text: str) -> bool:
+        """In a name's place, one such as `ann's phone` is known by coming again."""
+        is_speech = _ENDS_AS_SPEECH.search(text) or _NO_NAME.fullmatch(text)
+        return is_name(text) or (uses[text] > 1 and not is_speech)
+
     def precedes_words(index: int) -> bool:
         return index in alone and not leads[index + 1].start
 
@@ -196,10 +203,10 @@ def _lone_names(leads: list[Lead]) -> dict[int, re.Match[str]]:
         (bare, [n + 1 for n in bare if precedes_words(n + 1) and not leads[n + 1].start]),
         (bare, [n - 1 for n in bare if n - 1 in alone and not leads[n - 1].start]),
     ):
-        likely = [index for index in found if is_name(alone[index]["name"])]
+        likely = [index for index in found if may_be_name(alone[index]["name"])]
         is_usual = likely and len(likely) >= _MOST * len(places) and likely[0] <= places[0] + 1
         if is_usual and _are_people(alone[index]["name"] for index in likely):
-            return {n: alone[n] for n in found if n in likely or uses[alone[n]["name"]] > 1}
+            return {index: alone[index] for index in likely}
     likely = [n for n, match in alone.items() if is_name(match["name"]) and not leads[n].start]
     recurring = [index for index in likely if uses[alone[index]["name"]] > 1]
     adjacent = sum(later == earlier + 1 for earlier, later in pairwise(recurring))

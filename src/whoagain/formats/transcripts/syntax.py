@@ -12,10 +12,12 @@ _NEWLINE = re.compile(r"\r\n|\n|\r")
 _HEAD_CHARACTERS = 16_384
 
 
+# The ranges have the accents and vowel signs that are no letters to a regular expression.
 _PREFIX = re.compile(
     r"""(?: \[(?P<bracketed>[^\[\]]{1,60})\]:
           | [\[(](?P<numbered>(?i:speaker)[ _]?(?:\d+|\?))[\])]
-          | (?P<bare>[^\W\d_][\w.,'\u2019 -]{0,50}(?:\([\w/ ]{1,20}\))?)(?::(?=\s|$)|\uff1a)
+          | (?P<bare>[^\W\d_][\w.,@'\u2019\u0300-\u036f\u064b-\u065f\u0900-\u0eff -]{0,50}
+                (?:\([\w/ ]{1,20}\))?)(?::(?=\s|$)|\uff1a)
         )[ \t]*""",
     re.VERBOSE,
 )
