@@ -203,6 +203,7 @@ def test_spellings_of_a_time(spelt, expected):
         ("%PDF-1.4\n1 0 obj", "PDF"),
         ('["Hello.", "Hi."]', "JSON"),
         ("{'text': 'Hello.'}", "printed Python"),
+        ("Ann {0:01}\nHello.\nBo {0:03}\nHi.\n", "line 1: its times"),
         ("{1}{50}Hello.\n{51}{90}Hi.\n", "line 1: its times"),
         ("Hello. | 00:00:01 | x\nHi. | 00:00:03 | y\n", "line 1: its times"),
         ("".join(f"{n},0.{n}3,{n * 7}\n" for n in range(20)), "mostly digits"),

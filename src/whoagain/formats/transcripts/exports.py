@@ -47,7 +47,9 @@ _TITLE_FIELD = re.compile(
     r"|audio file|recording|participants|attendees|speakers|keywords|transcriber|transcript"
 )
 _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019]*$")
-_UNREAD_TIME = re.compile(r"\d[:;.]\d\d[:;.]\d\d|\d ?--?> ?\d|^\{\d+\}\{\d+\}")
+_UNREAD_TIME = re.compile(
+    r"\d[:;.]\d\d[:;.]\d\d|\d ?--?> ?\d|^\{\d+\}\{\d+\}|[|;<{(\[] ?\d+:\d\d|\d:\d\d ?[|;>}]"
+)
 
 _logger = logging.getLogger(__name__)
 
