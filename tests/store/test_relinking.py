@@ -167,7 +167,10 @@ def test_random_changes_by_two_processes_agree_with_a_whole_link(large, where, m
 
     assert known[0] == known[1]
     assert pair_counts(numbered(whole.values()), numbered(rows.values())).f1 >= 0.99
-    assert np.mean([changed[call] == caller for call, caller in first.items()]) > 0.9
+    named = (ref for each in large.decisions() for ref in (*each.together, *each.apart))
+    touched = {first.get(large.call(ref).call.id) for ref in named}
+    kept = [changed[call] == caller for call, caller in first.items() if caller not in touched]
+    assert sum(kept) >= max(0.98 * len(kept), 100)
     for each in large.decisions():  # the same of them hold, where two clash
         assert (
             numbered(rows[ref] for ref in (*each.together, *each.apart)).tolist()

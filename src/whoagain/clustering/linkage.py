@@ -52,7 +52,8 @@ class CentroidLinkage:
         constraints: LinkConstraints | None = None,
     ) -> None:
         size, self._divisors = len(vectors), divisors
-        self._labels, self._sizes = np.arange(size), np.ones(size, int)
+        self._labels: Integers = np.arange(size)
+        self._sizes = np.ones(size, int)
         self._vectors, self._weights = vectors.copy(), weights.astype(np.float32)
         self._factors = self._weights.copy()  # from a pooled vector back to its weighted sum
         self._edges = np.empty((2, 0), np.int32)
@@ -91,7 +92,7 @@ class CentroidLinkage:
         rounds = 0
         while (edges := self._best_first(thresholds, pooled_cost)).size:
             hosts = self._hosts(edges)
-            self._rescore(self._join(hosts)[self._edges].any(axis=0))
+            self._rescore(np.logical_or(*self._join(hosts)[self._edges]))
             rounds += 1
         return rounds > 0
 
@@ -124,7 +125,7 @@ class CentroidLinkage:
 
     def _join(self, hosts: Integers) -> Flags:
         """Says which groups took part."""
-        changed = hosts != np.arange(len(hosts))
+        changed: Flags = hosts != np.arange(len(hosts))
         changed[hosts[changed]] = True
         parts = np.flatnonzero(changed)
         merged, rows = np.unique(hosts[parts], return_inverse=True)

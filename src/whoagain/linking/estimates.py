@@ -46,9 +46,10 @@ class Estimate:
                 missed += 1 - (row.probability or 0)
         passing = fmean(rate_for_group(asked_rate, size) for size in sizes.values())
         false_link_rate = min(passing, doubt / len(sizes))
-        found = links - false_link_rate * len(sizes)
+        false_links = false_link_rate * len(sizes)
+        found = links - false_links
         # Where links crowd at the threshold, more lie under it than the probabilities allow for.
-        missed = max(missed, LINKAGE.missed_a_doubt * doubt)
+        missed = max(missed, LINKAGE.missed_a_doubt * (doubt - false_links))
         # With half a link more, an archive without repeats has missed none.
         return cls(float(false_link_rate), float((found + 0.5) / (found + missed + 0.5)))
 

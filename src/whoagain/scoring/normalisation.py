@@ -56,8 +56,9 @@ class Cohort:
         """
         lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", sums, sums)), 1e-6)
         nearness = (sums @ self.means.T).max(axis=1) / lengths - self.usual
-        divisors: Floats = lengths * np.exp(NORMALISATION.kind_weight * nearness)
-        return divisors * (weights / lengths) ** NORMALISATION.agreement_power
+        disagreement = (weights / lengths) ** NORMALISATION.agreement_power
+        divisors: Floats = lengths * np.exp(NORMALISATION.kind_weight * nearness) * disagreement
+        return divisors
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,8 @@ class NormalisedEmbeddings:
         """One item a group, for all its calls together."""
         weights = 1 / self.duration_term
         sums = _group_sums(self.vectors, groups, weights)
-        return self._pooled(sums, np.bincount(groups, weights), np.bincount(groups, weights**2))
+        totals, speech_s = (np.bincount(groups, weights**n).astype(float) for n in (1, 2))
+        return self._pooled(sums, totals, speech_s)
 
     def profiles_of_others(self, groups: Integers) -> NormalisedEmbeddings:
         """For each call, the rest of its group. It means nothing for a call that is alone."""
