@@ -1,6 +1,6 @@
 """Cluster the embeddings of a whole archive into callers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -18,7 +18,7 @@ from whoagain.clustering.linkage import (
     runs,
 )
 from whoagain.linking.candidates import group_pairs, key_pairs, voice_pairs
-from whoagain.parameters import LINKAGE
+from whoagain.parameters import LINKAGE, RELINKING
 from whoagain.records import Call, Embedding
 from whoagain.scoring.calibration import Calibration, estimate_log_prior, fair_sample
 from whoagain.scoring.context_evidence import Agreement, context_signals
@@ -27,6 +27,7 @@ from whoagain.scoring.search import CallerSearch
 
 _RUN_PAIRS = 65_536
 _SAMPLE_CALLS = 1000
+_REPEAT_CALLS = 6000
 _STRANGER_CALLS = 250
 
 
@@ -34,7 +35,7 @@ _STRANGER_CALLS = 250
 class Adaptation:
     """What the `calls` of a linked archive teach, so that a few can be linked as if among all.
 
-    `context` has each signal's log ratios by level. `strangers` are cosines of calls and callers.
+    `context` has each signal's log ratios by level. `strangers` are cosines of their calls.
     """
 
     calls: int
@@ -161,30 +162,43 @@ def cluster_callers(
 
 def adaptation(
     embeddings: Sequence[Embedding],
-    calls: Sequence[Call],
     groups: Integers,
-    fair: Integers,
     search: CallerSearch,
-    archive_calls: int,
-) -> Adaptation:
-    """From a sample of a linked archive: a `fair` one of its calls, and some repeat callers' calls.
+    shipped: Calibration,
+    calls_of: Callable[[Integers], Mapping[int, Call]],
+) -> Adaptation | None:
+    """Of an archive that is linked into `groups`, and that `search` has adapted to.
 
-    `groups` are their callers in `search`, which has adapted to the whole archive.
+    `calls_of` gives the context of some embeddings. With a single caller there is no answer.
     """
-    signals = context_signals(calls, groups)
+    normaliser, calibration = search.normaliser, search.calibration
+    fair = fair_sample(np.array([each.vector[0] for each in embeddings]), _SAMPLE_CALLS)
+    # A link adapts to a looser guess than the callers that it ends with, whose pieces would pass
+    # for close strangers and raise the threshold. So one more round is run, where that is quick.
+    if len(embeddings) <= RELINKING.readapted_calls:
+        voices = normaliser.applied(embeddings)
+        sure, groups = _guesses(
+            PairEvidence(voices, calibration, fair, voice_pairs(voices.vectors))
+        )
+        normaliser = Normaliser.fitted(embeddings, groups, sure)
+        voices = normaliser.applied(embeddings)
+        calibration = shipped.adapted(voices.vectors, groups, voices.profiles(groups).vectors)
+    repeats = np.flatnonzero(np.bincount(groups) > 1)
+    repeats = repeats[:: np.isin(groups, repeats).sum() // _REPEAT_CALLS + 1]
+    calls = calls_of(np.union1d(fair, np.flatnonzero(np.isin(groups, repeats))))
+    items = np.array([*calls], int)
+    groups, fair = groups[items], np.flatnonzero(np.isin(items, fair))
+    some = fair[:: len(fair) // _STRANGER_CALLS + 1]
+    if not (apart := groups[some, None] != groups[some]).any():
+        return None
+    signals = context_signals([*calls.values()], groups)
     ratios = {name: each.log_ratios(groups, fair) for name, each in signals.items()}
     context = {name: _scores(each, ratios[name]) for name, each in signals.items()}
-    voices, no_pairs = search.normaliser.applied(embeddings), np.empty((2, 0), int)
-    evidence = PairEvidence(voices, search.calibration, fair, no_pairs, context)
-    some = fair[:: len(fair) // _STRANGER_CALLS + 1]
-    cosines = voices.vectors[some] @ search.profiles.vectors[groups[some]].T
-    strangers, log_prior = (
-        cosines[groups[some, None] != groups[some]],
-        evidence.prior_among(archive_calls),
-    )
-    return Adaptation(
-        archive_calls, search.normaliser, search.calibration, ratios, log_prior, strangers
-    )
+    voices = normaliser.applied([embeddings[each] for each in items])
+    evidence = PairEvidence(voices, calibration, fair, np.empty((2, 0), int), context)
+    strangers = (voices.vectors[some] @ voices.vectors[some].T)[apart]
+    log_prior = evidence.prior_among(len(embeddings))
+    return Adaptation(len(embeddings), normaliser, calibration, ratios, log_prior, strangers)
 
 
 def linked(evidence: PairEvidence, false_link_rate: float) -> Integers:

@@ -22,8 +22,7 @@ from whoagain.errors import InputError
 from whoagain.linking.callers import Adaptation, adaptation
 from whoagain.linking.calls import speaking_legs
 from whoagain.parameters import LINKAGE, RELINKING
-from whoagain.records import Embedding
-from whoagain.scoring.calibration import fair_sample
+from whoagain.records import Call, Embedding
 from whoagain.scoring.normalisation import Normaliser
 from whoagain.scoring.search import CallerSearch, Finding
 from whoagain.store.db.database import Database
@@ -32,10 +31,6 @@ from whoagain.store.db.schema import callers, calls, voiceprints, watch_list
 from whoagain.store.encoder import calibration_of
 
 PAGE_CALLERS = 2000  # in one transaction
-
-_FAIR_CALLS = 1000
-_REPEAT_CALLERS = 2000
-_CALLS_OF_EACH = 10
 
 Opening = Callable[[], AbstractContextManager[Connection]]
 
@@ -148,28 +143,16 @@ class CallerIndex:
         return embeddings, np.repeat(np.array([self._groups[n] for n in profiles], int), sizes)
 
     def _adapt(self, database: Database, profiles: Mapping[int, _Profile]) -> None:
-        """The context of a sample of the calls stands for that of all."""
+        rows = np.array([row for each in profiles.values() for row in each.embeddings])
+
+        def calls_of(items: Integers) -> dict[int, Call]:
+            wanted = dict(zip(rows[items].tolist(), items.tolist(), strict=True))
+            with database.reading() as db:
+                return {wanted[row.id]: row.call for row in calls_with(db, "id", wanted)}
+
         assert self._search
-        every = [(row, id_) for id_, each in profiles.items() for row in each.embeddings]
-        keys = np.array([profiles[id_].embeddings[row].vector[0] for row, id_ in every])
-        fair = dict(every[n] for n in fair_sample(keys, _FAIR_CALLS))
-        repeats = [id_ for id_, each in profiles.items() if len(each.embeddings) > 1]
-        owners = fair | {
-            row: id_
-            for id_ in repeats[:: len(repeats) // _REPEAT_CALLERS + 1]
-            for row in [*profiles[id_].embeddings][-_CALLS_OF_EACH:]
-        }
-        with database.reading() as db:
-            rows = calls_with(db, "id", owners)
-        if len({owners[row.id] for row in rows if row.id in fair}) > 1:
-            self.adaptation = adaptation(
-                [profiles[owners[row.id]].embeddings[row.id] for row in rows],
-                [row.call for row in rows],
-                np.array([self._groups[owners[row.id]] for row in rows]),
-                np.flatnonzero([row.id in fair for row in rows]),
-                self._search,
-                self._calls,
-            )
+        shipped = calibration_of(self.settings)
+        self.adaptation = adaptation(*self._flattened(profiles), self._search, shipped, calls_of)
 
 
 def is_small(db: Connection) -> bool:
