@@ -8,7 +8,7 @@ import argparse
 import logging
 import multiprocessing
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -35,6 +35,7 @@ from whoagain.server.state import Service
 from whoagain.store import encoder, privacy, relinking
 from whoagain.store.db import schema
 from whoagain.store.db.rows import calls_with, columns_of, mark_changed
+from whoagain.store.queries import StoredCall
 from whoagain.store.store import Policy, Store
 
 DAYS = 365
@@ -191,12 +192,19 @@ def waits(options: argparse.Namespace) -> None:
     show(rows)
 
 
+def erase(store: Store, rows: Sequence[StoredCall]) -> None:
+    """As an expiry does, but the files are not rewritten."""
+    with store.database.writing() as db:
+        privacy.erase(db, calls_with(db, "id", (int(row.ref[1:]) for row in rows)), privacy.EXPIRED)
+        mark_changed(db, link_due=True, scrub_due=False)
+
+
 def change(store: Store, spare: Iterator[Voiced], truth: dict[str, int], random) -> str:
     """One change at random. Answers follow the truth; merges and splits are made blindly."""
     with store.database.reading() as db:
         ids = db.scalars(select(schema.calls.c.id).order_by(schema.calls.c.id)).all()
     first, second = (store.call(f"@{n}") for n in random.choice(ids, 2, replace=False))
-    kinds = {"add": 50, "answer": 25, "erase": 10, "merge": 3, "split": 4, "name": 3, "undo": 5}
+    kinds = {"add": 50, "answer": 32, "erase": 3, "merge": 3, "split": 4, "name": 3, "undo": 5}
     kind = str(random.choice([*kinds], p=np.array([*kinds.values()]) / 100))
     if kind == "add":
         store.add(*next(spare))
@@ -204,10 +212,8 @@ def change(store: Store, spare: Iterator[Voiced], truth: dict[str, int], random)
         doubt = store.doubts(1)[0]
         is_same = truth[doubt.call.call.id] == truth[doubt.other.call.id]
         (store.same if is_same else store.different)(doubt.call.ref, doubt.other.ref)
-    elif kind == "erase":  # as an expiry does, but the files are not rewritten
-        with store.database.writing() as db:
-            privacy.erase(db, calls_with(db, "id", [int(first.ref[1:])]), privacy.EXPIRED)
-            mark_changed(db, link_due=True, scrub_due=False)
+    elif kind == "erase":
+        erase(store, [first])
     elif kind == "merge":
         store.merge(first.caller, second.caller)
     elif kind == "split":
@@ -230,7 +236,10 @@ def real(options: argparse.Namespace) -> list[tuple[Embedding, object]]:
 
 
 def drift(options: argparse.Namespace) -> None:
-    """No link of the whole store runs during the changes, though one would be due."""
+    """No link of the whole store runs during the changes, though one would be due.
+
+    For scale, two whole links are compared too, the second without one call in a hundred.
+    """
     random = np.random.default_rng(options.seed)
     if options.tables:
         found = real(options)
@@ -253,13 +262,23 @@ def drift(options: argparse.Namespace) -> None:
             with suppress(WhoagainError, IndexError):  # such as a split of a single call
                 made += bool(change(store, spare, truth, random))
                 store.tidy()  # waits for a renewal of the index, so that runs repeat
-        before = numbered(row.caller for row in store.calls())
+        drifted = callers_of(store)
         relink_whole(store)
-        rows = store.calls()
-    after, right = numbered(r.caller for r in rows), numbered(truth[r.call.id] for r in rows)
-    row = {"Calls": f"{len(rows):,}", "Against the whole link": pair_counts(after, before).f1}
-    row["Against the truth"] = pair_counts(right, before).f1
-    show([{**row, "The whole link against the truth": pair_counts(right, after).f1}])
+        whole = callers_of(store)
+        erase(store, store.calls()[::100])
+        relink_whole(store)
+        fewer = callers_of(store)
+    row = {"Calls": f"{len(whole):,}", "Against a whole link": f1(whole, drifted)}
+    row["Two whole links"] = f1(whole, fewer)
+    show([row | {"Against the truth": f1(truth, drifted), "Whole link": f1(truth, whole)}])
+
+
+def callers_of(store: Store) -> dict[str, str | None]:
+    return {row.call.id: row.caller for row in store.calls()}
+
+
+def f1(reference: Mapping[str, object], found: Mapping[str, object]) -> float:
+    return pair_counts(numbered(reference[call] for call in found), numbered(found.values())).f1
 
 
 def main() -> None:
