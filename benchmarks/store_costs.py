@@ -259,7 +259,7 @@ def drift(options: argparse.Namespace) -> None:
             mark_changed(db, changes_left=10**9)
         spare, made = iter(voiced[-held_back:]), 0
         while made < options.changes:
-            with suppress(WhoagainError, IndexError):  # such as a split of a single call
+            with suppress(WhoagainError, IndexError, StopIteration):  # nothing to split, ask or add
                 made += bool(change(store, spare, truth, random))
                 store.tidy()  # waits for a renewal of the index, so that runs repeat
         drifted = callers_of(store)
