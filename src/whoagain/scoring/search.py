@@ -62,6 +62,9 @@ class CallerSearch:
         self._odds_a_call = repeats / (1 - repeats) / len(embeddings)
         self.log_priors: Floats = np.log(self._odds_a_call * calls)
         self._few = (embeddings, groups) if len(embeddings) <= _REFITTED_CALLS else None
+        share = 0 if self._few else min(1, DECISION.newcomer_calls / len(embeddings))
+        margin = DECISION.newcomer_margin * share * self.calibration.scale
+        self._for_newcomers = replace(self.calibration, location=self.calibration.location - margin)
         self._shortlist = None
         if len(calls) > EXACT_CALLERS:
             self._shortlist = _Shortlist(self.profiles, self.log_priors, self.calibration)
@@ -137,9 +140,10 @@ class CallerSearch:
 
         The calibration is for voices that took part in the adaptation. One that did not seems
         near to all of a few callers, since what it shares with them is not fully taken out.
+        Among more callers it scores lower than those that the whitening was fitted to.
         """
         if self._few is None:
-            return self.normaliser.applied([embedding]), self.profiles, self.calibration
+            return self.normaliser.applied([embedding]), self.profiles, self._for_newcomers
         embeddings, groups = self._few
         with_own = np.append(groups, groups.max() + 1)
         normaliser = Normaliser.fitted([*embeddings, embedding], with_own, with_own)
