@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 
 import httpx
 import numpy as np
@@ -182,7 +182,9 @@ async def play(address: str, pcm: bytes, start: float) -> tuple[float, float]:
         await line.send("end")
 
     await asyncio.sleep(start - monotonic())
-    async with connect(f"ws://{address}/v1/live", proxy=None, ping_interval=None) as line:
+    async with connect(
+        f"ws://{address}/v1/live", proxy=None, ping_interval=None, open_timeout=None
+    ) as line:
         sending = asyncio.create_task(send())
         answers = [(json.loads(each), monotonic() - start) async for each in line]
         await sending
@@ -197,15 +199,19 @@ async def metrics(client: httpx.AsyncClient) -> dict[str, float]:
 
 async def outage(store: Path, start: float, options: argparse.Namespace) -> None:
     """A locked store makes every query wait, and one that is gone fails it at once."""
+
+    def take_away() -> None:
+        if options.outage == "gone":
+            away = store.rename(store.with_name("away.db"))
+            sleep(options.outage_s)
+            away.rename(store)
+            return
+        with closing(sqlite3.connect(store, 600, isolation_level=None)) as db:
+            db.execute("BEGIN EXCLUSIVE")
+            sleep(options.outage_s)
+
     await asyncio.sleep(start - monotonic())
-    if options.outage == "gone":
-        away = store.rename(store.with_name("away.db"))
-        await asyncio.sleep(options.outage_s)
-        away.rename(store)
-        return
-    with closing(sqlite3.connect(store, 60, isolation_level=None, check_same_thread=False)) as db:
-        await asyncio.to_thread(db.execute, "BEGIN EXCLUSIVE")
-        await asyncio.sleep(options.outage_s)
+    await asyncio.to_thread(take_away)
 
 
 async def hold(
@@ -214,7 +220,7 @@ async def hold(
     """The backlog is the sound that has been spoken, by the clock, but not yet dealt with."""
     lines, call_s = options.calls, options.call_s
     async with httpx.AsyncClient(
-        base_url=f"http://{address}", trust_env=False, timeout=60
+        base_url=f"http://{address}", trust_env=False, timeout=None, headers={"Connection": "close"}
     ) as client:
         before, begin = await metrics(client), monotonic()
         # One call ends as another begins, whether or not the server is done with it.
@@ -231,6 +237,9 @@ async def hold(
             samples.append((monotonic() - begin - call_s, now["whoagain_live_calls"], backlog_s))
             most_spooled = max(most_spooled, now["whoagain_live_spooled"])
             await asyncio.sleep(0.5)
+        while not calls.done() or (away and not away.done()):
+            most_spooled = max(most_spooled, (await metrics(client))["whoagain_live_spooled"])
+            await asyncio.sleep(2)
         first_s, last_s = np.transpose(await calls)
         if away:
             await away
@@ -243,6 +252,7 @@ async def hold(
             {"from, s": round(period[0, 0]), "calls": round(period[:, 1].mean())}
             | {"mean backlog a call, s": period[:, 2].mean(), "largest": period[:, 2].max()}
             for period in np.array_split(np.array(samples), PERIODS)
+            if len(period)
         ]
     )
     cpu_s = after["process_cpu_seconds_total"] - before["process_cpu_seconds_total"]
