@@ -13,6 +13,7 @@ import sys
 from base64 import b64encode
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from time import sleep
 from uuid import uuid4
 
@@ -20,6 +21,7 @@ import av
 import numpy as np
 import pytest
 import soxr
+import uvicorn
 from signals import keypad, ringing, seconds, silence, sound, write
 from support import CALLS, CAMPLUSPLUS, ROOT, needs_shared
 from websockets.exceptions import ConnectionClosedError, ConnectionClosedOK, InvalidStatus
@@ -118,6 +120,15 @@ def test_a_prompt_that_the_store_learns_is_left_out_of_later_calls(serve, store,
 
     assert last["note"] == "too little speech"
     assert server.client.get("/v1/live/hung up").status_code == 404
+
+
+def test_a_server_that_is_behind_hangs_up_on_nobody(serve, store, monkeypatch):
+    impatient = partial(uvicorn.Config, ws_ping_interval=0.01, ws_ping_timeout=0.001)
+    monkeypatch.setattr(uvicorn, "Config", impatient)
+
+    last = answers_to(serve(store), cut(pcm(sound("fri-1122")), 320))[-1]
+
+    assert (last["ended"], last["answer"]) == (True, "known")
 
 
 def test_the_client_in_the_manual_works(serve, store, monkeypatch):

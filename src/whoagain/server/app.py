@@ -113,6 +113,7 @@ def server_for(app: FastAPI) -> uvicorn.Server:
         server_header=False,
         limit_concurrency=limits.MAX_CONNECTIONS,
         ws_max_size=limits.MAX_MESSAGE_BYTES,
+        ws_ping_timeout=None,  # in a busy server, the pong waits behind the audio
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=_SHUTDOWN_S,
     )
