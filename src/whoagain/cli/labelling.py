@@ -25,6 +25,7 @@ from whoagain.batch.planning import STANDARD_STREAM, Job
 from whoagain.batch.workers import Answer, Worker, run_all
 from whoagain.cli.console import counted, emit, inert, progress, report, report_logs
 from whoagain.diarization.confidence import is_unreliable
+from whoagain.diarization.renaming import Renaming
 from whoagain.diarization.result import LabelResult
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.transcripts.plain import DOUBTFUL_CONFIDENCE, is_doubtful, turns
@@ -63,7 +64,7 @@ def label_each(
             if review:
                 _list_for_review(result, review)
             elif len(jobs) == len(result.transcripts) == 1 and not worker.renaming.by_words:
-                _offer_names(replace(result, _roster=worker.renaming.roster))
+                _offer_names(result, worker.renaming)
     return failures
 
 
@@ -215,8 +216,10 @@ def _summarise(worker: Worker, job: Job, result: LabelResult) -> None:
         )
 
 
-def _offer_names(result: LabelResult) -> None:
-    if suggestions := result.suggestions:
+def _offer_names(result: LabelResult, renaming: Renaming) -> None:
+    """A name that the user gave stays, even if it looks like a label."""
+    offered = replace(result, _roster=renaming.roster).suggestions
+    if suggestions := [each for each in offered if each.speaker not in renaming.names.values()]:
         report("The words suggest names or roles, which --apply-names would use:")
     for each in suggestions:
         report(f"  {each}")

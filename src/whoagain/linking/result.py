@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 from whoagain.errors import UsageError
 from whoagain.formats.calls import shown_path
 from whoagain.formats.frames import data_frame, notebook_table, with_index_of
-from whoagain.formats.tables import column_key, render_csv
+from whoagain.formats.tables import render_csv
 from whoagain.formats.transcripts.nist import render_rttm
 from whoagain.linking.calls import Archive, is_callback, is_transfer, joined
+from whoagain.linking.columns import COLUMNS, kept_columns, own_cells
 from whoagain.records import Call, Skipped, Transcript, Utterance
 from whoagain.runtime.files import TextFile, refuse_to_overwrite, write_text
 from whoagain.runtime.paths import local
@@ -27,12 +28,6 @@ if TYPE_CHECKING:  # `label` imports this module, and needs none of these
     from whoagain.linking.verdicts import Verdict
 
 
-_COLUMNS = (
-    *("call_id", "path", "caller", "probability", "note", "speech_s", "channel"),
-    *("maybe_caller", "callback_of", "leg_of", "time", "success", "evidence", "agent"),
-    *("number_id", "caller_name", "watch"),
-)
-_OUR_KEYS = {*map(column_key, _COLUMNS)} - {"agent"}
 _DTYPES = {"probability": float, "speech_s": float, "channel": "Int64", "success": "boolean"}
 _SHOWN_COLUMNS = 5  # in a notebook
 
@@ -117,7 +112,7 @@ class LinkResult:
     def _repr_html_(self) -> str:
         counts = {"call": len(self.calls), "caller": len(self.callers)}
         rows = [self._cells(row)[:_SHOWN_COLUMNS] for row in self.calls]
-        return notebook_table(counts, _COLUMNS[:_SHOWN_COLUMNS], rows, "caller")
+        return notebook_table(counts, COLUMNS[:_SHOWN_COLUMNS], rows, "caller")
 
     def _write(self, path: str | PathLike[str], text: str) -> None:
         target = local(path)
@@ -130,7 +125,7 @@ class LinkResult:
 
     @cached_property
     def _header(self) -> tuple[str, ...]:
-        return (*_COLUMNS, *self._kept.values())
+        return (*COLUMNS, *self._kept.values())
 
     @cached_property
     def _number_ids(self) -> Mapping[str, str]:
@@ -160,23 +155,6 @@ class LinkResult:
             row.watch or "",
             *(own.get(key, "") for key in self._kept),
         )
-
-
-def kept_columns(rows: Sequence[LinkedCall]) -> dict[str, str]:
-    """The headings that the user's own columns get, by `column_key`. `agent` is one of ours."""
-    headings = dict.fromkeys(heading for row in rows for heading in row.call.columns)
-    kept = {column_key(heading): kept_heading(heading) for heading in headings}
-    return {key: heading for key, heading in kept.items() if key != "agent"}
-
-
-def kept_heading(heading: str) -> str:
-    return f"kept_{heading}" if column_key(heading) in _OUR_KEYS else heading
-
-
-def own_cells(row: LinkedCall) -> dict[str, str]:
-    """By `column_key`. An agent that the user's table names replaces the one that was found."""
-    cells = {column_key(heading): str(cell) for heading, cell in row.call.columns.items()}
-    return cells | {"agent": cells.get("agent") or row.agent or ""}
 
 
 def check_csv_name(path: Path) -> None:

@@ -23,7 +23,7 @@ from whoagain.formats.headings import headings_of, is_origin
 from whoagain.formats.phones import parse_numbers
 from whoagain.formats.source import Source
 from whoagain.formats.tables import column_key, streamed_table
-from whoagain.linking.result import kept_columns, kept_heading, own_cells
+from whoagain.linking.columns import kept_columns, kept_heading, own_cells
 from whoagain.reporting.labels import NONE, Labels, Rows, codes_among, encoded, first_places
 from whoagain.reporting.options import ROLES, ReportOptions
 
