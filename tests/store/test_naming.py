@@ -155,17 +155,18 @@ def test_a_new_encoder_never_takes_the_whole_recording_for_one_speaker(store, en
     assert ["without the transcript" in each.note for each in found.outcomes] == [True, True]
 
 
-def test_python_keeps_real_names(talks, tmp_path):
+@pytest.mark.parametrize("name", ["Al", "Cho"])
+def test_python_keeps_real_names(name, talks, tmp_path):
     rows, audio = talks["AB"]
     result = whoagain.label(
-        [replace(r, speaker=r.speaker.replace("Speaker 1", "Al")) for r in rows]
+        [replace(r, speaker=r.speaker.replace("Speaker 1", name)) for r in rows]
     )
 
     named = whoagain.name_speakers(
         result, audio=audio, store=tmp_path / "v.db", voice_model="builtin"
     )
 
-    assert named.transcripts[0].speakers == ("Al", "caller-0002")
+    assert named.transcripts[0].speakers == (name, "caller-0002")
 
 
 def test_a_store_needs_the_recording(run, tmp_path):
