@@ -324,6 +324,7 @@ def test_the_command_keeps_the_calls_in_progress_when_it_is_stopped(store, monke
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r"http://(127.0.0.1:\d+)", server.stderr.readline())[1]
+            assert server.stderr.readline() == f"open http://{address}/ in a browser\n"
             with connect(f"ws://{address}/v1/live?call_id=a", proxy=None, open_timeout=60) as line:
                 line.send(pcm(sound("fri-1122")))
                 firm = next(each for each in map(json.loads, line) if each["speech_s"] >= 8)
