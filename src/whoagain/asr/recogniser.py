@@ -26,7 +26,7 @@ from whoagain.formats.transcripts.recognised import RecognisedFile
 from whoagain.parameters import RECOGNITION, VAD
 from whoagain.records import MIX
 from whoagain.runtime.executors import usable_cores
-from whoagain.runtime.files import naming_failures
+from whoagain.runtime.files import sha256_of
 from whoagain.runtime.onnx import Device
 from whoagain.runtime.progress import progress
 
@@ -62,7 +62,7 @@ class Recogniser:
     def transcribe(
         self, path: Path, device: Device = "cpu", threads: int | None = None
     ) -> RecognisedFile:
-        cache, digest = Cache(self.cache), _digest(path)
+        cache, digest = Cache(self.cache), sha256_of(path)
         transcription = self._cached(cache, digest) or Transcription(self.language)
         if not transcription.is_complete:
             recording = with_speech(scan(path))
@@ -126,11 +126,6 @@ class Recogniser:
 def require_speech(path: Path) -> None:
     """Reads only as far as the first words, so it is worth doing before any download."""
     with_speech(scan(path, most_s=MIN_RECORDING_S))
-
-
-def _digest(path: Path) -> str:
-    with naming_failures(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @lru_cache(maxsize=1)

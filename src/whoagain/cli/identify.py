@@ -55,9 +55,7 @@ def identify(
     agent: options.Agents = None,
     ignore: options.Ignore = None,
     voice_model: options.StoreVoiceModel = None,
-    turn_folders: Annotated[
-        bool, Option("--turn-folders", help="Each folder of recordings is the turns of one call.")
-    ] = False,
+    turn_folders: options.TurnFolders = False,
     column: Annotated[
         list[str] | None, Option(metavar="ROLE=HEADING", help="As in `link`. Repeatable.")
     ] = None,

@@ -56,9 +56,7 @@ def link(
     ignore: options.Ignore = None,
     voice_only: options.VoiceOnly = False,
     voice_model: options.VoiceModel = None,
-    turn_folders: Annotated[
-        bool, Option("--turn-folders", help="Each folder of recordings is the turns of one call.")
-    ] = False,
+    turn_folders: options.TurnFolders = False,
     column: Annotated[
         list[str] | None,
         Option(metavar="ROLE=HEADING", help="Such as number=ANI, or time=- for none. Repeatable."),

@@ -54,6 +54,9 @@ Agents = Annotated[
     list[Path] | None,
     Option(metavar="AUDIO", help="One agent speaking alone, or a folder of such. Repeatable."),
 ]
+TurnFolders = Annotated[
+    bool, Option("--turn-folders", help="Each folder of recordings is the turns of one call.")
+]
 Ignore = Annotated[
     list[Path] | None,
     Option(metavar="AUDIO", help="A sound to leave out wherever it is played. Repeatable."),

@@ -1,6 +1,5 @@
 """Voice vectors from an ONNX speaker model exported in sherpa-onnx's convention."""
 
-import hashlib
 import math
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from whoagain.arrays import Floats
 from whoagain.audio.decoding import SAMPLE_RATE_HZ
 from whoagain.embedding.features import FBANK_BINS, PCM_SCALE, fbank
 from whoagain.errors import InputError
+from whoagain.runtime.files import sha256_of
 from whoagain.runtime.onnx import Device, open_session
 
 _FRAMEWORKS = ("3d-speaker", "wespeaker")
@@ -32,8 +32,7 @@ class NeuralEncoder:
         self._rate_hz = int(settings.get("sample_rate", SAMPLE_RATE_HZ))
         self._scale = 1 if settings.get("normalize_samples", "1") == "1" else PCM_SCALE
         self._remove_mean = settings.get("feature_normalize_type") == "global-mean"
-        with path.open("rb") as file:
-            self.stamp = f"onnx:{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+        self.stamp = f"onnx:{sha256_of(path)[:16]}"
 
     def embed(self, speech: Floats) -> Floats:
         runs = (self._session.run(None, {self._input: each[None]}) for each in self.pieces(speech))

@@ -1,6 +1,7 @@
 """Read a user's file with clear errors, and write one so that nothing is ever lost."""
 
 import gzip
+import hashlib
 import logging
 import os
 import re
@@ -169,3 +170,8 @@ def files_matching(folder: Path, pattern: str) -> list[Path]:
     if isinstance(folder, Url):
         return sorted(folder.files(pattern))
     return sorted(path for path in folder.glob(pattern) if not path.is_dir())
+
+
+def sha256_of(path: Path) -> str:
+    with naming_failures(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -11,7 +11,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, by the import that follo
 import onnxruntime
 
 from whoagain.errors import InputError, UsageError, WhoagainError
-from whoagain.runtime.files import naming_failures, write_bytes
+from whoagain.runtime.files import naming_failures, sha256_of, write_bytes
 
 Session = Any  # onnxruntime has no type information
 Device = Literal["cpu", "cuda"]
@@ -52,9 +52,7 @@ def _rewritten(path: Path, rewrite: Rewrite) -> bytes:
     """Empty if nothing is to be gained. It is cached, since importing onnx takes half a second."""
     from huggingface_hub.constants import HF_ASSETS_CACHE
 
-    with path.open("rb") as file:
-        name = hashlib.file_digest(file, "sha256").hexdigest()
-    cached = Path(HF_ASSETS_CACHE, "whoagain", "graphs", name)
+    cached = Path(HF_ASSETS_CACHE, "whoagain", "graphs", sha256_of(path))
     # The checksum covers the code too, so a copy from another release is made anew.
     checksum = hashlib.sha256(Path(__file__).with_name("graphs.py").read_bytes())
     with suppress(OSError), cached.open("rb") as file:

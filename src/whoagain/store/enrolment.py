@@ -3,7 +3,6 @@
 A label can cover two people, and a person can have two labels. Neither may be stored.
 """
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from whoagain.embedding.models import VoiceModel
 from whoagain.errors import InputError
 from whoagain.parameters import ENROLMENT
 from whoagain.records import UNKNOWN, Skipped, Speaker, Transcript, Utterance
-from whoagain.runtime.files import naming_failures
+from whoagain.runtime.files import sha256_of
 
 
 @dataclass(frozen=True)
@@ -55,8 +54,7 @@ def enrol(rows: Sequence[Utterance], path: Path, model: VoiceModel) -> Enrolment
         for label, speaker in diarizer.speakers(clean).items()
         if speaker.speech_s >= ENROLMENT.min_speech_s
     }
-    with naming_failures(path), path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
+    digest = sha256_of(path)[:12]
     found = speakers | refused
     return Enrolment(
         path, digest, {name: found.get(n, _too_little()) for n, name in enumerate(names)}
