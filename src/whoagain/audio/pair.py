@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-if TYPE_CHECKING:
-    _LocalPath = Path
-else:
-    _LocalPath = type(Path())  # Python 3.11 cannot subclass `Path` itself
+from whoagain.runtime.paths import LocalPath
 
 
-class Pair(_LocalPath):
+class Pair(LocalPath):
     """A path that every stage reads like a stereo file. Messages call it by its left file."""
 
     files: tuple[Path, Path]

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from numbers import Real
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from whoagain.arrays import Floats
 from whoagain.errors import InputError, UsageError
+from whoagain.runtime.paths import LocalPath
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
-
-    _LocalPath = Path
-else:
-    _LocalPath = type(Path())  # Python 3.11 cannot subclass `Path` itself
 
 MIN_RATE_HZ, MAX_RATE_HZ = 4000, 768_000
 
@@ -27,7 +23,7 @@ _MAX_FLOAT_PEAK = 4  # a decoder's output may pass 1 a little; more is on anothe
 _PIECE_S = 10
 
 
-class Samples(_LocalPath):
+class Samples(LocalPath):
     """Messages call it "the samples". The array is neither copied nor written to disk."""
 
     rate_hz: int

@@ -14,18 +14,13 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from whoagain.errors import UsageError
 from whoagain.formats.transcripts.recognised import has_recording_name
 from whoagain.formats.transcripts.registry import is_transcript
 from whoagain.records import Call, Transcript, Utterance
-from whoagain.runtime.paths import located
-
-if TYPE_CHECKING:
-    _LocalPath = Path
-else:
-    _LocalPath = type(Path())  # Python 3.11 cannot subclass `Path` itself
+from whoagain.runtime.paths import LocalPath, located
 
 _TRANSCRIPTS = "a path, a recogniser's result, a DataFrame, or a list of dicts or strings"
 _DIARIZATIONS = "a path, a pyannote Annotation, a DiarizeResult, or a DataFrame of turns"
@@ -33,7 +28,7 @@ _CALLS = "a path, a DataFrame, or a list of paths, dicts or Calls"
 _TURN_COLUMNS = ("speaker", "start", "end")
 
 
-class InMemory(_LocalPath):
+class InMemory(LocalPath):
     """A path to bytes that are on no disk. Its name tells the format, and messages use `title`.
 
     `encoding` is None for bytes that the user's own file gave.

@@ -18,12 +18,13 @@ from importlib.util import find_spec
 from itertools import islice
 from math import ceil
 from pathlib import Path
-from threading import Lock, get_ident
+from threading import Lock
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from whoagain.errors import InputError, UsageError, WhoagainError
+from whoagain.runtime.logs import Logged, collecting_logs
 
 MAX_IN_FLIGHT = 1000
 KILLED = "its worker was killed, perhaps for lack of memory"
@@ -33,7 +34,6 @@ _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
-_Logged = list[tuple[int, str]]
 _loading = Lock()
 
 
@@ -128,7 +128,7 @@ class _DaskExecutor(Executor):
         theirs.add_done_callback(partial(self._pass_on, ours))
         return ours
 
-    def _pass_on(self, ours: Future[_R], theirs: Future[tuple[_R, _Logged]]) -> None:
+    def _pass_on(self, ours: Future[_R], theirs: Future[tuple[_R, Logged]]) -> None:
         from distributed import KilledWorker
 
         if theirs.cancelled():
@@ -142,35 +142,18 @@ class _DaskExecutor(Executor):
             ours.set_result(result)
 
 
-def _run_sealed(sealed: bytes) -> tuple[object, _Logged]:
+def _run_sealed(sealed: bytes) -> tuple[object, Logged]:
     with _loading:  # so that a worker's threads do not each load the model
         _prepare_worker()
         task = pickle.loads(sealed)
-    logger, collector = logging.getLogger("whoagain"), _Collector()
-    logger.addHandler(collector)
-    try:
-        return task(), collector.logged
-    finally:
-        logger.removeHandler(collector)
+    with collecting_logs() as logged:
+        return task(), logged
 
 
 @cache
 def _prepare_worker() -> None:
     threadpool_limits(1)  # whole inputs are the parallel work
     logging.getLogger("whoagain").setLevel(logging.INFO)
-
-
-class _Collector(logging.Handler):
-    """What the thread that made it logs."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._thread = get_ident()
-        self.logged: _Logged = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self._thread:
-            self.logged.append((record.levelno, record.getMessage()))
 
 
 def usable_cores() -> int:

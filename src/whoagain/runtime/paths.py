@@ -22,9 +22,9 @@ _EMPTY = "\ufdd0"
 _MODIFIED = ("mtime", "LastModified", "last_modified")
 
 if TYPE_CHECKING:
-    _LocalPath = Path
+    LocalPath = Path
 else:
-    _LocalPath = type(Path())  # Python 3.11 cannot subclass `Path` itself
+    LocalPath = type(Path())  # Python 3.11 cannot subclass `Path` itself
 
 
 def located(given: str | os.PathLike[str]) -> Path:
@@ -77,7 +77,7 @@ def is_other_file(path: Path, than: Path) -> bool:
     return not path.samefile(than)
 
 
-class Url(_LocalPath):
+class Url(LocalPath):
     """Its parents and its children are URLs too. Failures are the usual `OSError`s."""
 
     def __str__(self) -> str:

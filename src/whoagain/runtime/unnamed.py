@@ -11,15 +11,13 @@ from threading import Lock
 from typing import IO, TYPE_CHECKING, Any, Self
 from uuid import uuid4
 
+from whoagain.runtime.paths import LocalPath
+
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-    _LocalPath = Path
-else:
-    _LocalPath = type(Path())  # Python 3.11 cannot subclass `Path` itself
 
-
-class Unnamed(_LocalPath):
+class Unnamed(LocalPath):
     """It can be read for as long as its file is open."""
 
     _file: IO[bytes]

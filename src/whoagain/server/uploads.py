@@ -3,12 +3,11 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
-from threading import get_ident
 from typing import IO, Self
 
 from fastapi import UploadFile
@@ -27,6 +26,7 @@ from whoagain.formats.transcripts.recognised import RecognisedFile, is_recording
 from whoagain.formats.transcripts.registry import format_of
 from whoagain.formats.transcripts.whisper import WHISPER
 from whoagain.runtime.files import read_unpacked
+from whoagain.runtime.logs import collecting_logs
 from whoagain.runtime.progress import progress
 from whoagain.runtime.unnamed import Unnamed
 from whoagain.server.state import Service
@@ -137,7 +137,7 @@ def _base_name(name: str | None) -> str:
 
 @contextmanager
 def using(*uploads: Upload | None) -> Iterator[list[str]]:
-    """Closes the uploads afterwards. Gives the warnings that this thread logs meanwhile.
+    """Afterwards the uploads are closed, and the list has the warnings that this thread logged.
 
     Those and any error name the files as their sender does, and no option of the command line.
     """
@@ -151,23 +151,12 @@ def using(*uploads: Upload | None) -> Iterator[list[str]]:
         return text
 
     warnings: list[str] = []
-    logger, handler = logging.getLogger("whoagain"), _Collector(warnings, reworded)
-    logger.addHandler(handler)
     try:
-        yield warnings
+        with collecting_logs() as logged:
+            yield warnings
+        warnings += (reworded(text) for level, text in logged if level >= logging.WARNING)
     except InputError as error:
         raise InputError(reworded(error.source), reworded(error.cause)) from None
     finally:
-        logger.removeHandler(handler)
         for each in sent:
             each.file.close()
-
-
-class _Collector(logging.Handler):
-    def __init__(self, warnings: list[str], reworded: Callable[[str], str]) -> None:
-        super().__init__(logging.WARNING)
-        self._warnings, self._reworded, self._thread = warnings, reworded, get_ident()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self._thread:
-            self._warnings.append(self._reworded(record.getMessage()))
