@@ -36,7 +36,7 @@ def import_folder(folder: Path, store: Path, most_bytes: int | None = None) -> s
 
 def processes() -> multiprocessing.context.ForkServerContext:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["__main__", "alembic.command", "whoagain.api"])
+    context.set_forkserver_preload(["__main__", "alembic.command", "whoagain.api.callers"])
     return context
 
 

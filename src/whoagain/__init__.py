@@ -42,10 +42,8 @@ __all__ = [
 # Loaded on first use, so that `whoagain --help` imports no numerical library.
 _LAZY = {
     "LabelResult": "whoagain.diarization.result",
-    **dict.fromkeys(
-        ("diarize", "identify", "label", "link", "name_speakers", "open_store", "report"),
-        "whoagain.api",
-    ),
+    **dict.fromkeys(("diarize", "label", "name_speakers"), "whoagain.api.speakers"),
+    **dict.fromkeys(("identify", "link", "open_store", "report"), "whoagain.api.callers"),
     **dict.fromkeys(("Candidate", "Identification"), "whoagain.store.identification"),
     **dict.fromkeys(("DiarizeResult", "Turn"), "whoagain.diarization.turns"),
     **dict.fromkeys(("Caller", "StoredCall"), "whoagain.store.queries"),
@@ -58,7 +56,8 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
-    from whoagain.api import diarize, identify, label, link, name_speakers, open_store, report
+    from whoagain.api.callers import identify, link, open_store, report
+    from whoagain.api.speakers import diarize, label, name_speakers
     from whoagain.diarization.result import LabelResult
     from whoagain.diarization.suggestions import Suggestion
     from whoagain.diarization.turns import DiarizeResult, Turn

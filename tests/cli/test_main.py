@@ -36,6 +36,12 @@ def test_a_job_imports_no_library_of_another(run, tmp_path):
     assert not imported_by("report", tmp_path / "callers.csv") & {"av", "sqlalchemy"}
 
 
+def test_labelling_text_in_python_imports_no_audio_library():
+    code = "import sys, whoagain; whoagain.label; print('av' in sys.modules)"
+
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
 def test_link_writes_the_table_and_a_summary(run, tmp_path, monkeypatch):
     monkeypatch.setenv("WHOAGAIN_VOICE_MODEL", "builtin")
 

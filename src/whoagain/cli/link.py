@@ -92,7 +92,7 @@ def link(
     ] = None,
 ) -> None:
     """Group call recordings by the caller's voice."""
-    from whoagain.api import link_archive
+    from whoagain.api.callers import link_archive
     from whoagain.formats.calls import TableOptions
     from whoagain.formats.zones import zone_named
     from whoagain.linking.calls import open_archive

@@ -13,8 +13,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from whoagain.errors import InputError, WhoagainError
-from whoagain.formats.objects import InMemory
 from whoagain.formats.page import templates
+from whoagain.formats.source import InMemory
 from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.records import Utterance
 

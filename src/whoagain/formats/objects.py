@@ -13,57 +13,22 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import fields, is_dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from whoagain.audio.samples import Samples
 from whoagain.errors import UsageError
+from whoagain.formats.source import InMemory
 from whoagain.formats.transcripts.recognised import has_recording_name
 from whoagain.formats.transcripts.registry import is_transcript
 from whoagain.records import Call, Transcript, Utterance
-from whoagain.runtime.paths import LocalPath, located
+from whoagain.runtime.paths import located
 
 _TRANSCRIPTS = "a path, a recogniser's result, a DataFrame, or a list of dicts or strings"
 _DIARIZATIONS = "a path, a pyannote Annotation, a DiarizeResult, or a DataFrame of turns"
 _CALLS = "a path, a DataFrame, or a list of paths, dicts or Calls"
 _TURN_COLUMNS = ("speaker", "start", "end")
-
-
-class InMemory(LocalPath):
-    """A path to bytes that are on no disk. Its name tells the format, and messages use `title`.
-
-    `encoding` is None for bytes that the user's own file gave.
-    `table` is the DataFrame or the list of dicts that the bytes were made of, if they are CSV.
-    """
-
-    title: str
-    encoding: str | None
-    table: Any
-    _given: str | bytes
-
-    @classmethod
-    def of(cls, name: str, title: str, content: str | bytes, table: Any = None) -> InMemory:
-        made = cls(name)
-        made.title, made.table, made._given = title, table, content
-        made.encoding = "utf-8" if isinstance(content, str) else None
-        return made
-
-    def __str__(self) -> str:
-        return self.title
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return InMemory.of, (self.name, self.title, self._given, self.table)
-
-    @property
-    def parent(self) -> Any:
-        """A table's relative paths start from the working directory."""
-        return Path()
-
-    def open(self, *_: Any, **__: Any) -> Any:
-        given = self._given
-        return io.BytesIO(given.encode(errors="replace") if isinstance(given, str) else given)
-
-    def is_dir(self) -> bool:
-        return False
 
 
 def as_path(given: object, argument: str) -> Path:
@@ -105,6 +70,21 @@ def as_transcript(given: Any, is_table: bool) -> Path | Transcript:
     raise wrong_type(f"utterance {number}", kinds, odd)
 
 
+def as_audio(given: Any, rate_hz: float | None) -> Path:
+    if isinstance(given, str | os.PathLike):
+        if rate_hz is not None:
+            raise UsageError("sample_rate goes with samples; a file has its own")
+        return located(given)
+    if rate_hz is not None:
+        return Samples.of(given, rate_hz)
+    if isinstance(given, Mapping) and {"waveform", "sample_rate"} <= given.keys():  # pyannote's
+        return Samples.of(given["waveform"], given["sample_rate"])
+    if not (isinstance(given, tuple) and len(given) == 2):
+        raise UsageError("give audio as a path, or as samples with their sample_rate")
+    samples, rate = given[::-1] if isinstance(given[0], Real) else given  # SciPy's order
+    return Samples.of(samples, rate)
+
+
 def as_diarization(given: Any) -> Path:
     if isinstance(given, str | os.PathLike):
         return located(given)
@@ -136,6 +116,18 @@ def as_calls(given: Any, argument: str = "source") -> str | os.PathLike[str] | l
         if not isinstance(item, str | os.PathLike | Call):
             raise wrong_type(f"call {number}", "a path or a Call", item)
     return items
+
+
+def require_dicts(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if value and not hasattr(value, "items"):
+            raise wrong_type(name, "a dict", value)
+
+
+def as_location(store: str | os.PathLike[str]) -> str | os.PathLike[str]:
+    if not isinstance(store, str | os.PathLike):
+        raise wrong_type("store", "a path or a URL", store)
+    return store
 
 
 def wrong_type(what: str, expected: str, given: object) -> UsageError:

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from zipfile import ZipFile
 
 from whoagain.errors import InputError
 from whoagain.runtime.files import MAX_TEXT_BYTES, STRAY_BYTE, TextFile, decode_text, read_bytes
+from whoagain.runtime.paths import LocalPath
 
 _OPENS_AS_JSON = re.compile(r'[\ufeff\s]*(\[\s*)?\{\s*["}]')
 _SPACE = re.compile(r"[\ufeff\s]*")
@@ -39,6 +40,44 @@ class Limits:
     advice: str = "split it into smaller files"
 
 
+class InMemory(LocalPath):
+    """A path to bytes that are on no disk. Its name tells the format, and messages use `title`.
+
+    `encoding` is None for bytes that the user's own file gave.
+    `table` is the DataFrame or the list of dicts that the bytes were made of, if they are CSV.
+    """
+
+    title: str
+    encoding: str | None
+    table: Any
+    _given: str | bytes
+
+    @classmethod
+    def of(cls, name: str, title: str, content: str | bytes, table: Any = None) -> Self:
+        made = cls(name)
+        made.title, made.table, made._given = title, table, content
+        made.encoding = "utf-8" if isinstance(content, str) else None
+        return made
+
+    def __str__(self) -> str:
+        return self.title
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InMemory.of, (self.name, self.title, self._given, self.table)
+
+    @property
+    def parent(self) -> Any:
+        """A table's relative paths start from the working directory."""
+        return Path()
+
+    def open(self, *_: Any, **__: Any) -> Any:
+        given = self._given
+        return BytesIO(given.encode(errors="replace") if isinstance(given, str) else given)
+
+    def is_dir(self) -> bool:
+        return False
+
+
 @dataclass(frozen=True)
 class Source:
     """`columns` maps a role, such as `text`, to the heading that a table has for it."""
@@ -54,6 +93,8 @@ class Source:
     def read(
         cls, path: Path, encoding: str | None = None, columns: Mapping[str, str] | None = None
     ) -> "Source":
+        if isinstance(path, InMemory):
+            encoding = path.encoding or encoding
         return cls(path, read_bytes(path), encoding, columns or {})
 
     @property

@@ -20,7 +20,7 @@ from whoagain.records import Call, Skipped, Transcript, Utterance
 from whoagain.runtime.files import TextFile, refuse_to_overwrite, write_text
 from whoagain.runtime.paths import local
 
-if TYPE_CHECKING:  # `label` imports this module, and needs none of these
+if TYPE_CHECKING:
     from pandas import DataFrame
 
     from whoagain.clustering.linkage import PairScores
