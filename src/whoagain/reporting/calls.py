@@ -14,33 +14,21 @@ from scipy.sparse.csgraph import connected_components
 from whoagain.arrays import Flags, Floats, Integers
 from whoagain.errors import UsageError
 from whoagain.reporting.labels import NONE, Labels, codes_among
-from whoagain.reporting.legs import EPOCH, LOST, Legs
+from whoagain.reporting.legs import EPOCH, LOST, CallColumns, Legs
 from whoagain.reporting.options import DAY_S, ReportOptions
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Calls:
+class Calls(CallColumns):
     """The calls that have a caller, in order of time, with the untimed ones last.
 
-    The first fields are those of `Legs`. `is_first` marks a caller's earliest call in all the data.
+    `is_first` marks a caller's earliest call in all the data.
     A redial is a call that `link` found to begin within an hour of the caller's last. A call and
     its redials share a `run`, and the one that no redial follows `is_final`.
     """
 
-    id: Labels
-    caller: Labels
-    maybe_caller: Labels
-    probability: Floats
-    time_s: Floats
-    clock_s: Floats
-    outcome: Integers
-    number: Labels
-    account: Labels
-    name: Labels
-    watch: Labels
-    groups: Mapping[str, Labels]
     is_first: Flags
     is_redial: Flags
     is_final: Flags

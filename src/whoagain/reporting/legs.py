@@ -51,21 +51,17 @@ _QUARTER_HOUR_S = 900  # clocks change on a multiple of it
 
 
 @dataclass(frozen=True)
-class Legs:
-    """Each array has one entry a row. `leg_of` and `callback_of` are rows, NONE or LOST.
+class CallColumns:
+    """What both a leg and a whole call have. Each array has one entry for each.
 
     `time_s` is the moment and `clock_s` the local time, in seconds since 1970, or NaN.
     `outcome` is 1 for a success. `maybe_caller` has the names of `caller`.
-    `callback_of` is None if there is no such column.
     """
 
     id: Labels
     caller: Labels
     maybe_caller: Labels
     probability: Floats
-    note: Labels
-    leg_of: Integers
-    callback_of: Integers | None
     time_s: Floats
     clock_s: Floats
     outcome: Integers
@@ -74,6 +70,15 @@ class Legs:
     name: Labels
     watch: Labels
     groups: Mapping[str, Labels]
+
+
+@dataclass(frozen=True)
+class Legs(CallColumns):
+    """`leg_of` and `callback_of` are rows, NONE or LOST. The second is None without its column."""
+
+    note: Labels
+    leg_of: Integers
+    callback_of: Integers | None
 
 
 def table_legs(source: Source, options: ReportOptions) -> Legs:
