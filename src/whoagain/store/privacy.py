@@ -33,6 +33,7 @@ from whoagain.store.db.schema import (
     decisions,
     voiceprints,
     watch_list,
+    with_aliases,
 )
 from whoagain.store.decisions import read_decisions
 from whoagain.store.identification import Identification
@@ -171,12 +172,11 @@ def _leave_callers(db: Connection, owners: Iterable[int | None], decided: set[in
 
 def _erase_callers(db: Connection, gone: set[int]) -> int:
     """Only the bare id stays, so that it is never somebody else's."""
-    with_aliases = or_(callers.c.id.in_(gone), callers.c.merged_into.in_(gone))
-    ids = select(callers.c.id).where(with_aliases)
+    ids = select(callers.c.id).where(with_aliases(gone))
     theirs = decisions.c.caller.in_(ids)
     dropped = db.execute(delete(decisions).where(decisions.c.kind == "name", theirs)).rowcount
     db.execute(delete(watch_list).where(watch_list.c.caller.in_(ids)))
-    db.execute(update(callers).where(with_aliases).values(name=None, forgotten_s=time()))
+    db.execute(update(callers).where(with_aliases(gone)).values(name=None, forgotten_s=time()))
     doubts = update(calls).where(calls.c.maybe_caller.in_(gone))
     db.execute(doubts.values(maybe_caller=None, probability=None, evidence={}))
     return dropped
@@ -246,9 +246,7 @@ def plain_identification(found: Identification) -> Plain:
 def export(db: Connection, caller: int, vectors: bool) -> Plain:
     settings, person = read_settings(db), read_callers(db, caller)[0]
     own_calls = select(calls.c.id).where(calls.c.caller == caller)
-    own_ids = select(callers.c.id).where(
-        or_(callers.c.id == caller, callers.c.merged_into == caller)
-    )
+    own_ids = select(callers.c.id).where(with_aliases([caller]))
     about_calls = select(decided_calls.c.decision).where(decided_calls.c.call.in_(own_calls))
     theirs = or_(decisions.c.id.in_(about_calls.correlate(None)), decisions.c.caller.in_(own_ids))
     embeddings = select(voiceprints).where(voiceprints.c.call.in_(own_calls))

@@ -19,7 +19,7 @@ from whoagain.linking.verdicts import Verdict
 from whoagain.records import MIX
 from whoagain.store.db.hashes import as_stored
 from whoagain.store.db.rows import DAY_S, CallRow, batches, calls_with, read_calls, read_settings
-from whoagain.store.db.schema import audit, callers, calls
+from whoagain.store.db.schema import audit, callers, calls, with_aliases
 from whoagain.store.watch_list import described, reasons
 
 _CALLER_ID = re.compile(r"caller-(\d{1,9})", re.IGNORECASE)
@@ -191,9 +191,8 @@ def read_callers(db: Connection, only: int | None = None) -> list[Caller]:
     own = defaultdict[int | None, list[StoredCall]](list)
     for row, shown in zip(rows, described(db, stored_calls(rows)), strict=True):
         own[owners.get(row.whole) if only is None else only].append(shown)
-    with_aliases = [or_(callers.c.id == only, callers.c.merged_into == only)] if only else []
-    query = select(callers).where(*with_aliases).order_by(callers.c.id)
-    known = db.execute(query).all()
+    query = select(callers).order_by(callers.c.id)
+    known = db.execute(query.where(with_aliases([only])) if only else query).all()
     former = defaultdict[int, list[str]](list)
     for each in known:
         former[each.merged_into].append(caller_id(each.id))

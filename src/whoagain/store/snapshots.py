@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from whoagain.clustering.linkage import Statement
 from whoagain.linking.calls import speaking_legs
@@ -22,7 +22,13 @@ from whoagain.store.db.rows import (
     read_embeddings,
     read_settings,
 )
-from whoagain.store.db.schema import callers, calls, decided_calls, decisions, voiceprints
+from whoagain.store.db.schema import (
+    calls,
+    decided_calls,
+    decisions,
+    voiceprints,
+    with_aliases,
+)
 from whoagain.store.identities import Identity, read_identities
 from whoagain.store.queries import legs_of
 
@@ -69,8 +75,7 @@ class Snapshot:
         wanted, wholes = set(ids) - identities.keys(), set(wholes)
         while wanted or wholes:
             for batch in batches(wanted):
-                with_aliases = or_(callers.c.id.in_(batch), callers.c.merged_into.in_(batch))
-                identities |= read_identities(db, with_aliases)
+                identities |= read_identities(db, with_aliases(batch))
                 wholes.update(db.scalars(select(calls.c.whole).where(calls.c.caller.in_(batch))))
             legs = calls_with(db, "whole", wholes - {row.whole for row in rows.values()})
             rows |= {row.id: row for row in legs}

@@ -11,13 +11,13 @@ from datetime import datetime
 from time import time
 from typing import TypeVar
 
-from sqlalchemy import Connection, delete, func, insert, or_, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from whoagain.errors import UsageError, WhoagainError
 from whoagain.linking.result import LinkedCall, caller_id
 from whoagain.store.db import audit
 from whoagain.store.db.rows import batches, mark_changed, read_settings
-from whoagain.store.db.schema import callers, watch_list
+from whoagain.store.db.schema import callers, watch_list, with_aliases
 
 MAX_REASON_CHARACTERS = 500
 
@@ -58,7 +58,7 @@ def unwatch(db: Connection, actor: str, caller: int) -> bool:
 
 
 def _remove(db: Connection, caller: int) -> bool:
-    own = select(callers.c.id).where(or_(callers.c.id == caller, callers.c.merged_into == caller))
+    own = select(callers.c.id).where(with_aliases([caller]))
     if not db.execute(delete(watch_list).where(watch_list.c.caller.in_(own))).rowcount:
         return False
     if read_settings(db).legal_hold:
@@ -74,7 +74,7 @@ def flags(db: Connection, caller: int | None = None) -> list[Flag]:
     """The newest first. A caller has several if flagged callers were merged."""
     query = select(watch_list, _PRESENT.label("present")).join(callers)
     if caller:
-        query = query.where(or_(callers.c.id == caller, callers.c.merged_into == caller))
+        query = query.where(with_aliases([caller]))
     rows = db.execute(query.order_by(watch_list.c.made_s.desc())).all()
     names = _names(db, (row.present for row in rows))
     return [
@@ -89,8 +89,7 @@ def reasons(db: Connection, among: Iterable[str | None]) -> dict[str, str]:
     found = defaultdict[str, list[str]](list)
     query = select(_PRESENT, watch_list.c.reason).join(callers).order_by(watch_list.c.made_s)
     for batch in batches(_numbers(among)):
-        own = or_(callers.c.id.in_(batch), callers.c.merged_into.in_(batch))
-        for caller, reason in db.execute(query.where(own)):
+        for caller, reason in db.execute(query.where(with_aliases(batch))):
             found[caller_id(caller)].append(reason)
     return {caller: "; ".join(dict.fromkeys(own)) for caller, own in found.items()}
 

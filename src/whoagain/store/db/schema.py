@@ -3,10 +3,13 @@
 Moments are seconds since 1970. A call's own time is ISO text, since SQLite drops time zones.
 """
 
+from collections.abc import Collection
+
 from sqlalchemy import (
     JSON,
     Boolean,
     Column,
+    ColumnElement,
     Dialect,
     Double,
     ForeignKey,
@@ -18,6 +21,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     false,
+    or_,
 )
 
 
@@ -200,3 +204,8 @@ audit = Table(
     Column("detail", JSON, nullable=False),
     sqlite_autoincrement=True,
 )
+
+
+def with_aliases(ids: Collection[int]) -> ColumnElement[bool]:
+    """The rows of `callers` with these ids, and those that were merged into them."""
+    return or_(callers.c.id.in_(ids), callers.c.merged_into.in_(ids))
