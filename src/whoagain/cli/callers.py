@@ -56,7 +56,7 @@ def list_callers(store: StoreLocation, as_json: Json = False) -> None:
 @app.command()
 def show(caller: Caller, store: StoreLocation, as_json: Json = False) -> None:
     """Show a caller's calls, and the evidence for each."""
-    from whoagain.store.privacy import plain_caller
+    from whoagain.store.exports import plain_caller
 
     with open_store(store) as opened:
         found = opened.caller(caller)

@@ -73,7 +73,7 @@ def identify(
     from whoagain.linking.result import check_csv_name
     from whoagain.runtime import files
     from whoagain.runtime.paths import local
-    from whoagain.store.privacy import plain_identification
+    from whoagain.store.exports import plain_identification
 
     settings = LinkOptions(
         voice_model,
@@ -135,7 +135,7 @@ def _lines(found: "Identification") -> list[str]:
 
 def _plain(found: "Identification") -> dict[str, Any]:
     from whoagain.store.db.rows import public_call
-    from whoagain.store.privacy import plain_identification
+    from whoagain.store.exports import plain_identification
 
     assert found.call
     call = public_call(found.call)

@@ -8,14 +8,7 @@ from typer import Argument, Context, Exit, Option
 
 from whoagain.baselines.settings import PaperSettings
 from whoagain.cli import options
-from whoagain.cli.console import (
-    FAILURE,
-    counted,
-    emit,
-    progress,
-    report,
-    watch_line,
-)
+from whoagain.cli.console import FAILURE, counted, emit, progress, report, watch_line
 from whoagain.errors import InputError, UsageError
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, channel_number
 

@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from whoagain.errors import InputError, UsageError, WhoagainError
 from whoagain.live import LiveAnswer
 from whoagain.server.state import Service
-from whoagain.store.privacy import plain_identification
+from whoagain.store.exports import plain_identification
 from whoagain.store.queries import NotStoredError
 
 _RANGE = re.compile(r"bytes=(\d{1,18})-(\d{0,18})|bytes=-(\d{1,18})")

@@ -23,13 +23,7 @@ from whoagain.store import encoder
 from whoagain.store.db import audit
 from whoagain.store.db.database import Database
 from whoagain.store.db.hashes import as_stored
-from whoagain.store.db.rows import (
-    calls_with,
-    mark_changed,
-    read_calls,
-    read_settings,
-    update_rows,
-)
+from whoagain.store.db.rows import calls_with, mark_changed, read_calls, read_settings, update_rows
 from whoagain.store.db.schema import callers, calls, decided_calls, watch_list
 from whoagain.store.deduplication import (
     IncomingCall,

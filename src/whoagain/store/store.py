@@ -36,12 +36,12 @@ from whoagain.store.db.rows import (
 )
 from whoagain.store.decisions import Decision, Doubt, doubts, read_decisions
 from whoagain.store.deduplication import deduplicate, incoming_calls
+from whoagain.store.exports import Plain, export
 from whoagain.store.history import Historian, drop_agent_voiceprints, read_prompts
 from whoagain.store.identification import Identification, identify
 from whoagain.store.index import CallerIndex, IndexCache
 from whoagain.store.ingest import Ingest, import_calls, link_provisionally
 from whoagain.store.options import completed
-from whoagain.store.privacy import Plain, export
 from whoagain.store.queries import (
     Caller,
     Order,

@@ -25,10 +25,7 @@ from whoagain.store.db.rows import (
     write_embedding,
 )
 from whoagain.store.db.schema import calls, voiceprints
-from whoagain.store.deduplication import (
-    IncomingCall,
-    barred_among,
-)
+from whoagain.store.deduplication import IncomingCall, barred_among
 from whoagain.store.encoder import calibration_of
 from whoagain.store.privacy import disown
 

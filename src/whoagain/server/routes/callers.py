@@ -16,7 +16,8 @@ from whoagain.audio.decoding import write_wav
 from whoagain.server.responses import AsciiJSON, TemporaryWav
 from whoagain.server.state import TheStore
 from whoagain.store.decisions import Decision
-from whoagain.store.privacy import Plain, Receipt, plain_call, plain_caller
+from whoagain.store.exports import Plain, plain_call, plain_caller
+from whoagain.store.privacy import Receipt
 from whoagain.store.queries import Order
 from whoagain.store.review import Review, version_of
 

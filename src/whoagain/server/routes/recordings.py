@@ -18,7 +18,7 @@ from whoagain.records import Call
 from whoagain.runtime.unnamed import Unnamed
 from whoagain.server.responses import Added, Identified
 from whoagain.server.state import Service, TheService, TheStore
-from whoagain.store.privacy import plain_call, plain_identification
+from whoagain.store.exports import plain_call, plain_identification
 from whoagain.store.queries import StoredCall
 
 T = TypeVar("T")
