@@ -248,6 +248,15 @@ def test_a_frame_of_calls_gives_what_its_csv_gives():
     assert "6 calls" in result._repr_html_()
 
 
+def test_a_dash_leaves_a_column_unread_as_in_the_commands():
+    calls = [{"path": "gone.wav", "success": "perhaps"}]
+    linked = whoagain.link(calls, columns={"success": "-"}, **BUILTIN)
+    assert linked.calls[0].call.success is None
+
+    rows = pd.DataFrame([{"call_id": "a", "caller": "caller-0001", "success": "perhaps"}])
+    assert whoagain.report(rows, columns={"success": "-"}).figures["summary"]["calls"] == 1
+
+
 def test_a_notebook_shows_the_first_rows_as_text():
     rows = [Utterance("<script>alert(1)</script>", "<b>Jane")] * 100
 

@@ -76,7 +76,7 @@ def link(
         voice_only: Take no evidence from numbers, times, outcomes and words.
         method: `"paper"` is the repeat-caller paper's, as a baseline.
         turn_folders: In a folder, each folder of recordings is one call.
-        columns: The table's heading for a role, as in `{"number": "ANI"}`.
+        columns: The table's heading for a role, as in `{"number": "ANI"}`; `"-"` for none.
         keep: Columns of the table to carry to the result and the store, such as `"queue"`.
         recordings: For a table without paths, a pattern such as `"monitor/*{uniqueid}*"`.
         date_order: For a table whose dates could be read both ways.
@@ -197,7 +197,7 @@ def report(
         end: The last one. A call-back after it still counts.
         every: The step of the trends. Left out, it is the month, from three months on.
         exclude: Callers to leave out, such as a test line.
-        columns: The heading for a role, as in `{"account": "Contract"}`.
+        columns: The heading for a role, as in `{"account": "Contract"}`; `"-"` for none.
         timezone: That of the days and months, and of the times that name none.
         date_order: For dates that could be read both ways.
         encoding: The table's encoding. Detected if left out.

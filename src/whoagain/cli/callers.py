@@ -17,6 +17,7 @@ from whoagain.cli.console import (
     emit_lines,
     history_lines,
     open_store,
+    output_file,
     report,
     titled,
     watch_line,
@@ -272,9 +273,8 @@ def export(
 ) -> None:
     """Write as JSON all that the store holds about one person."""
     from whoagain.runtime.files import refuse_to_overwrite, write_bytes
-    from whoagain.runtime.paths import local
 
-    output = local(output) if output and output != Path("-") else None
+    output = output_file(output)
     with open_store(store) as opened:
         if output:
             recordings = [row.call.path for row in opened.caller(caller).calls]

@@ -7,12 +7,14 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from typer import confirm
 
 from whoagain.errors import InputError, UsageError, WhoagainError
 from whoagain.runtime.files import TextFile
+from whoagain.runtime.paths import local
 from whoagain.runtime.progress import progress as progress
 
 if TYPE_CHECKING:
@@ -38,6 +40,11 @@ def report(message: str) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def output_file(given: Path | None) -> Path | None:
+    """What `-o` names. None, as for `-`, means standard output."""
+    return local(given) if given and given != Path("-") else None
 
 
 def emit(text: str) -> None:

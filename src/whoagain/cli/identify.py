@@ -17,6 +17,7 @@ from whoagain.cli.console import (
     emit_lines,
     history_lines,
     open_store,
+    output_file,
     progress,
     report,
     titled,
@@ -72,7 +73,6 @@ def identify(
     from whoagain.linking.calls import is_one_call, open_sources
     from whoagain.linking.result import check_csv_name
     from whoagain.runtime import files
-    from whoagain.runtime.paths import local
     from whoagain.store.exports import plain_identification
 
     settings = LinkOptions(
@@ -84,12 +84,11 @@ def identify(
         mono=mono,
         agents=tuple(agent or ()),
     )
-    named = options.pairs("--column", column, "path=Recording")
-    columns = {role: "" if heading == "-" else heading for role, heading in named}
+    columns = dict(options.pairs("--column", column, "path=Recording"))
     table = TableOptions(encoding, date_order, columns, recordings)
     archives = open_sources(audio, table, turn_folders)
     calls = [call for archive in archives for call in archive.calls]
-    output = local(output) if output and output != Path("-") else None
+    output = output_file(output)
     with open_store(store) as opened:
         if output is None and len(audio) == 1 and is_one_call(audio[0], turn_folders):
             one = opened.identify_call(calls[0], settings, false_link_rate)

@@ -8,7 +8,7 @@ from typer import Argument, Context, Exit, Option
 
 from whoagain.baselines.settings import PaperSettings
 from whoagain.cli import options
-from whoagain.cli.console import FAILURE, counted, emit, progress, report, watch_line
+from whoagain.cli.console import FAILURE, counted, emit, output_file, progress, report, watch_line
 from whoagain.errors import InputError, UsageError
 from whoagain.linking.options import DEFAULT_FALSE_LINK_RATE, LinkOptions, channel_number
 
@@ -114,12 +114,11 @@ def link(
         device,
         frozenset(name for name in _KEPT_BY_STORES if _is_typed(context, name)),
     )
-    named = options.pairs("--column", column, "number=ANI")
-    columns = {role: "" if heading == "-" else heading for role, heading in named}
+    columns = dict(options.pairs("--column", column, "number=ANI"))
     zone, kept = zone_named(timezone), tuple(keep or ())
     table = TableOptions(encoding, date_order, columns, recordings, zone, kept)
     archive = open_archive(source, table, turn_folders)
-    output = None if output == Path("-") else output
+    output = output_file(output)
     if output:
         check_csv_name(output)
     if roles and output and roles.resolve() == output.resolve():

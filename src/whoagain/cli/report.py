@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from whoagain.cli import options
-from whoagain.cli.console import as_json_text, emit, open_store
+from whoagain.cli.console import as_json_text, emit, open_store, output_file
 from whoagain.errors import InputError, UsageError
 
 
@@ -68,12 +68,11 @@ def report(
 
     if (source is None) == (store is None):
         raise UsageError("give either the table that `whoagain link` wrote, or --store")
-    named = options.pairs("--column", column, "account=Contract")
-    columns = {role: "" if heading == "-" else heading for role, heading in named}
+    columns = dict(options.pairs("--column", column, "account=Contract"))
     settings = ReportOptions.of(
         within, by or (), start, end, every, exclude or (), timezone, columns, date_order
     )
-    output = local(output) if output and output != Path("-") else None
+    output = output_file(output)
     json_file = output if as_json and output and output.suffix.lower() == ".json" else None
     if output:
         if not json_file:

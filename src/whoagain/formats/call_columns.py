@@ -17,7 +17,7 @@ from whoagain.formats.asterisk import is_asterisk, unique_id_times
 from whoagain.formats.dates import DateOrder, DateOrderError, parse_times
 from whoagain.formats.headings import HEADINGS, dialled_headings, headings_of, is_certain, is_origin
 from whoagain.formats.phones import parse_numbers
-from whoagain.formats.tables import Row, Table, column_key
+from whoagain.formats.tables import Row, Table, chosen_heading, column_key
 from whoagain.formats.zones import check_zone, in_zone
 
 _Value = TypeVar("_Value")
@@ -44,7 +44,7 @@ def checked_roles(chosen: Mapping[str, str]) -> dict[str, str]:
     for role in chosen:
         if column_key(role) not in roles:
             raise UsageError(f"unknown column role {role!r}; the roles are {', '.join(HEADINGS)}")
-    return {roles[column_key(role)]: heading.strip() for role, heading in chosen.items()}
+    return {roles[column_key(role)]: chosen_heading(each) for role, each in chosen.items()}
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 class TableOptions:
     """How to read a call table.
 
-    `columns` maps a role, such as `time`, to its heading, or to "" to leave it unread.
+    `columns` maps a role, such as `time`, to its heading, or to "-" to leave it unread.
     `recordings` is a filename pattern from the table's folder: `monitor/**/*{uniqueid}*`.
     `zone` is that of the times that name none. `keep` has the headings of columns to carry along.
     """

@@ -73,6 +73,11 @@ def column_key(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading).casefold()
 
 
+def chosen_heading(typed: str) -> str:
+    """Empty for `-`, by which the user says that no column has a role."""
+    return "" if typed.strip() == "-" else typed.strip()
+
+
 def read_table(source: Source, wanted: Collection[str]) -> Table | None:
     """The rows under the header that has one of the `wanted` keys; None if there is none."""
     with streamed_table(source, wanted) as found:

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from whoagain.errors import InputError, UsageError
 from whoagain.formats.dates import DateOrder, parse_times
-from whoagain.formats.tables import column_key, unguarded
+from whoagain.formats.tables import chosen_heading, column_key, unguarded
 from whoagain.formats.zones import zone_named
 
 Every = Literal["week", "month"]
@@ -59,7 +59,7 @@ class ReportOptions:
         """From the values as users give them."""
         if every not in (None, *get_args(Every)):
             raise UsageError(f"a trend is by week or by month, not by {every!r}")
-        chosen = {column_key(role): heading.strip() for role, heading in (columns or {}).items()}
+        chosen = {column_key(role): chosen_heading(each) for role, each in (columns or {}).items()}
         if unknown := sorted(chosen.keys() - ROLES):
             raise UsageError(
                 f"unknown column role {unknown[0]!r}; the roles are {', '.join(ROLES)}"
