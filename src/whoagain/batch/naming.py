@@ -17,7 +17,7 @@ from whoagain.records import Transcript
 from whoagain.store.enrolment import Enrolment, enrol
 from whoagain.store.naming import Namer
 
-_FILES_AT_ONCE = 300  # each time, the whole store is linked again
+_FILES_AT_ONCE = 300  # each time, all the stored calls are read again
 
 
 @dataclass(frozen=True)

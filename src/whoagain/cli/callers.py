@@ -263,6 +263,7 @@ def _receipt_lines(receipt: "Receipt") -> list[str]:
     return lines
 
 
+@app.command()
 def export(
     caller: Caller,
     store: StoreLocation,

@@ -84,11 +84,7 @@ def serve(
         )
         opened = None if store is None else stack.enter_context(open_store(store, create=True))
         if opened:
-            if opened.database.created:
-                report(
-                    f"warning: made the store {opened.database.name}, which keeps voiceprints for "
-                    "ever; `whoagain store policy` sets how long"
-                )
+            opened.warn_if_new()
             find_callers([], link_options, opened.voice_model(voice_model))  # bad options fail now
             spool = spool_folder(opened, spool) if keep_live else None
         service = Service(

@@ -65,7 +65,7 @@ class Added(BaseModel):
 
 
 class AsciiJSON(JSONResponse):
-    """Either may have half a surrogate pair, which JSON can escape and UTF-8 cannot encode."""
+    """Users' text may have half a surrogate pair, which JSON can escape and UTF-8 cannot hold."""
 
     def render(self, content: object) -> bytes:
         return json.dumps(content, separators=(",", ":")).encode()

@@ -10,7 +10,7 @@ from whoagain.store.store import Store
 
 
 class CallerStore:
-    """An open store. Its methods do what `whoagain callers`, `export` and `forget` do.
+    """An open store. Its methods do what `whoagain callers` and `whoagain forget` do.
 
     A caller is given by id, present or merged, or by name; a call by its ref or its own id.
     One that the store does not have raises a `WhoagainError` that is also a `LookupError`.

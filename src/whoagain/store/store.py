@@ -256,7 +256,9 @@ class Store:
     def warn_if_new(self) -> None:
         if self.database.created and self.policy().retention_days is None:
             _logger.warning(
-                "the new store keeps voiceprints for ever; `whoagain store policy` sets how long"
+                "the new store %s keeps voiceprints for ever; "
+                "`whoagain store policy` sets how long",
+                self.database.name,
             )
 
     def relink(self) -> None:

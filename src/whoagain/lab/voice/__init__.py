@@ -1,1 +1,1 @@
-"""Fitting of the built-in voice encoder."""
+"""Evaluate linking, and fit the built-in encoder and each encoder's calibration."""
