@@ -7,7 +7,7 @@ from itertools import permutations
 
 import pytest
 from dialogue import CHAT, Dialogue
-from support import CAMPLUSPLUS, SHARED, needs_shared
+from support import CAMPLUSPLUS, INTERVIEW, SHARED, needs_shared
 
 import whoagain
 from whoagain.embedding.models import load_voice_model
@@ -167,6 +167,15 @@ def test_python_keeps_real_names(name, talks, tmp_path):
     )
 
     assert named.transcripts[0].speakers == (name, "caller-0002")
+
+
+def test_a_stored_speaker_is_offered_the_command_that_would_name_them(run, tmp_path):
+    audio = ["--audio", INTERVIEW.with_suffix(".opus"), "--voice-model", "builtin"]
+    done = run("label", INTERVIEW.with_suffix(".json"), *audio, "--store", tmp_path / "voices.db")
+
+    assert "caller-0001 may be Interviewer" in done.err
+    assert "callers name" in done.err
+    assert "--apply-names" not in done.err  # which leaves a store's ids as they are
 
 
 def test_a_store_needs_the_recording(run, tmp_path):

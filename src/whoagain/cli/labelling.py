@@ -64,7 +64,7 @@ def label_each(
             if review:
                 _list_for_review(result, review)
             elif len(jobs) == len(result.transcripts) == 1 and not worker.renaming.by_words:
-                _offer_names(result, worker.renaming)
+                _offer_names(result, worker.renaming, has_store=namer is not None)
     return failures
 
 
@@ -216,11 +216,12 @@ def _summarise(worker: Worker, job: Job, result: LabelResult) -> None:
         )
 
 
-def _offer_names(result: LabelResult, renaming: Renaming) -> None:
+def _offer_names(result: LabelResult, renaming: Renaming, has_store: bool) -> None:
     """A name that the user gave stays, even if it looks like a label."""
     offered = replace(result, _roster=renaming.roster).suggestions
     if suggestions := [each for each in offered if each.speaker not in renaming.names.values()]:
-        report("The words suggest names or roles, which --apply-names would use:")
+        way = "`whoagain callers name` can store" if has_store else "--apply-names would use"
+        report(f"The words suggest names or roles, which {way}:")
     for each in suggestions:
         report(f"  {each}")
 

@@ -84,7 +84,7 @@ class Renaming:
                 _logger.info("%s: %s", source, each)
         if not names:
             is_unsure = are_too_unsure(transcript.utterances)
-            cause = "its labels are too unsure for names" if is_unsure else "it suggests no names"
+            cause = "its labels are too unsure for names" if is_unsure else "no label gets a name"
             _logger.info("%s: %s", source, cause)
         return renamed([transcript], names)[0]
 
