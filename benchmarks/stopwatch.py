@@ -30,9 +30,9 @@ def timed(work):
     return result, Cost(time.perf_counter() - wall, time.process_time() - cpu)
 
 
-def timed_python(*arguments):
+def timed_python(*arguments, python=sys.executable):
     """A new interpreter's standard output, and its cost from start to exit."""
-    command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    command = [sys.executable, "-c", _LAUNCHER, python, *map(str, arguments)]
     ended = subprocess.run(command, capture_output=True, text=True)
     if ended.returncode:
         raise SystemExit(ended.stderr)
