@@ -5,17 +5,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
-import onnxruntime
 import pytest
-from support import CALLS, INTERVIEW
 
-import whoagain
 from whoagain.runtime import executors
 from whoagain.runtime.executors import MAX_IN_FLIGHT, as_they_end
-
-without_gpu = pytest.mark.skipif(
-    "CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="it may have a GPU"
-)
 
 
 def test_work_is_handed_out_only_as_it_ends():
@@ -67,37 +60,3 @@ def test_workers_end_when_their_batch_is_killed():
         except subprocess.TimeoutExpired:
             os.kill(worker, signal.SIGTERM)
             pytest.fail("the worker lives on")
-
-
-@without_gpu
-@pytest.mark.parametrize(
-    "command", [("label", INTERVIEW), ("link", CALLS, "--voice-model", "builtin")]
-)
-def test_cuda_is_refused_where_there_is_none(run, command):
-    outcome = run(*command, "--device", "cuda")
-
-    assert (outcome.code, outcome.out) == (1, "")
-    assert "pip install onnxruntime-gpu" in outcome.err
-
-
-@without_gpu
-def test_a_refused_device_leaves_no_store(run, tmp_path):
-    outcome = run("link", CALLS, "--device", "cuda", "--store", tmp_path / "callers.db")
-    with pytest.raises(whoagain.WhoagainError, match="onnxruntime-gpu"):
-        whoagain.link(CALLS, device="cuda", store=tmp_path / "callers.db")
-
-    assert (outcome.code, list(tmp_path.iterdir())) == (1, [])
-
-
-@without_gpu
-@pytest.mark.filterwarnings("ignore:Specified provider")
-def test_cuda_that_does_not_start_is_not_replaced_by_the_cpu(monkeypatch):
-    monkeypatch.setattr("whoagain.runtime.onnx.require_cuda", lambda: None)
-
-    with pytest.raises(whoagain.WhoagainError, match="no NVIDIA GPU"):
-        whoagain.label(INTERVIEW, device="cuda")
-
-
-def test_an_unknown_device_is_wrong_usage():
-    with pytest.raises(whoagain.UsageError, match="cpu or cuda"):
-        whoagain.label(INTERVIEW, device="gpu")

@@ -1,11 +1,15 @@
 """Transcribe a recording with Whisper (Radford et al., 2022), with a time for each word."""
 
+import ctypes
 import hashlib
 import json
 import logging
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib import metadata
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -34,6 +38,9 @@ _Whisper = Any  # faster-whisper has no type information
 _MAX_THREADS = 8  # the decoder makes one token at a time, which more threads do not speed up
 _WINDOW_S = 30
 _SURE_LANGUAGE = 0.7
+# CTranslate2 is built for CUDA 12, and ONNX Runtime for 13, so each has its own cuBLAS.
+_CUBLAS_PACKAGE = "nvidia-cublas-cu12"
+_CUBLAS_FILE = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
 
 _logger = logging.getLogger(__name__)
 
@@ -140,14 +147,32 @@ def _load(folder: Path, device: Device, threads: int) -> _Whisper:
                 return [[] for _ in tokens]
             return super().find_alignment(tokenizer, tokens, encoded, frames)
 
-    if device == "cuda" and not ctranslate2.get_cuda_device_count():
-        raise WhoagainError("cuda cannot be used: there is no NVIDIA GPU, or its driver is missing")
+    if device == "cuda":
+        if not ctranslate2.get_cuda_device_count():
+            raise WhoagainError(
+                "cuda cannot be used: there is no NVIDIA GPU, or its driver is missing"
+            )
+        _load_cublas()
     ctranslate2.set_random_seed(0)  # a window that decodes badly is sampled again
     try:
         precision = "int8" if device == "cpu" else "auto"
         return Whisper(str(folder), device, compute_type=precision, cpu_threads=threads)
     except Exception as error:  # the libraries raise no narrower class
         raise WhoagainError(f"{folder}: the Whisper model cannot be loaded: {error}") from error
+
+
+def _load_cublas() -> None:
+    """CTranslate2 asks for it by name alone, which finds pip's copy only once that is loaded."""
+    library = _CUBLAS_FILE
+    with suppress(metadata.PackageNotFoundError):  # the system may have one
+        files = metadata.files(_CUBLAS_PACKAGE) or []
+        library = next((str(file.locate()) for file in files if file.name == library), library)
+    try:
+        ctypes.CDLL(library)
+    except OSError as error:
+        raise WhoagainError(
+            f"Whisper needs cuBLAS 12 to run on the GPU: pip install {_CUBLAS_PACKAGE}"
+        ) from error
 
 
 def _detected(whisper: _Whisper, speech: Floats, name: str) -> str:
@@ -171,7 +196,7 @@ def _segments(whisper: _Whisper, samples: Floats, language: str) -> Iterator[Any
             word_timestamps=True,
         )
         yield from (segment for segment in segments if segment.words)
-    except RuntimeError as error:  # such as a missing CUDA library, or a full GPU
+    except RuntimeError as error:  # such as a full GPU
         raise WhoagainError(f"speech recognition failed: {error}") from error
 
 
