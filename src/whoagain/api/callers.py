@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from whoagain.api import run_method
 from whoagain.baselines.settings import PaperSettings
 from whoagain.errors import UsageError
 from whoagain.formats.calls import TableOptions
@@ -256,7 +255,9 @@ def link_archive(
     if options.device == "cuda" and options.scheduler is None:
         require_cuda()  # before a store is made
     if store is None:
-        linking = run_method(archive.calls, options, progress)
+        from whoagain.linking.pipeline import link_calls  # slow to import
+
+        linking = link_calls(archive.calls, options, progress)
         return LinkResult(linking.rows, linking.voice_model, archive)
     if options.paper:
         raise UsageError("the paper's method makes no voiceprints, so it cannot use a store")

@@ -204,8 +204,8 @@ def _analyse(corpus: Path, valid: "list[Scored]", test: "list[Scored]", folder: 
 def _link_figures(
     table: Path, split: str, methods: Sequence[str], settings: LinkOptions, analysis: Path | None
 ) -> list[Figures]:
-    from whoagain.api import run_method
     from whoagain.lab.voice.evaluation import known_calls, labels, link_figures, pair_figures
+    from whoagain.linking.pipeline import link_calls
 
     calls, speakers = zip(*known_calls(table, split), strict=True)
     folder = table.resolve().parent.name
@@ -213,7 +213,7 @@ def _link_figures(
     for method in methods:
         paper = PaperSettings() if method == "paper" else None
         with progress(f"{folder}, {method}") as advance:
-            linking = run_method(calls, replace(settings, paper=paper), advance)
+            linking = link_calls(calls, replace(settings, paper=paper), advance)
         labelled[method] = labels(linking.rows, speakers)
         rows.append(
             {"set": f"{folder}/{table.name}", "method": method, "voice_model": linking.voice_model}

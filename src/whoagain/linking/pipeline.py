@@ -47,6 +47,10 @@ class FoundCallers:
 def link_calls(
     calls: Sequence[Call], options: LinkOptions, progress: Progress | None = None
 ) -> Linking:
+    if options.paper:
+        from whoagain.linking.baseline import link_as_the_paper  # seldom needed
+
+        return link_as_the_paper(calls, options, options.paper, progress)
     model = load_voice_model(options.voice_model)
     found = find_callers(calls, options, model, progress)
     rows = [*map(unlinked_row, calls, found.outcomes)]
