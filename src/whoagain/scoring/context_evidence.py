@@ -6,10 +6,13 @@ share among the rest. So a level that strangers reach as often as matches do wei
 """
 
 import math
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from whoagain.arrays import Floats, Integers
 from whoagain.parameters import CONTEXT
@@ -141,16 +144,32 @@ def _words(calls: Sequence[Call]) -> Agreement | None:
     known = np.array([any(map(str.isalnum, request)) for request in requests])
     if known.sum() < 2:
         return None
-    from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
-
-    vectors = TfidfVectorizer(token_pattern=r"\w+", sublinear_tf=True).fit_transform(requests)
+    vectors = _tf_idf(requests)
 
     def levels(rows: Integers, columns: Integers) -> Integers:
         if columns.ndim == 1:
             cosines = (vectors[rows] @ vectors[columns].T).toarray()
         else:
-            cosines = np.asarray(vectors[rows].multiply(vectors[columns[:, 0]]).sum(axis=1))
+            cosines = (vectors[rows] * vectors[columns[:, 0]]).sum(axis=1)[:, None]
         found = 1 + np.digitize(cosines, CONTEXT.word_cosines)
         return np.where(known[rows, None] & known[columns], found, MISSING)
 
     return Agreement(levels, [0] * (len(CONTEXT.word_cosines) + 1), CONTEXT.words_cap)
+
+
+def _tf_idf(texts: Sequence[str]) -> csr_array:
+    """(texts, words), with sublinear counts, smoothed rarity and rows of unit length.
+
+    Not scikit-learn's: on macOS its OpenMP and that of faiss can crash a process that has both.
+    """
+    numbers: dict[str, int] = {}
+    counts = Counter(
+        (row, numbers.setdefault(word, len(numbers)))
+        for row, text in enumerate(texts)
+        for word in re.findall(r"\w+", text.lower())
+    )
+    rows, words = np.array([*counts]).T
+    rarity = 1 + np.log((1 + len(texts)) / (1 + np.bincount(words)))
+    weights = (1 + np.log([*counts.values()])) * rarity[words]
+    lengths = np.sqrt(np.bincount(rows, weights**2))
+    return csr_array((weights / lengths[rows], (rows, words)), (len(texts), len(numbers)))
