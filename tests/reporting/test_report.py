@@ -31,15 +31,12 @@ d1,,no speech,,,,2025-02-23T10:00:00,no
 
 
 @pytest.fixture
-def report(run, tmp_path, monkeypatch):
-    """Run the command on a table. Charts are slow, so they are drawn only when asked for."""
+def report(run, tmp_path):
+    """Run the command on a table."""
 
-    def report(text, *arguments, encoding="utf-8", charts=False, name="callers.csv"):
+    def report(text, *arguments, encoding="utf-8", name="callers.csv"):
         (tmp_path / name).write_bytes(text.encode(encoding))
-        with monkeypatch.context() as patch:
-            if not charts:
-                patch.setattr("whoagain.reporting.charts._figure", lambda *_: "")
-            return run("report", tmp_path / name, *arguments)
+        return run("report", tmp_path / name, *arguments)
 
     return report
 
@@ -82,8 +79,8 @@ def test_figures_count_whole_calls(report):
 
 
 def test_page_is_self_contained_and_repeatable(report, tmp_path):
-    page = report(CALLS, charts=True).out
-    saved = report(CALLS, "-o", tmp_path / "r.html", "--tables", tmp_path / "t", charts=True)
+    page = report(CALLS).out
+    saved = report(CALLS, "-o", tmp_path / "r.html", "--tables", tmp_path / "t")
     assert (saved.code, saved.out) == (0, "")
     assert (tmp_path / "r.html").read_bytes() == page.encode()
     assert {path.name: path.read_bytes() for path in (tmp_path / "t").iterdir()} == downloads(page)
@@ -257,7 +254,7 @@ def test_an_earlier_runs_tables_are_removed_and_no_others(report, tmp_path):
 def test_groups_are_text_in_any_case_and_stay_in_the_folder(report, tmp_path):
     text = queues({"=$x$<i>": (0.5, 0.5), "Sales": (0, 0), "sales ": (0, 0)}, 40)
     flags = ("--by", "../<q>", "--tables", tmp_path / "t")
-    page = report(text.replace("Queue", "../<q>"), *flags, charts=True).out
+    page = report(text.replace("Queue", "../<q>"), *flags).out
     assert [row[0].lower() for row in rows(page, "by_..__q_")] == ["'=$x$<i>", "sales"]
     assert (tmp_path / "t" / "by_..__q_.csv").exists()
     assert not re.search(r"\$<i>|<q>", page)

@@ -26,7 +26,7 @@ FAILURE = 1
 WRONG_USAGE = 2
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_TRAIN_MODULES = ("torch", "transformers", "onnx", "safetensors")
+_TRAIN_MODULES = ("torch", "transformers", "safetensors", "matplotlib")
 
 
 def inert(text: str) -> str:

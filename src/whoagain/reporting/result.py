@@ -73,7 +73,7 @@ class Report:
 
     def render(self) -> str:
         """The page, as HTML that needs no script and no network."""
-        from whoagain.reporting.page import render  # Matplotlib is slow to import
+        from whoagain.reporting.page import render
 
         return render(self._findings)
 

@@ -1,12 +1,12 @@
 """Measure linking against a call table's column of true speakers."""
 
 import io
+import logging
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from whoagain.arrays import Integers
 from whoagain.errors import InputError
@@ -33,6 +33,8 @@ _SCORED_CALLS = 3000
 
 
 _BANDS = {"3 or 4": (LARGE_GROUP, 4), "5 to 9": (5, 9), "10 or more": (10, np.inf)}
+
+_logger = logging.getLogger(__name__)
 
 
 def known_calls(table: Path, split: str) -> list[tuple[Call, str]]:
@@ -95,9 +97,7 @@ def write_cluster_quality(
     folder: Path, name: str, methods: Mapping[str, tuple[Integers, Integers]]
 ) -> Path:
     """`methods` has the true and the predicted labels under each method's name."""
-    figure = Figure(figsize=(6, 3.2), layout="constrained")
-    axes = figure.subplots()
-    rows = []
+    rows, curves = [], {}
     for method, (true, predicted) in methods.items():
         sizes, people = np.bincount(predicted), speakers_in_groups(true, predicted)
         for band, (least, most) in _BANDS.items():
@@ -106,8 +106,26 @@ def write_cluster_quality(
             rows.append(
                 {"Method": method, "Calls": band, "Clusters": str(len(within)), "One person": share}
             )
-        shown = np.unique(sizes[sizes >= LARGE_GROUP])
-        axes.plot(shown, [people[sizes == size].mean() for size in shown], "o-", label=method)
+        shown = np.unique(sizes[sizes >= LARGE_GROUP]).tolist()
+        curves[method] = {size: float(people[sizes == size].mean()) for size in shown}
+    page = folder / f"{name}-clusters.md"
+    write_bytes(page, markdown_table(rows).encode())
+    if find_spec("matplotlib"):
+        write_bytes(page.with_suffix(".png"), _plot(curves))
+    else:
+        _logger.warning("the table has no plot beside it; for that, pip install matplotlib")
+    return page
+
+
+def _plot(curves: Mapping[str, Mapping[int, float]]) -> bytes:
+    """A PNG of the mean number of people in a cluster, by method and the cluster's size."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(6, 3.2), layout="constrained")
+    axes = figure.subplots()
+    for method, curve in curves.items():
+        axes.plot([*curve], [*curve.values()], "o-", label=method)
     axes.set(xlabel="Calls in the cluster", ylabel="People in it, on average")
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -115,7 +133,4 @@ def write_cluster_quality(
     axes.legend(frameon=False)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
-    write_bytes(folder / f"{name}-clusters.png", picture.getvalue())
-    page = folder / f"{name}-clusters.md"
-    write_bytes(page, markdown_table(rows).encode())
-    return page
+    return picture.getvalue()
