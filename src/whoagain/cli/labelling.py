@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 _REVIEW_WIDTH = 80
 _CORES_PER_RECOGNISER = 4
+_MAX_PROCESSES = 61 if sys.platform == "win32" else sys.maxsize  # Windows refuses a larger pool
 
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
@@ -111,7 +112,7 @@ def speechless(jobs: Sequence[Job]) -> list[InputError]:
 def process_count(jobs: Sequence[Job], cores: int | None) -> int:
     """Each process that transcribes holds a Whisper model, so there are fewer of them."""
     each = _CORES_PER_RECOGNISER if any(job.is_recording for job in jobs) else 1
-    return max(min((cores or usable_cores()) // each, len(jobs)), 1)
+    return max(min((cores or usable_cores()) // each, len(jobs), _MAX_PROCESSES), 1)
 
 
 def label_in_parallel(

@@ -86,7 +86,7 @@ def recorded_in(folder: Path) -> Iterator[Recorded]:
     for audio in sorted([*folder.glob("*.wav"), *folder.glob("*.opus")]):
         tables = (audio.with_suffix(f".{unit}.csv") for unit in ("words", "segments"))
         if table := next(filter(Path.exists, tables), None):
-            with table.open() as file:
+            with table.open(encoding="utf-8") as file:
                 words = [word for row in csv.DictReader(file) for word in _words(row)]
             texts, spans, speakers = zip(*words, strict=True)
             yield Recorded(audio, list(texts), np.array(spans), numbered(speakers))

@@ -7,7 +7,6 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
 from shutil import copyfileobj
 from time import time
@@ -136,8 +135,6 @@ class Url(LocalPath):
 
     @contextmanager
     def _system(self) -> Iterator[tuple[Any, str]]:
-        if not find_spec("fsspec"):
-            raise UsageError('a URL needs the dask extra: in a checkout, pip install ".[dask]"')
         from fsspec import url_to_fs
 
         try:

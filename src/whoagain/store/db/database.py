@@ -1,6 +1,7 @@
 """Open a SQLite file or a PostgreSQL URL, migrate it, and run transactions on it."""
 
 import os
+import re
 import secrets
 import sqlite3
 from collections.abc import Iterator
@@ -314,7 +315,9 @@ def _drafted(file: Path) -> Iterator[Path]:
 
 def _engine(location: Location, wait_s: float) -> Engine:
     if location.file:
-        return _sqlite(f"{Path(location.url.database or '').as_uri()}?mode=rw", wait_s)
+        uri = Path(location.url.database or "").as_uri()
+        # A Windows share has its server where a URI has its host, which SQLite refuses.
+        return _sqlite(f"{re.sub('^file://(?!/)', 'file:////', uri)}?mode=rw", wait_s)
     return _postgresql(location)
 
 
