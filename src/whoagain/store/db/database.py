@@ -325,7 +325,7 @@ def _sqlite(address: str, wait_s: float) -> Engine:
     """With a rollback journal by default: a write-ahead log keeps copies of what is erased."""
     engine = create_engine(
         "sqlite://",
-        creator=lambda: sqlite3.connect(address, wait_s, isolation_level=None, uri=True),
+        creator=lambda: sqlite3.connect(address, timeout=wait_s, isolation_level=None, uri=True),
         poolclass=NullPool,
         hide_parameters=True,
     )
