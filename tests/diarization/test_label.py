@@ -149,15 +149,6 @@ def test_native_rows_come_back_one_for_one(label_text):
     assert len(output.splitlines()) == 2
 
 
-def test_another_language_gets_a_warning(caplog):
-    lines = ["Der Zug hatte heute wieder Verspätung.", "Niemand wusste warum."] * 4
-
-    first, *rest = whoagain.label(lines, known={1: "Ann"}).utterances
-
-    assert "does not look like English" in caplog.text
-    assert (first.confidence, max(row.confidence for row in rest)) == (1, 0.5)
-
-
 @pytest.mark.parametrize(
     ("options", "error", "cause"),
     [

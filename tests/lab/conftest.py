@@ -2,6 +2,7 @@ import json
 from random import Random
 
 import pytest
+from huggingface_hub import snapshot_download
 
 from whoagain.text.model import SHIPPED_MODEL
 
@@ -21,6 +22,17 @@ def corpus(tmp_path_factory):
     for split, talks in (("train", 20), ("valid", 2), ("test", 3)):
         lines = (json.dumps({"utterances": [row() for _ in range(30)]}) for _ in range(talks))
         (folder / f"{split}.jsonl").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def from_hub():
+    def folder(name):
+        try:
+            return snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+        except OSError:
+            pytest.skip(f"needs {name} from Hugging Face")
+
     return folder
 
 

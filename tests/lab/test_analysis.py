@@ -16,7 +16,7 @@ def test_a_model_that_follows_speakers_is_correct_and_not_confused():
     def segment():
         same = np.where(truth[:, None] == truth, 0.7, 0.3) + random.normal(0, 0.1, (4, 4))
         window = SimpleNamespace(same=same.astype(np.float32))
-        return Scored(rows, truth, SimpleNamespace(windows=[window]))
+        return Scored(rows, truth, SimpleNamespace(windows=[window]), None)
 
     def unrelated_meanings(texts):
         return random.normal(size=(len(texts), 8)).astype(np.float32)

@@ -3,17 +3,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import snapshot_download
 from scipy.special import expit
 
 from whoagain import Utterance
 from whoagain.lab.corpus import load_corpora
-from whoagain.lab.recipes import DEFAULT, PAPER
+from whoagain.lab.recipes import DEFAULT, MULTILINGUAL, PAPER
 from whoagain.lab.sampling import Window, batches
 from whoagain.lab.text.encoders import from_pretrained, from_shipped
 from whoagain.lab.text.export import export_onnx
 from whoagain.lab.text.loss import act_loss, network_inputs, speaker_loss
-from whoagain.text.model import ModelSettings, TextModel, load_model
+from whoagain.text.model import (
+    MULTILINGUAL_MODEL,
+    SHIPPED_MODEL,
+    ModelSettings,
+    TextModel,
+    load_model,
+)
 
 CPU = torch.device("cpu")
 TEXTS = ["Where do you live?", "In Leeds, near the old station.", "Oh.", "", "Since when?"] * 5
@@ -21,13 +26,6 @@ TEXTS = ["Where do you live?", "In Leeds, near the old station.", "Oh.", "", "Si
 
 def window(texts, corpus="talks", act=None):
     return Window(corpus, 0, tuple(Utterance(text, act=act) for text in texts))
-
-
-def from_hub(name):
-    try:
-        return snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"])
-    except OSError:
-        pytest.skip(f"needs {name} from Hugging Face")
 
 
 @pytest.mark.parametrize(
@@ -41,7 +39,7 @@ def from_hub(name):
     ],
     ids=["float", "int8", "paper", "distilbert"],
 )
-def test_onnx_pair_scores_agree_with_pytorch(tmp_path, recipe, name, quantize, tolerance):
+def test_onnx_pair_scores_agree_with_pytorch(from_hub, tmp_path, recipe, name, quantize, tolerance):
     torch.manual_seed(0)
     network, encoder = from_pretrained(replace(recipe, encoder=from_hub(name)), {})
     export_onnx(network, encoder, tmp_path / "model.onnx", quantize=quantize)
@@ -99,14 +97,17 @@ def test_the_papers_batches_hold_three_and_one_and_one(corpus):
     assert {len(each.utterances) for each in batch} == {10}
 
 
-def test_fine_tuning_the_shipped_model_starts_from_its_scores():
+@pytest.mark.parametrize(
+    ("recipe", "folder"), [(DEFAULT, SHIPPED_MODEL), (MULTILINGUAL, MULTILINGUAL_MODEL)]
+)
+def test_fine_tuning_a_shipped_model_starts_from_its_scores(from_hub, recipe, folder):
     texts = ["Where do you live?", "In Leeds.", "It's near the station.", "Oh.", "Since when?"]
-    network, encoder = from_shipped(replace(DEFAULT, encoder=from_hub(DEFAULT.encoder)), {})
+    network, encoder = from_shipped(replace(recipe, encoder=from_hub(recipe.encoder)), {})
 
     with torch.no_grad():
         scores = network.eval()(*network_inputs([window(texts)], encoder, CPU))
 
     pairs = np.triu_indices(len(texts), 1)
-    shipped = load_model().score(texts).same[pairs]
+    shipped = load_model(folder).score(texts).same[pairs]
     assert expit(scores["pair_logits"][0].numpy())[pairs] == pytest.approx(shipped, abs=0.05)
     assert shipped.std() > 0.15

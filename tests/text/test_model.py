@@ -7,7 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whoagain import InputError, label
-from whoagain.text.model import SHIPPED_MODEL, ModelSettings, load_model, load_tokenizer
+from whoagain.text.model import (
+    MULTILINGUAL_MODEL,
+    SHIPPED_MODEL,
+    ModelSettings,
+    load_model,
+    load_tokenizer,
+)
 from whoagain.text.profiles import Vocabulary
 from whoagain.text.tokens import WindowEncoder
 
@@ -43,9 +49,10 @@ def test_a_question_and_its_answer_have_two_speakers():
     assert same == pytest.approx(same.T, abs=1e-5)
 
 
-def test_the_shipped_model_is_within_its_size_and_has_a_card():
-    assert sum(file.stat().st_size for file in SHIPPED_MODEL.iterdir()) < 40e6
-    assert "## Credits" in (SHIPPED_MODEL / "README.md").read_text()
+@pytest.mark.parametrize("folder", [SHIPPED_MODEL, MULTILINGUAL_MODEL])
+def test_a_shipped_model_is_within_its_size_and_has_a_card(folder):
+    assert (folder / "model.onnx").stat().st_size < 40e6
+    assert "## Credits" in (folder / "README.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,8 @@ def train(
         Path, Option("-o", "--output", metavar="DIR", help="The model folder to make.")
     ],
     preset: Annotated[
-        Literal["default", "ten-turn", "paper", "paper-baseline"], Option(help="The recipe.")
+        Literal["default", "multilingual", "ten-turn", "paper", "paper-baseline"],
+        Option(help="The recipe."),
     ] = "default",
     encoder: Annotated[
         str | None,
@@ -164,9 +165,7 @@ def evaluate(
                 if not segment or segment > text_model.settings.window_utterances:
                     raise UsageError("--analysis is of short segments; add --segment 10")
             scored = _scored(path, split, segment, text_model)
-            measured.append(
-                (corpus_name(path), [*measure_all(scored, text_model.settings, methods)])
-            )
+            measured.append((corpus_name(path), [*measure_all(scored, methods)]))
             if analysis:
                 _analyse(path, _scored(path, "valid", segment, text_model), scored, analysis)
         except InputError as error:

@@ -30,7 +30,7 @@ from whoagain.formats.transcripts.file import TranscriptFile
 from whoagain.parameters import SENTENCES
 from whoagain.records import Progress, Transcript, Utterance
 from whoagain.text.model import TextModel
-from whoagain.text.sentences import Sentences, looks_foreign
+from whoagain.text.sentences import Sentences
 from whoagain.text.windows import ConversationScores, score_conversations
 
 if TYPE_CHECKING:
@@ -148,8 +148,8 @@ class Labeller:
         )
         if self.scope != "file":
             labelled = map(self._narrowed, talks, labelled)
-        if self.model.settings.english and not side_inputs and self.speakers.most > 1:
-            labelled = map(_doubted_if_foreign, talks, labelled)
+        if not side_inputs and self.speakers.most > 1:
+            labelled = map(self._doubted_if_unread, talks, labelled)
         return tuple(
             replace(transcript, utterances=each.hand_back(rows))
             for transcript, each, rows in zip(
@@ -177,11 +177,16 @@ class Labeller:
             if not has_audio:
                 raise InputError(source, "it has no words to go by")
             return False
-        if not (self.model.settings.english and looks_foreign(texts)):
+        if self.model.reads(texts):
             return True
         outcome = "audio and timing alone are used" if has_audio else "do not trust the labels"
         level = logging.INFO if has_audio else logging.WARNING
-        _logger.log(level, "%s: this does not look like English, so %s", source, outcome)
+        _logger.log(
+            level,
+            "%s: this does not look like English, the model's language, so %s",
+            source,
+            outcome,
+        )
         return not has_audio
 
     def _problem(self, rows: Rows) -> str | None:
@@ -213,7 +218,8 @@ class Labeller:
     ) -> Rows:
         if not _has_unnamed(rows):
             return [as_stated(row) for row in rows]
-        settings, constraints = self.model.settings, constraints_of(rows, speakers)
+        settings = self.model.for_words(row.text for row in rows).settings
+        constraints = constraints_of(rows, speakers)
         evidence = Evidence.gather(rows, scores, self.timing and self.method != "paper", acoustic)
         if self.method == "paper":
             labels = decode_as_paper(scores, constraints, settings.eigenvalue_threshold)
@@ -241,16 +247,15 @@ class Labeller:
             for row, whole in zip(by_scene, labelled, strict=True)
         ]
 
-
-def _doubted_if_foreign(stated: Rows, labelled: Rows) -> Rows:
-    """Confidence was fitted on English, and says nothing of words that the model cannot read."""
-    if not (_has_unnamed(stated) and looks_foreign(row.text for row in stated)):
-        return labelled
-    most = SENTENCES.max_foreign_confidence
-    return [
-        row if old.speaker else replace(row, confidence=min(row.confidence or 0.0, most))
-        for old, row in zip(stated, labelled, strict=True)
-    ]
+    def _doubted_if_unread(self, stated: Rows, labelled: Rows) -> Rows:
+        """A model's confidence says nothing of words that it cannot read."""
+        if not _has_unnamed(stated) or self.model.reads(row.text for row in stated):
+            return labelled
+        most = SENTENCES.max_foreign_confidence
+        return [
+            row if old.speaker else replace(row, confidence=min(row.confidence or 0.0, most))
+            for old, row in zip(stated, labelled, strict=True)
+        ]
 
 
 def _has_unnamed(rows: Rows) -> bool:

@@ -20,9 +20,9 @@ from whoagain.diarization.labels import ANONYMOUS
 from whoagain.formats.transcripts.syntax import short_clock
 from whoagain.parameters import NAMES, SCENES
 from whoagain.records import Transcript, Utterance
+from whoagain.text.language import looks_foreign
 from whoagain.text.mentions import Mention, Name, find_people
 from whoagain.text.roles import two_party_roles
-from whoagain.text.sentences import looks_foreign
 
 _SHOWN_CHARACTERS = 120
 _ROUNDS = 20

@@ -39,6 +39,7 @@ class Scored:
     rows: Sequence[Utterance]
     truth: Integers
     scores: ConversationScores
+    settings: ModelSettings  # of the model that scored it
 
     @property
     def count(self) -> int:
@@ -67,10 +68,11 @@ def score_all(
     transcripts: Sequence[Transcript], model: TextModel, progress: Progress | None = None
 ) -> list[Scored]:
     texts = [[row.text for row in talk.utterances] for talk in transcripts]
+    truths = (numbered(row.speaker for row in talk.utterances) for talk in transcripts)
     return [
-        Scored(talk.utterances, numbered(row.speaker for row in talk.utterances), scores)
-        for talk, scores in zip(
-            transcripts, score_conversations(texts, model, progress), strict=True
+        Scored(talk.utterances, truth, scores, model.for_words(own).settings)
+        for talk, truth, own, scores in zip(
+            transcripts, truths, texts, score_conversations(texts, model, progress), strict=True
         )
     ]
 
@@ -119,18 +121,16 @@ class Measurement:
         }
 
 
-def measure_all(
-    scored: Sequence[Scored], settings: ModelSettings, methods: Collection[str]
-) -> Iterator[Measurement]:
+def measure_all(scored: Sequence[Scored], methods: Collection[str]) -> Iterator[Measurement]:
     for name, period in (("one speaker", 1), ("alternate", 2)):
         scores = [each.judge(np.arange(len(each.truth)) % period) for each in scored]
         yield Measurement(name, None, scores)
     if "paper" in methods:
-        yield from (measure_paper(scored, settings, given) for given in (True, False))
+        yield from (measure_paper(scored, given) for given in (True, False))
     if "default" in methods:
-        yield from (measure_decoder(scored, settings, given) for given in (True, False))
+        yield from (measure_decoder(scored, given) for given in (True, False))
         if any(row.end_s is not None for each in scored for row in each.rows):
-            yield measure_decoder(scored, settings, count_given=True, timing=True)
+            yield measure_decoder(scored, count_given=True, timing=True)
 
 
 def pooled(by_set: Sequence[Sequence[Measurement]]) -> list[Measurement]:
@@ -138,24 +138,21 @@ def pooled(by_set: Sequence[Sequence[Measurement]]) -> list[Measurement]:
     return [sum(alike[1:], alike[0]) for alike in zip(*by_set, strict=False)]
 
 
-def measure_paper(
-    scored: Sequence[Scored], settings: ModelSettings, count_given: bool
-) -> Measurement:
-    threshold = settings.eigenvalue_threshold
-    scores = [
-        each.judge(decode_as_paper(each.scores, each.constraints(count_given), threshold))
-        for each in scored
-    ]
+def measure_paper(scored: Sequence[Scored], count_given: bool) -> Measurement:
+    scores = []
+    for each in scored:
+        constraints, threshold = each.constraints(count_given), each.settings.eigenvalue_threshold
+        scores.append(each.judge(decode_as_paper(each.scores, constraints, threshold)))
     return Measurement("paper", count_given, scores)
 
 
 def measure_decoder(
-    scored: Sequence[Scored], settings: ModelSettings, count_given: bool, timing: bool = False
+    scored: Sequence[Scored], count_given: bool, timing: bool = False
 ) -> Measurement:
     measured = Measurement("default + timing" if timing else "default", count_given, [])
     for each in scored:
         decoded = each.decoded(count_given, timing)
-        confidences = decoded.confidences(settings.confidence_weights)
+        confidences = decoded.confidences(each.settings.confidence_weights)
         measured.scores.append(each.judge(decoded.labels))
         measured.speakers.append((confidences, is_right(each.truth, decoded.labels)))
         measured.changes.append((decoded.changes[1:], np.diff(each.truth) != 0))

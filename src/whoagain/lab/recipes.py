@@ -38,6 +38,12 @@ class Recipe:
     # A pair d utterances apart weighs d ** -distance_discount in the loss.
     distance_discount: float
     select_by: Literal["loss", "accuracy"]
+    # Keep this many of the encoder's word pieces, with two bits a value.
+    vocabulary: int | None = None
+    # The lowest layers and the embeddings under them stay as they were pretrained.
+    frozen_layers: int = 0
+    # Start from the shipped English model's head, and learn from that model's answers too.
+    distilled: bool = False
 
 
 DEFAULT = Recipe(
@@ -62,6 +68,21 @@ DEFAULT = Recipe(
     act_weight=0.1,
     distance_discount=0.5,
     select_by="loss",
+)
+
+# Frozen lower layers keep the languages aligned while the upper ones learn, mostly from English
+# (Wu and Dredze, 2019). The vocabulary is what fits in a 40 MB file.
+MULTILINGUAL = replace(
+    DEFAULT,
+    name="multilingual",
+    encoder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    batch_tokens=1000,
+    run_on_every=10,
+    encoder_learning_rate=2e-4,
+    head_learning_rate=3e-4,
+    vocabulary=118_000,
+    frozen_layers=4,
+    distilled=True,
 )
 
 # Our method on the paper's task, which has only clean segments of ten turns.
@@ -95,4 +116,6 @@ PAPER = Recipe(
 # Section 4.4: a softmax over speakers in order of appearance replaces the pair scores.
 PAPER_BASELINE = replace(PAPER, name="paper-baseline", head="sequence")
 
-RECIPES = {recipe.name: recipe for recipe in (DEFAULT, TEN_TURN, PAPER, PAPER_BASELINE)}
+RECIPES = {
+    recipe.name: recipe for recipe in (DEFAULT, MULTILINGUAL, TEN_TURN, PAPER, PAPER_BASELINE)
+}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from hashlib import sha256
@@ -21,10 +21,12 @@ from whoagain.arrays import Floats
 from whoagain.errors import InputError
 from whoagain.runtime.files import naming_failures, write_bytes
 from whoagain.runtime.onnx import Device, open_session
+from whoagain.text.language import looks_foreign
 from whoagain.text.tokens import RUN_ON_TOKENS, EncodedWindow, Layout, WindowEncoder
 
 FORMAT_VERSION = 1
-SHIPPED_MODEL = Path(__file__).parent / "shipped"
+SHIPPED_MODEL = Path(__file__).parent / "shipped"  # for English, and twice as fast as the next
+MULTILINGUAL_MODEL = Path(__file__).parent / "multilingual"
 NETWORK_FILE = "model.onnx"
 TOKENIZER_FILE = "tokenizer.json"
 SETTINGS_FILE = "whoagain.json"
@@ -43,7 +45,7 @@ class ModelSettings:
 
     layout: Layout
     window_utterances: int
-    english: bool  # whether it learnt from English alone
+    english: bool  # whether it reads English alone
     eigenvalue_threshold: float = 0.0
     confidence_weights: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by decoder
 
@@ -113,6 +115,18 @@ class TextModel:
     def __reduce__(self) -> tuple[object, tuple[Path | None, int, Device]]:
         return _load_once, (*self._origin, self.device)
 
+    def for_words(self, texts: Iterable[str]) -> TextModel:
+        """The shipped model for their language. A model that the user chose is kept."""
+        is_shipped = self.folder == SHIPPED_MODEL
+        return self._multilingual() if is_shipped and looks_foreign(texts) else self
+
+    def reads(self, texts: Iterable[str]) -> bool:
+        """False where the user chose an English model for another language."""
+        return self.folder == SHIPPED_MODEL or not (self.settings.english and looks_foreign(texts))
+
+    def _multilingual(self) -> TextModel:
+        return _load_once(MULTILINGUAL_MODEL, 0, self.device)
+
     def score(self, texts: Sequence[str]) -> WindowScores:
         outputs = self._run(self._encoder.encode([self._encoder.tokenize(text) for text in texts]))
         same = expit(outputs["pair_logits"])
@@ -174,6 +188,11 @@ class _CachedModel(TextModel):
         vars(self).update(vars(model))
         self._answers = LRUCache[bytes, Any](_MOST_ANSWERS)
         self._lock = Lock()
+        self._other: TextModel | None = None
+
+    def _multilingual(self) -> TextModel:
+        self._other = self._other or _CachedModel(super()._multilingual())
+        return self._other
 
     def score(self, texts: Sequence[str]) -> WindowScores:
         return self._answer(super().score, texts)

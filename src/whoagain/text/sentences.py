@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby, islice, pairwise
+from itertools import accumulate, groupby, pairwise
 from statistics import fmean
 
 import numpy as np
@@ -25,16 +25,6 @@ _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]\u3
 _TRAILS_OFF = ("...", "\u2026")
 _CAPITALISED = re.compile(r"(?!I\b)[A-Z][a-z']")
 _FIRST_PERSON = re.compile(r"I\b")
-
-
-# Frequent in any English talk, and rare in its neighbours' spelling.
-_ENGLISH = frozenset(
-    "the and you that it this what have with for not are but they be there your would can "  # noqa: SIM905
-    "just yeah yes okay right how about know think if or from thank thanks my well to of i "
-    "it's that's i'm don't he she his her at up out".split()
-)
-_WORD = re.compile(r"[a-z\u00c0-\u024f']+|[^\W\d_]")  # other scripts count letter by letter
-_MAX_WORDS = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +125,8 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel | None) -> NDAr
     starts: NDArray[np.bool_] = _sentence_starts(rows) | (pauses >= SENTENCES.breaking_pause_s)
     is_punctuated = after_stop.sum() * SENTENCES.punctuated_words_per_sentence >= len(words)
     starts |= [each for row in rows for each in _blanks_as_stops(row.text, is_punctuated)]
-    if model and (not model.finds_boundaries or looks_foreign(words)):
+    model = model.for_words(words) if model else None
+    if model and not (model.finds_boundaries and model.reads(words)):
         model = None
     if is_punctuated:
         resumes = np.roll([word.endswith(_TRAILS_OFF) for word in words], 1) & ~capital
@@ -210,12 +201,3 @@ def _pauses_s(rows: Sequence[Utterance]) -> Floats:
     starts, ends = np.concatenate(times).T
     pauses: Floats = np.nan_to_num(starts - np.concatenate([[np.nan], ends[:-1]]))
     return pauses
-
-
-def looks_foreign(texts: Iterable[str]) -> bool:
-    words = (word for text in texts for word in _WORD.findall(text.casefold()))
-    sample = list(islice(words, _MAX_WORDS))
-    return sum(map(is_unspaced, sample)) > len(sample) / 2 or bool(
-        len(sample) >= SENTENCES.min_language_words
-        and sum(w in _ENGLISH for w in sample) < SENTENCES.min_english_share * len(sample)
-    )

@@ -90,17 +90,16 @@ def score_conversations(
     progress: Progress | None = None,
     threads: int | None = None,
 ) -> Iterator[ConversationScores]:
-    """Score every window of every conversation, by default on all cores."""
-    size = model.settings.window_utterances
-    starts = [window_starts(len(texts), size) for texts in conversations]
-    windows = [
-        texts[start : start + size]
-        for texts, own_starts in zip(conversations, starts, strict=True)
-        for start in own_starts
-    ]
+    """Score every window of every conversation in its own language, by default on all cores."""
+    starts, windows = [], []
+    for texts in conversations:
+        own = model.for_words(texts)
+        size = own.settings.window_utterances
+        starts.append(window_starts(len(texts), size))
+        windows += [(own, texts[start : start + size]) for start in starts[-1]]
     pool = ThreadPoolExecutor(threads or usable_cores())
     try:
-        results = enumerate(pool.map(model.score, windows), 1)
+        results = enumerate(pool.map(lambda each: each[0].score(each[1]), windows), 1)
         for texts, own_starts in zip(conversations, starts, strict=True):
             scored = {}
             for start, (done, scores) in zip(

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +27,15 @@ from whoagain.arrays import Floats
 from whoagain.errors import InputError, UsageError
 from whoagain.lab.recipes import DEFAULT, Recipe
 from whoagain.lab.text.network import SpeakerNetwork
+from whoagain.lab.text.vocabulary import QuantizedEmbedding, pruned
 from whoagain.runtime.files import write_bytes
-from whoagain.text.model import NETWORK_FILE, SHIPPED_MODEL, ModelSettings, load_tokenizer
+from whoagain.text.model import (
+    MULTILINGUAL_MODEL,
+    NETWORK_FILE,
+    SHIPPED_MODEL,
+    ModelSettings,
+    load_tokenizer,
+)
 from whoagain.text.tokens import Layout, WindowEncoder
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -71,6 +79,11 @@ def from_pretrained(recipe: Recipe, acts: Acts) -> tuple[SpeakerNetwork, WindowE
         min(recipe.max_window_tokens, model.config.max_position_embeddings),
     )
     own_copy = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    if recipe.vocabulary:
+        own_copy, rows = pruned(own_copy, recipe.vocabulary)
+        table = model.get_input_embeddings().get_parameter("weight")
+        model.set_input_embeddings(QuantizedEmbedding.fit(table[rows]))
+        model.config.vocab_size = len(rows)
     return SpeakerNetwork(model, recipe, acts), WindowEncoder(own_copy, layout)
 
 
@@ -79,8 +92,9 @@ def from_shipped(recipe: Recipe, acts: Acts) -> tuple[SpeakerNetwork, WindowEnco
     if recipe.head != DEFAULT.head:
         raise UsageError(f"the shipped model was trained with another preset than {recipe.name}")
     network, encoder = from_pretrained(recipe, acts)
-    shipped = exported_weights(SHIPPED_MODEL / NETWORK_FILE)
-    # Word embeddings never learn, so the encoder's own are the same ones, unrounded.
+    folder = MULTILINGUAL_MODEL if recipe.distilled else SHIPPED_MODEL
+    shipped = exported_weights(folder / NETWORK_FILE)
+    # What is frozen never learnt, so the encoder's own weights are the same ones, unrounded.
     learnt = {
         name: shipped[name]
         for name, weight in network.named_parameters()
@@ -96,13 +110,18 @@ def from_earlier_run(
     """The encoder and the head go on learning, as does the act head of a corpus seen before."""
     layout = ModelSettings.load(folder).layout
     tensors, about = read_tensors(folder / WEIGHTS_FILE, "--from needs it")
-    if about["head"] != recipe.head:
+    projection = under("projection", tensors)
+    if about["head"] != recipe.head or (recipe.distilled and not projection):
         raise UsageError(f"{folder} was trained with another preset than {recipe.name}")
 
     model: PreTrainedModel = AutoModel.from_config(
         AutoConfig.for_model(**json.loads(about["config"]))
     )
-    network = SpeakerNetwork(model, recipe, acts)
+    if "codes" in (words := under("encoder.embeddings.word_embeddings", tensors)):
+        model.set_input_embeddings(QuantizedEmbedding(**words))
+    network = SpeakerNetwork(model, replace(recipe, distilled=bool(projection)), acts)
+    if network.projection:
+        network.projection.load_state_dict(projection)
     network.encoder.load_state_dict(under("encoder", tensors))
     network.head.load_state_dict(under("head", tensors))
     if network.boundary_head and (boundaries := under("boundary_head", tensors)):

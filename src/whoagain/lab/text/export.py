@@ -18,6 +18,7 @@ _INPUT_AXES = {
     "owners": {1: "tokens"},
     "spans": {1: "utterances", 2: "longest"},
 }
+_NOT_QUANTIZED = ("/head/", "/projection/")
 
 
 def export_onnx(
@@ -57,7 +58,7 @@ def _quantize(path: Path) -> None:
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     model = onnx.load(path)
-    head = [node.name for node in model.graph.node if node.name.startswith("/head/")]
+    head = [node.name for node in model.graph.node if node.name.startswith(_NOT_QUANTIZED)]
     logging.disable(logging.WARNING)  # it advises a preprocessing step on every call
     try:
         # Seven-bit weights, because eight overflow on x86 processors without VNNI.

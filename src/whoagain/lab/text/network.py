@@ -165,6 +165,11 @@ class SpeakerNetwork(nn.Module):
         super().__init__()
         width = 2 * encoder.config.hidden_size
         self.encoder = encoder
+        # From the encoder's states to the ones that a teacher's heads were trained on.
+        self.projection = nn.Linear(width // 2, width // 2) if recipe.distilled else None
+        if self.projection:
+            nn.init.eye_(self.projection.weight)
+            nn.init.zeros_(self.projection.bias)
         self.head = HEADS[recipe.head](width)
         self.acts = {corpus: list(labels) for corpus, labels in acts.items() if labels}
         # Corpora label acts by different schemes, so each gets a classifier of its own.
@@ -175,6 +180,10 @@ class SpeakerNetwork(nn.Module):
         self.alternate_token_types = recipe.alternate_token_types and has_token_types
         if recipe.freeze_word_embeddings:
             encoder.get_input_embeddings().requires_grad_(False)
+        if recipe.frozen_layers:
+            encoder.get_submodule("embeddings").requires_grad_(False)
+            for layer in range(recipe.frozen_layers):
+                encoder.get_submodule(f"encoder.layer.{layer}").requires_grad_(False)
         if not recipe.dropout:
             for module in encoder.modules():
                 if isinstance(module, nn.Dropout):
@@ -204,7 +213,7 @@ class SpeakerNetwork(nn.Module):
         if self.alternate_token_types:
             inputs["token_type_ids"] = owners.clamp(min=0) % 2
         states: Tensor = self.encoder(**inputs).last_hidden_state
-        return states
+        return self.projection(states) if self.projection else states
 
     def _attention_mask(self, owners: Tensor) -> Tensor:
         padding = owners == PADDING

@@ -14,10 +14,12 @@ from whoagain.errors import InputError, UsageError
 from whoagain.lab.corpus import Corpus, segments
 from whoagain.lab.evaluation import Scored, score_all
 from whoagain.lab.metrics import Score, markdown_table
-from whoagain.lab.recipes import Recipe
+from whoagain.lab.recipes import DEFAULT, Recipe
 from whoagain.lab.sampling import Window, batches, steps_per_epoch
+from whoagain.lab.text.distillation import Teacher
 from whoagain.lab.text.encoders import from_earlier_run, from_pretrained, from_shipped, save_weights
 from whoagain.lab.text.export import export_onnx
+from whoagain.lab.text.network import SpeakerNetwork
 from whoagain.lab.text.trainer import (
     CHECKPOINT_FILE,
     Trainer,
@@ -28,6 +30,7 @@ from whoagain.lab.text.trainer import (
 from whoagain.lab.tuning import longer_pieces, tuned, validation_segments
 from whoagain.records import Progress
 from whoagain.runtime.files import check_writable, write_bytes
+from whoagain.text.language import looks_foreign
 from whoagain.text.model import (
     NETWORK_FILE,
     SHIPPED_MODEL,
@@ -35,8 +38,8 @@ from whoagain.text.model import (
     ModelSettings,
     TextModel,
 )
-from whoagain.text.sentences import looks_foreign
 
+_PROJECTION_BATCHES = 40
 _CHECKS = 6
 _MIN_STEPS_BETWEEN_CHECKS = 100
 _CHECK_SEGMENTS = 300
@@ -92,13 +95,35 @@ def train(
         network, encoder = from_earlier_run(plan.start_from, plan.recipe, acts)
     else:
         network, encoder = from_pretrained(plan.recipe, acts)
-    trainer = Trainer(network.to(plan.device), encoder, plan.recipe)
+    teacher = _teacher(network, corpora, plan)
+    trainer = Trainer(network.to(plan.device), encoder, plan.recipe, teacher)
+    if teacher and not plan.start_from:
+        first = islice(batches(_english(corpora), plan.recipe, plan.seed), _PROJECTION_BATCHES)
+        teacher.initialise(network, encoder, first)
     steps = plan.steps or max(1, round(plan.epochs * steps_per_epoch(corpora, plan.recipe)))
 
     _fit(trainer, corpora, plan, steps, folder, progress)
     _logger.info("exporting, and tuning on the validation data")
     _write_model(trainer, corpora, plan, steps, folder)
     (folder / CHECKPOINT_FILE).unlink()
+
+
+def _teacher(student: SpeakerNetwork, corpora: Sequence[Corpus], plan: Plan) -> Teacher | None:
+    english = {corpus.name for corpus in _english(corpora)}
+    if not (plan.recipe.distilled and english):
+        return None
+    network, encoder = from_shipped(DEFAULT, {})
+    if (width := network.encoder.config.hidden_size) != student.encoder.config.hidden_size:
+        raise UsageError(f"this preset needs an encoder that is {width} wide, like its teacher")
+    return Teacher(network.to(plan.device), encoder, english)
+
+
+def _english(corpora: Sequence[Corpus]) -> list[Corpus]:
+    return [
+        corpus
+        for corpus in corpora
+        if not looks_foreign(row.text for talk in corpus.train for row in talk.utterances)
+    ]
 
 
 def fingerprint(corpora: Sequence[Corpus], plan: Plan) -> str:
@@ -172,10 +197,8 @@ def _write_model(
     export_onnx(trainer.network, trainer.encoder, folder / NETWORK_FILE)
     write_bytes(folder / TOKENIZER_FILE, trainer.encoder.tokenizer.to_str().encode())
     window = max(plan.recipe.window_sizes)
-    english = not any(
-        looks_foreign(row.text for talk in corpus.train for row in talk.utterances)
-        for corpus in corpora
-    )
+    # Only a multilingual encoder is distilled, and it stays so when it learns from English.
+    english = not trainer.network.projection and len(_english(corpora)) == len(corpora)
     untuned = ModelSettings(trainer.encoder.layout, window, english)
     model = TextModel(folder, untuned)
     short = {

@@ -14,6 +14,7 @@ from whoagain.errors import InputError
 from whoagain.lab.metrics import Score, score
 from whoagain.lab.recipes import Recipe
 from whoagain.lab.sampling import Window, batch_by_length
+from whoagain.lab.text.distillation import Teacher
 from whoagain.lab.text.encoders import read_tensors, under, write_tensors
 from whoagain.lab.text.loss import (
     act_loss,
@@ -41,10 +42,17 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 class Trainer:
     """Fits a network to batches, on the device that the network is on."""
 
-    def __init__(self, network: SpeakerNetwork, encoder: WindowEncoder, recipe: Recipe) -> None:
+    def __init__(
+        self,
+        network: SpeakerNetwork,
+        encoder: WindowEncoder,
+        recipe: Recipe,
+        teacher: Teacher | None = None,
+    ) -> None:
         self.network = network
         self.encoder = encoder
         self.recipe = recipe
+        self.teacher = teacher
         self.device = next(network.parameters()).device
         self.bfloat16 = has_fast_bfloat16(self.device)
         if self.bfloat16 and self.device.type == "cpu":
@@ -90,6 +98,7 @@ class Trainer:
             speaker_loss(scores, true_speakers(windows, self.device), self.recipe)
             + self.recipe.act_weight * act_loss(self.network, vectors, windows)
             + whole_file_loss(scores, windows)
+            + (self.teacher.loss(windows, vectors, scores) if self.teacher else 0.0)
         )
 
     def _run_on_loss(self, windows: Sequence[Window]) -> Tensor:

@@ -1,0 +1,26 @@
+"""Tell English from other languages, which is all that choosing a model takes."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+from whoagain.formats.transcripts.spacing import is_unspaced
+from whoagain.parameters import SENTENCES
+
+# Frequent in any English talk, and rare in its neighbours' spelling.
+_ENGLISH = frozenset(
+    "the and you that it this what have with for not are but they be there your would can "  # noqa: SIM905
+    "just yeah yes okay right how about know think if or from thank thanks my well to of i "
+    "it's that's i'm don't he she his her at up out".split()
+)
+_WORD = re.compile(r"[a-z\u00c0-\u024f']+|[^\W\d_]")  # other scripts count letter by letter
+_MAX_WORDS = 5000
+
+
+def looks_foreign(texts: Iterable[str]) -> bool:
+    words = (word for text in texts for word in _WORD.findall(text.casefold()))
+    sample = list(islice(words, _MAX_WORDS))
+    return sum(map(is_unspaced, sample)) > len(sample) / 2 or bool(
+        len(sample) >= SENTENCES.min_language_words
+        and sum(w in _ENGLISH for w in sample) < SENTENCES.min_english_share * len(sample)
+    )

@@ -1,0 +1,105 @@
+"""Text that is not English goes to the multilingual model."""
+
+import shutil
+
+import pytest
+from support import pattern
+
+import whoagain
+from whoagain import Transcript, Utterance
+from whoagain.text.language import looks_foreign
+from whoagain.text.model import MULTILINGUAL_MODEL, SHIPPED_MODEL, cached, load_model
+from whoagain.text.sentences import utterance_starts
+
+# SYNTHETIC: one call to a library, in which the same lines have the same speakers.
+SPEAKERS = "AABBABAABB"
+CALLS = {
+    "en": "City library, good morning.|How can I help you?|Hello, I have lost my card."
+    "|I would like a new one.|What is your name, please?|My name is Lena Berg.|Thank you."
+    "|You can collect the card tomorrow.|Great, I will come after work.|Thanks for your help.",
+    "de": "Stadtbücherei, guten Morgen.|Was kann ich für Sie tun?|Hallo, ich habe meinen Ausweis "
+    "verloren.|Ich hätte gern einen neuen.|Wie ist Ihr Name, bitte?|Ich heiße Lena Berg.|Danke."
+    "|Sie können den Ausweis morgen abholen."
+    "|Prima, ich komme nach der Arbeit.|Danke für Ihre Hilfe.",
+    "fr": "Bibliothèque municipale, bonjour.|Que puis-je faire pour vous ?|Bonjour, j'ai perdu ma "
+    "carte.|J'en voudrais une nouvelle.|Quel est votre nom, s'il vous plaît ?|Je m'appelle Lena "
+    "Berg.|Merci.|Vous pourrez retirer la carte demain.|Parfait, je passerai après le travail."
+    "|Merci pour votre aide.",
+    "ja": "市立図書館です、おはようございます。|ご用件を伺います。"
+    "|すみません、カードをなくしてしまいました。"
+    "|新しいのが欲しいんです。|お名前を教えていただけますか。|田中レナです。|ありがとうございます。"
+    "|カードは明日お受け取りいただけます。|よかった、仕事の後に行きます。|助かりました。",
+    # No training text is in Finnish.
+    "fi": "Kaupunginkirjasto, hyvää huomenta.|Kuinka voin auttaa?|Hei, olen kadottanut korttini."
+    "|Haluaisin uuden.|Mikä teidän nimenne on?|Nimeni on Lena Berg.|Kiitos.|Voitte noutaa kortin "
+    "huomenna.|Hienoa, tulen töiden jälkeen.|Kiitos avusta.",
+}
+
+
+def lines(language):
+    return CALLS[language].split("|")
+
+
+def speakers(transcript):
+    return pattern(row.speaker for row in transcript.utterances)
+
+
+@pytest.mark.parametrize("language", CALLS)
+def test_other_languages_are_noticed(language):
+    assert looks_foreign(lines(language)) == (language != "en")
+
+
+@pytest.mark.parametrize("language", CALLS)
+def test_a_call_is_labelled_in_its_own_language(language, caplog):
+    result = whoagain.label(lines(language))
+
+    assert speakers(result) == SPEAKERS
+    assert not caplog.text
+
+
+def test_letter_case_changes_nothing():
+    plain, shouted = (
+        whoagain.label(each) for each in (lines("fr"), [*map(str.upper, lines("fr"))])
+    )
+
+    assert [row.confidence for row in plain.utterances] == [
+        row.confidence for row in shouted.utterances
+    ]
+
+
+def test_each_conversation_of_a_file_gets_its_own_model():
+    talks = [Transcript(tuple(map(Utterance, lines(each))), each) for each in ("en", "ja")]
+
+    together = whoagain.label(talks).transcripts
+
+    assert together == tuple(whoagain.label(talk).transcripts[0] for talk in talks)
+
+
+def test_the_service_keeps_answers_in_any_language():
+    model = cached(load_model())
+
+    first, again = (model.for_words(lines("de")).score(lines("de")) for _ in range(2))
+
+    assert first is again
+    assert model.for_words(lines("de")).folder == MULTILINGUAL_MODEL
+
+
+def test_sentences_are_found_in_unpunctuated_german():
+    text = (
+        "wie ist ihr name bitte ich heiße lena berg sie können den ausweis morgen abholen "
+        "ich komme dann nach der arbeit"
+    )
+
+    starts = utterance_starts([Utterance(text)], load_model())
+
+    assert {5, 9, 15} <= set(starts.nonzero()[0])
+    assert starts.sum() <= 5
+
+
+def test_a_users_english_model_is_kept_and_doubted(tmp_path, caplog):
+    folder = shutil.copytree(SHIPPED_MODEL, tmp_path / "model")
+
+    first, *rest = whoagain.label(lines("de"), known={1: "Ann"}, model=folder).utterances
+
+    assert "does not look like English" in caplog.text
+    assert (first.confidence, max(row.confidence for row in rest)) == (1, 0.5)
