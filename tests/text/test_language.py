@@ -10,6 +10,7 @@ from whoagain import Transcript, Utterance
 from whoagain.text.language import looks_foreign
 from whoagain.text.model import MULTILINGUAL_MODEL, SHIPPED_MODEL, cached, load_model
 from whoagain.text.sentences import utterance_starts
+from whoagain.text.tokens import unpunctuated
 
 # SYNTHETIC: one call to a library, in which the same lines have the same speakers.
 SPEAKERS = "AABBABAABB"
@@ -103,3 +104,7 @@ def test_a_users_english_model_is_kept_and_doubted(tmp_path, caplog):
 
     assert "does not look like English" in caplog.text
     assert (first.confidence, max(row.confidence for row in rest)) == (1, 0.5)
+
+
+def test_vowel_signs_are_not_taken_for_punctuation():
+    assert unpunctuated("हाँ, ठीक है। C\u2019est ça !") == "हाँ ठीक है C'est ça"

@@ -106,8 +106,8 @@ def break_odds(rows: Sequence[Utterance], model: TextModel | None) -> Floats:
     """For each word, rough log odds that somebody else could start with it."""
     words = [word for row in rows for word in split_words(row.text) or [""]]
     odds = np.full(len(words), SEGMENTATION.usual_break)
-    if model and model.finds_boundaries:
-        odds = logit(model.for_words(words).boundaries(words).clip(0.003, 0.9))
+    if model := model and model.for_boundaries(words):
+        odds = logit(model.boundaries(words).clip(0.003, 0.9))
     odds[1:] += SEGMENTATION.punctuation_weight * np.array(
         [not (word[-1:].isalnum() or is_thai(word[-1:])) for word in words[:-1]]
     )

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby, islice
 from random import Random
 from statistics import fmean
@@ -11,6 +12,7 @@ from statistics import fmean
 from whoagain.lab.corpus import Corpus, segments
 from whoagain.lab.recipes import Recipe
 from whoagain.records import Utterance
+from whoagain.text.tokens import unpunctuated
 
 # Rows that share one style. The nine that ten-turn windows leave over let their cuts move.
 _STRETCH_UTTERANCES = 129
@@ -34,7 +36,6 @@ _TWO_HEARD_SHARE = 0.25
 _REMARK_WORDS = 4
 _FLOOR_UTTERANCES = 26
 
-_PUNCTUATION = re.compile(r"[^\w\s'’]+")  # noqa: RUF001
 _FILLER = re.compile(r"(?<![\w-])(?:u+h+|u+m+|erm?)(?![\w-]),?\s*", re.IGNORECASE)
 
 
@@ -178,14 +179,14 @@ def restyle(utterances: Sequence[Utterance], random: Random) -> list[Utterance]:
             _without_backchannels(rows, recognised=1 if draw < _ONE_RECOGNISED_SHARE else 2)
         )
     if random.random() < _NO_FILLERS_SHARE:
-        rows = _without(_FILLER, rows)
+        rows = _cleaned(rows, partial(_FILLER.sub, " "))
     draw = random.random()
     if draw < _WHOLE_TURNS_SHARE:
         rows = list(_whole_turns(rows))
     elif draw < _WHOLE_TURNS_SHARE + _FRAGMENTS_SHARE:
         rows = list(_fragments(rows, random))
     if random.random() < _UNPUNCTUATED_SHARE:
-        rows = _without(_PUNCTUATION, rows)
+        rows = _cleaned(rows, unpunctuated)
     if random.random() < _MISHEARD_SHARE:
         rows = misheard(rows, random.uniform(0, _MAX_WORD_ERROR_RATE), random)
     return rows
@@ -193,7 +194,7 @@ def restyle(utterances: Sequence[Utterance], random: Random) -> list[Utterance]:
 
 def misheard(rows: list[Utterance], rate: float, random: Random) -> list[Utterance]:
     """Drop, replace or add words at `rate`. The wrong words come from the same talk."""
-    vocabulary = [word for row in rows for word in _PUNCTUATION.sub(" ", row.text).split()]
+    vocabulary = [word for row in rows for word in unpunctuated(row.text).split()]
 
     def recognised(word: str) -> list[str]:
         if not vocabulary or random.random() >= rate:
@@ -216,8 +217,8 @@ def _without_backchannels(rows: list[Utterance], recognised: int) -> Iterator[Ut
         yield from (r for r in near if r.speaker in main or len(r.text.split()) > _REMARK_WORDS)
 
 
-def _without(pattern: re.Pattern[str], rows: list[Utterance]) -> list[Utterance]:
-    cleaned = (replace(row, text=" ".join(pattern.sub(" ", row.text).split())) for row in rows)
+def _cleaned(rows: list[Utterance], clean: Callable[[str], str]) -> list[Utterance]:
+    cleaned = (replace(row, text=" ".join(clean(row.text).split())) for row in rows)
     return [row for row in cleaned if any(character.isalnum() for character in row.text)]
 
 

@@ -1,7 +1,7 @@
 """Tell English from other languages, which is all that choosing a model takes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from whoagain.formats.transcripts.spacing import is_unspaced
@@ -17,10 +17,15 @@ _WORD = re.compile(r"[a-z\u00c0-\u024f']+|[^\W\d_]")  # other scripts count lett
 _MAX_WORDS = 5000
 
 
+def are_unspaced(words: Sequence[str]) -> bool:
+    """Whether most are characters or syllables of a script without blanks between words."""
+    return sum(map(is_unspaced, words)) > len(words) / 2
+
+
 def looks_foreign(texts: Iterable[str]) -> bool:
     words = (word for text in texts for word in _WORD.findall(text.casefold()))
     sample = list(islice(words, _MAX_WORDS))
-    return sum(map(is_unspaced, sample)) > len(sample) / 2 or bool(
+    return are_unspaced(sample) or bool(
         len(sample) >= SENTENCES.min_language_words
         and sum(w in _ENGLISH for w in sample) < SENTENCES.min_english_share * len(sample)
     )

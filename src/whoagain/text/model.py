@@ -21,7 +21,7 @@ from whoagain.arrays import Floats
 from whoagain.errors import InputError
 from whoagain.runtime.files import naming_failures, write_bytes
 from whoagain.runtime.onnx import Device, open_session
-from whoagain.text.language import looks_foreign
+from whoagain.text.language import are_unspaced, looks_foreign
 from whoagain.text.tokens import RUN_ON_TOKENS, EncodedWindow, Layout, WindowEncoder
 
 FORMAT_VERSION = 1
@@ -119,6 +119,11 @@ class TextModel:
         """The shipped model for their language. A model that the user chose is kept."""
         is_shipped = self.folder == SHIPPED_MODEL
         return self._multilingual() if is_shipped and looks_foreign(texts) else self
+
+    def for_boundaries(self, words: Sequence[str]) -> TextModel | None:
+        """The model to ask for `boundaries`, if any. None has learnt them between characters."""
+        can_tell = self.finds_boundaries and self.reads(words) and not are_unspaced(words)
+        return self.for_words(words) if can_tell else None
 
     def reads(self, texts: Iterable[str]) -> bool:
         """False where the user chose an English model for another language."""

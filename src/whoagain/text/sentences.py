@@ -23,7 +23,6 @@ from whoagain.text.model import TextModel
 
 _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]\u300d\u300f]*$")
 _TRAILS_OFF = ("...", "\u2026")
-_CAPITALISED = re.compile(r"(?!I\b)[A-Z][a-z']")
 _FIRST_PERSON = re.compile(r"I\b")
 
 
@@ -119,15 +118,13 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel | None) -> NDAr
     opens_row = np.zeros(len(words), bool)
     opens_row[list(accumulate((len(split_words(row.text)) for row in rows[:-1]), initial=0))] = True
     pauses = _pauses_s(rows)
-    capital = np.array([bool(_CAPITALISED.match(word)) for word in words])
+    capital = np.array([*map(_is_capitalised, words)])
     after_stop = np.roll([bool(_SENTENCE_END.search(word)) for word in words], 1)
 
     starts: NDArray[np.bool_] = _sentence_starts(rows) | (pauses >= SENTENCES.breaking_pause_s)
     is_punctuated = after_stop.sum() * SENTENCES.punctuated_words_per_sentence >= len(words)
     starts |= [each for row in rows for each in _blanks_as_stops(row.text, is_punctuated)]
-    model = model.for_words(words) if model else None
-    if model and not (model.finds_boundaries and model.reads(words)):
-        model = None
+    model = model.for_boundaries(words) if model else None
     if is_punctuated:
         resumes = np.roll([word.endswith(_TRAILS_OFF) for word in words], 1) & ~capital
         starts |= opens_row & after_stop & ~resumes
@@ -146,6 +143,11 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel | None) -> NDAr
     else:
         starts |= opens_row
     return starts
+
+
+def _is_capitalised(word: str) -> bool:
+    first, second = word[:1], word[1:2]
+    return first.isupper() and (second.islower() or (second == "'" and first != "I"))
 
 
 def _chances_needed(

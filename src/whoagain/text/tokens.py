@@ -1,6 +1,7 @@
 """Lay a window of utterances out as `[CLS] u1 [CLS] u2 ... [SEP]`, for training and use alike."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from whoagain.arrays import Integers
 
 PADDING = -1
 RUN_ON_TOKENS = 96  # how much run-on text the network reads at once
-_NOT_SPOKEN = re.compile(r"[^\w']+")
+_NOT_WORD = re.compile(r"[^\w']")
 _EDGE_CHARACTERS = 4000  # far more than any token limit keeps of either end
 
 
@@ -58,7 +59,7 @@ class WindowEncoder:
 
     def tokenize_run_on(self, words: Sequence[str]) -> list[list[int]]:
         """The tokens of each word, as a recogniser without case or punctuation would give it."""
-        bare = (_NOT_SPOKEN.sub(" ", word[:40].replace("\u2019", "'")).strip() for word in words)
+        bare = (unpunctuated(word[:40]) for word in words)
         return [self.tokenize(f" {word.lower()}") if word else [] for word in bare]
 
     def encode_run_on(self, token_ids: Sequence[int]) -> EncodedWindow:
@@ -78,6 +79,15 @@ class WindowEncoder:
             owners=np.append(np.repeat(np.arange(len(rows)), lengths), len(rows) - 1),
             spans=np.where(offsets < lengths[:, None], starts[:, None] + offsets, PADDING),
         )
+
+
+def unpunctuated(text: str) -> str:
+    """Apostrophes stay, and so do combining marks, which are the vowels of Hindi and Thai."""
+
+    def kept(match: re.Match[str]) -> str:
+        return match[0] if unicodedata.category(match[0]).startswith("M") else " "
+
+    return " ".join(_NOT_WORD.sub(kept, text.replace("\u2019", "'")).split())
 
 
 def _keep_ends(tokens: list[int], limit: int) -> list[int]:
