@@ -1,6 +1,7 @@
 import io
 import logging
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 
@@ -35,6 +36,14 @@ def tiny_whisper():
         return AsrModel.named("tiny").fetch()
     except DownloadError:
         pytest.skip("needs openai/whisper-tiny from Hugging Face")
+
+
+@pytest.fixture(scope="session")
+def english_model(tmp_path_factory):
+    """A model folder that a user trained on English."""
+    from whoagain.text.model import SHIPPED_MODEL
+
+    return shutil.copytree(SHIPPED_MODEL, tmp_path_factory.mktemp("english") / "model")
 
 
 @dataclass

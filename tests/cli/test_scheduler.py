@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from machines import running_cluster
-from support import CALLS, INTERVIEW, srt
+from support import CALLS, INTERVIEW
 
 import whoagain
 from whoagain.runtime.executors import dask_workers, in_order
@@ -28,8 +28,7 @@ def test_label_equals_the_local_run_though_a_worker_is_killed(cluster, run, tmp_
     cues = INTERVIEW.read_text().strip().split("\n\n")
     for first in range(4):
         Path(f"talks/{first}.srt").write_text("\n\n".join(cues[first:]))
-    german = "Ich habe das Buch gestern nicht gefunden, aber vielleicht liegt es unter dem Tisch."
-    Path("talks/german.srt").write_text(srt(*[german] * 6))
+    Path("talks/vague.csv").write_text("start,text\n0,Where is the book?\nlater,On the table.\n")
     Path("talks/empty.srt").touch()
     local = run("label", "talks", "-o", "local", "--jobs", 1)
 
@@ -39,7 +38,7 @@ def test_label_equals_the_local_run_though_a_worker_is_killed(cluster, run, tmp_
     assert contents("many") == contents("local")
     assert "labelled 5 of 6 files" in said
     assert "empty.srt: the file is empty" in said
-    assert "german.srt: this does not look like English" in said
+    assert "vague.csv: 1 cell(s)" in said
     assert cluster.loaded(cluster.workers[0]).count("model.onnx") == 1
     assert cluster.loaded(cluster.scheduler) == []
 

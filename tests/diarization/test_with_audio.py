@@ -112,13 +112,16 @@ def test_mono_copied_to_stereo_is_read_as_mono(tmp_path, caplog):
     assert "read as mono" in caplog.text
 
 
-def test_text_in_another_language_goes_by_the_voice(saved, caplog):
+@pytest.mark.parametrize("is_read", [True, False])
+def test_another_language_is_read_if_the_model_can(saved, english_model, caplog, is_read):
     caplog.set_level(logging.INFO)
     text = "Die Fähre kam heute wieder viel zu spät."
     rows = [Utterance(text, None, row.start_s, row.end_s) for row in TALK.rows]
 
-    assert speakers(label(rows, saved[1])) == TALK.speakers
-    assert "audio and timing alone" in caplog.text
+    labelled = label(rows, saved[1], model=None if is_read else english_model)
+
+    assert speakers(labelled) == TALK.speakers
+    assert ("audio and timing alone" not in caplog.text) == is_read
 
 
 def video(path, samples, missing_s=(0, 0)):

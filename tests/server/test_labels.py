@@ -93,11 +93,15 @@ def test_a_correction_does_not_run_the_network_again():
     assert model.score(["Is this thing on? It", "is."]) is not first
 
 
-def test_another_language_comes_with_a_warning(post):
+def test_a_language_that_the_model_cannot_read_comes_with_a_warning(serve, english_model):
     german = "Guten Morgen, wie geht es Ihnen heute?\nDanke, mir geht es wirklich sehr gut.\n" * 8
 
-    assert "English" in post("label/lines", german.encode(), "a.txt").json()["warning"]
-    assert post("label/lines").json()["warning"] is None
+    def warning(server):
+        files = {"file": ("a.txt", german.encode())}
+        return server.client.post("/v1/label/lines", files=files).json()["warning"]
+
+    assert "English" in warning(serve(text_model=load_model(english_model)))
+    assert warning(serve()) is None
 
 
 def test_half_a_surrogate_pair_is_carried(post):

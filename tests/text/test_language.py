@@ -1,14 +1,12 @@
 """Text that is not English goes to the multilingual model."""
 
-import shutil
-
 import pytest
 from support import pattern
 
 import whoagain
 from whoagain import Transcript, Utterance
 from whoagain.text.language import looks_foreign
-from whoagain.text.model import MULTILINGUAL_MODEL, SHIPPED_MODEL, cached, load_model
+from whoagain.text.model import MULTILINGUAL_MODEL, cached, load_model
 from whoagain.text.sentences import utterance_starts
 from whoagain.text.tokens import unpunctuated
 
@@ -97,10 +95,8 @@ def test_sentences_are_found_in_unpunctuated_german():
     assert starts.sum() <= 5
 
 
-def test_a_users_english_model_is_kept_and_doubted(tmp_path, caplog):
-    folder = shutil.copytree(SHIPPED_MODEL, tmp_path / "model")
-
-    first, *rest = whoagain.label(lines("de"), known={1: "Ann"}, model=folder).utterances
+def test_a_users_english_model_is_kept_and_doubted(english_model, caplog):
+    first, *rest = whoagain.label(lines("de"), known={1: "Ann"}, model=english_model).utterances
 
     assert "does not look like English" in caplog.text
     assert (first.confidence, max(row.confidence for row in rest)) == (1, 0.5)
