@@ -51,8 +51,17 @@ def test_a_piece_keeps_the_embedding_of_its_commonest_spelling():
 
     tokenizer, old_ids = pruned(unigram(pieces), 4)
 
-    assert old_ids == [0, 1, 2, 3]
+    assert old_ids == [0, 3, 1, 2]
     assert tokenizer.encode("EINS haus").tokens == ["▁ein", "s", "▁haus"]
+
+
+def test_a_rare_character_outlasts_a_commoner_word():
+    pieces = [("▁", -1.0), ("▁und", -2.0), ("▁oder", -3.0), ("뷁", -20.0)]
+
+    tokenizer, _ = pruned(unigram(pieces), 4)
+
+    assert set(tokenizer.get_vocab()) == {"<unk>", "▁", "▁und", "뷁"}
+    assert tokenizer.token_to_id("<unk>") == 0
 
 
 def test_a_word_piece_tokenizer_cannot_be_pruned(corpus, tiny_encoder):

@@ -56,6 +56,39 @@ def test_a_call_is_labelled_in_its_own_language(language, caplog):
     assert not caplog.text
 
 
+@pytest.mark.parametrize(
+    ("texts", "is_foreign"),
+    [
+        (["Где вы живёте?", "В Киеве."], True),
+        (["Sure.", "Paris, France."], False),
+        (lines("en") * 100 + lines("fr") * 500, True),
+        (lines("fr") * 100 + lines("en") * 500, False),
+    ],
+)
+def test_a_short_or_mixed_text_goes_by_most_of_its_words(texts, is_foreign):
+    assert looks_foreign(texts) == is_foreign
+
+
+def test_a_german_noun_starts_no_sentence():
+    rows = [
+        "Ich habe gestern meinen",
+        "Ausweis und die Karte verloren.",
+        "Das ist kein Problem, wir",
+        "machen eine neue. Bringen Sie morgen ein",
+        "Foto und zehn Euro mit.",
+    ]
+
+    starts = utterance_starts([*map(Utterance, rows)], None)
+
+    assert starts.nonzero()[0].tolist() == [0, 9, 17]
+
+
+def test_a_hindi_sentence_runs_across_rows_to_its_stop():
+    rows = ["मेरा कार्ड कल", "खो गया।", "आपका नाम", "क्या है।"]
+
+    assert utterance_starts([*map(Utterance, rows)], None).nonzero()[0].tolist() == [0, 5]
+
+
 def test_letter_case_changes_nothing():
     plain, shouted = (
         whoagain.label(each) for each in (lines("fr"), [*map(str.upper, lines("fr"))])

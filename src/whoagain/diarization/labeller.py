@@ -237,10 +237,12 @@ class Labeller:
             return list(as_turns(rows, labelled))
         parts = [rows[scene] for scene in scenes(labelled)]
         at_most = SpeakerRange(1, self.speakers.most)
+        # A scene may be too short to show its language.
+        own = replace(self, model=self.model.for_words(row.text for row in rows))
         by_scene = (
             row
-            for number, (part, scores) in enumerate(zip(parts, self._scored(parts), strict=True), 1)
-            for row in self._decoded(part, scores, at_most, f"Scene {number} Speaker {{}}".format)
+            for number, (part, scores) in enumerate(zip(parts, own._scored(parts), strict=True), 1)
+            for row in own._decoded(part, scores, at_most, f"Scene {number} Speaker {{}}".format)
         )
         return [
             replace(row, change_probability=whole.change_probability)

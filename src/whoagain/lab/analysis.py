@@ -25,10 +25,11 @@ from whoagain.arrays import Floats, Integers
 from whoagain.clustering.spectral import count_below, laplacian_eigenvalues
 from whoagain.lab.evaluation import Scored
 from whoagain.lab.metrics import markdown_table
-from whoagain.lab.recipes import PAPER
+from whoagain.lab.recipes import MULTILINGUAL, PAPER
 from whoagain.lab.text.encoders import embed_alone
 from whoagain.lab.tuning import best_eigenvalue_threshold
 from whoagain.runtime.files import write_bytes
+from whoagain.text.language import looks_foreign
 
 Embed = Callable[[Sequence[str]], Floats]
 "Unit vectors for texts, each read on its own."
@@ -167,11 +168,16 @@ def write_analysis(
     name: str,
     valid: Sequence[Scored],
     test: Sequence[Scored],
-    encoder: str = PAPER.encoder,
+    encoder: str | None = None,
 ) -> Path:
-    """`encoder` judges the similarity of meaning. Returns the page."""
+    """`encoder` judges the similarity of meaning; by default, the paper's for English.
+
+    Returns the page.
+    """
+    is_foreign = looks_foreign(row.text for each in valid for row in each.rows)
+    judge = encoder or (MULTILINGUAL if is_foreign else PAPER).encoder
     page, picture = folder / f"{name}.md", folder / f"{name}-errors.png"
-    correlations = correlation_table(valid, lambda texts: embed_alone(texts, encoder))
+    correlations = correlation_table(valid, lambda texts: embed_alone(texts, judge))
     write_bytes(picture, heatmap(errors_by_position(test), name))
     text = _PAGE.format(
         counts=markdown_table(count_table(valid, test)),

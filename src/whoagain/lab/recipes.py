@@ -1,6 +1,6 @@
 """Named ways to train the text model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Head = Literal["context", "bilinear", "sequence"]
@@ -38,12 +38,13 @@ class Recipe:
     # A pair d utterances apart weighs d ** -distance_discount in the loss.
     distance_discount: float
     select_by: Literal["loss", "accuracy"]
+    # The rest stay out of `repr`, by which a checkpoint of any release knows its run.
     # Keep this many of the encoder's word pieces, with two bits a value.
-    vocabulary: int | None = None
+    vocabulary: int | None = field(default=None, repr=False)
     # The lowest layers and the embeddings under them stay as they were pretrained.
-    frozen_layers: int = 0
+    frozen_layers: int = field(default=0, repr=False)
     # Start from the shipped English model's head, and learn from that model's answers too.
-    distilled: bool = False
+    distilled: bool = field(default=False, repr=False)
 
 
 DEFAULT = Recipe(

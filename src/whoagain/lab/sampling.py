@@ -9,6 +9,7 @@ from itertools import groupby, islice
 from random import Random
 from statistics import fmean
 
+from whoagain.formats.transcripts.spacing import cut, join_words, split_words
 from whoagain.lab.corpus import Corpus, segments
 from whoagain.lab.recipes import Recipe
 from whoagain.records import Utterance
@@ -125,7 +126,7 @@ def _longest(group: Group, recipe: Recipe) -> float:
 
 def _estimated_tokens(utterances: Sequence[Utterance], recipe: Recipe) -> float:
     # Counting words, not tokens, lets a resumed run skip its finished batches quickly.
-    lengths = (len(row.text.split()) * _TOKENS_PER_WORD + 1 for row in utterances)
+    lengths = (len(split_words(row.text)) * _TOKENS_PER_WORD + 1 for row in utterances)
     total = sum(min(length, recipe.max_utterance_tokens) + 1 for length in lengths)
     return min(total, recipe.max_window_tokens)
 
@@ -138,7 +139,7 @@ def _groups(corpus: Corpus, recipe: Recipe, random: Random) -> Iterator[Group]:
             if recipe.recut:
                 cuts = _recut(talk.utterances, recipe, random)
                 # Far-apart windows of a conversation meet in a batch, to be told apart by speaker.
-                alone = [[Window(corpus.name, number, cut)] for cut in cuts]
+                alone = [[Window(corpus.name, number, rows)] for rows in cuts]
                 groups += batch_by_length(alone, recipe, _GROUP_TOKENS)
             else:
                 parts = segments([talk], recipe.window_sizes[0])
@@ -194,7 +195,7 @@ def restyle(utterances: Sequence[Utterance], random: Random) -> list[Utterance]:
 
 def misheard(rows: list[Utterance], rate: float, random: Random) -> list[Utterance]:
     """Drop, replace or add words at `rate`. The wrong words come from the same talk."""
-    vocabulary = [word for row in rows for word in unpunctuated(row.text).split()]
+    vocabulary = [word for row in rows for word in split_words(unpunctuated(row.text))]
 
     def recognised(word: str) -> list[str]:
         if not vocabulary or random.random() >= rate:
@@ -203,7 +204,8 @@ def misheard(rows: list[Utterance], rate: float, random: Random) -> list[Utteran
         return random.choice(([], [wrong], [wrong], [wrong, word]))
 
     texts = (
-        " ".join(each for word in row.text.split() for each in recognised(word)) for row in rows
+        join_words(each for word in split_words(row.text) for each in recognised(word))
+        for row in rows
     )
     return [replace(row, text=text or row.text) for row, text in zip(rows, texts, strict=True)]
 
@@ -212,9 +214,11 @@ def _without_backchannels(rows: list[Utterance], recognised: int) -> Iterator[Ut
     """Drop the short remarks of all but the `recognised` speakers who say the most nearby."""
     for start in range(0, len(rows), _FLOOR_UTTERANCES):
         near = rows[start : start + _FLOOR_UTTERANCES]
-        words = Counter(row.speaker for row in near for _ in row.text.split())
+        words = Counter(row.speaker for row in near for _ in split_words(row.text))
         main = dict(words.most_common(recognised))
-        yield from (r for r in near if r.speaker in main or len(r.text.split()) > _REMARK_WORDS)
+        for row in near:
+            if row.speaker in main or len(split_words(row.text)) > _REMARK_WORDS:
+                yield row
 
 
 def _cleaned(rows: list[Utterance], clean: Callable[[str], str]) -> list[Utterance]:
@@ -231,11 +235,11 @@ def _fragments(rows: list[Utterance], random: Random) -> Iterator[Utterance]:
     """Break long rows as subtitles do, at a width that ignores grammar."""
     width = random.randint(6, 14)
     for row in rows:
-        words = row.text.split()
-        if len(words) <= width:
+        first, count = 0, len(split_words(row.text))
+        if count <= width:
             yield row
             continue
-        while words:
-            size = width + random.randint(-2, 2)
-            yield Utterance(" ".join(words[:size]), row.speaker)
-            del words[:size]
+        while first < count:
+            after = first + width + random.randint(-2, 2)
+            yield Utterance(cut(row.text, first, after), row.speaker)
+            first = after

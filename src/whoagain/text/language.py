@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from math import sqrt
 
 from whoagain.formats.transcripts.spacing import is_unspaced
 from whoagain.parameters import SENTENCES
@@ -14,7 +15,9 @@ _ENGLISH = frozenset(
     "it's that's i'm don't he she his her at up out".split()
 )
 _WORD = re.compile(r"[a-z\u00c0-\u024f']+|[^\W\d_]")  # other scripts count letter by letter
-_MAX_WORDS = 5000
+_LAST_LATIN = "\u024f"
+_SAMPLED_TEXTS = 500
+_MAX_WORDS = 10_000
 
 
 def are_unspaced(words: Sequence[str]) -> bool:
@@ -23,9 +26,15 @@ def are_unspaced(words: Sequence[str]) -> bool:
 
 
 def looks_foreign(texts: Iterable[str]) -> bool:
-    words = (word for text in texts for word in _WORD.findall(text.casefold()))
+    """Whether about half of the text, or more, is in another language than English."""
+    every = list(texts)
+    spread = every[:: len(every) // _SAMPLED_TEXTS + 1]
+    words = (word for text in spread for word in _WORD.findall(text.casefold()))
     sample = list(islice(words, _MAX_WORDS))
-    return are_unspaced(sample) or bool(
-        len(sample) >= SENTENCES.min_language_words
-        and sum(w in _ENGLISH for w in sample) < SENTENCES.min_english_share * len(sample)
-    )
+    if sum(word[0] > _LAST_LATIN for word in sample) > len(sample) / 2:
+        return True
+    if len(sample) < SENTENCES.min_language_words:
+        return False
+    share = sum(word in _ENGLISH for word in sample) / len(sample)
+    margin = SENTENCES.english_share_margin / sqrt(len(sample))
+    return bool(share < SENTENCES.min_english_share - margin)

@@ -106,7 +106,8 @@ class TextModel:
         self.reaches_far = "move_logits" in self._outputs
         # Another machine has the package elsewhere, and a worker outlives a model's retraining.
         self._origin: tuple[Path | None, int] = (None, 0)
-        if folder != SHIPPED_MODEL:
+        self._is_shipped = folder.absolute() == SHIPPED_MODEL
+        if not self._is_shipped:
             self._origin = folder.absolute(), (folder / NETWORK_FILE).stat().st_mtime_ns
 
     def on(self, device: Device) -> TextModel:
@@ -117,8 +118,7 @@ class TextModel:
 
     def for_words(self, texts: Iterable[str]) -> TextModel:
         """The shipped model for their language. A model that the user chose is kept."""
-        is_shipped = self.folder == SHIPPED_MODEL
-        return self._multilingual() if is_shipped and looks_foreign(texts) else self
+        return self._multilingual() if self._is_shipped and looks_foreign(texts) else self
 
     def for_boundaries(self, words: Sequence[str]) -> TextModel | None:
         """The model to ask for `boundaries`, if any. None has learnt them between characters."""
@@ -127,7 +127,7 @@ class TextModel:
 
     def reads(self, texts: Iterable[str]) -> bool:
         """False where the user chose an English model for another language."""
-        return self.folder == SHIPPED_MODEL or not (self.settings.english and looks_foreign(texts))
+        return self._is_shipped or not (self.settings.english and looks_foreign(texts))
 
     def _multilingual(self) -> TextModel:
         return _load_once(MULTILINGUAL_MODEL, 0, self.device)

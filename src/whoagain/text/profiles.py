@@ -15,6 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from whoagain.arrays import Floats, Integers
+from whoagain.formats.transcripts.spacing import split_words
 from whoagain.parameters import PROFILES
 
 PROFILE_PRIOR = 2.0  # the precision with which a speaker is expected to be like the others
@@ -22,7 +23,7 @@ _BLOCK = 2
 _CLUSTER_ROUNDS = 10
 
 
-_WORD = re.compile(r"[\w'-]+")
+_WORD = re.compile(r"[\w'\u0900-\u0963\u0980-\u0e4e-]+")  # \w lacks Indic and Thai vowel signs
 # "Thanks, Andy." and "Andy, what do you think?"
 _ADDRESS = re.compile(r", ([A-Z][a-z]+)\s*(?:[.,?!]|$)|^([A-Z][a-z]+)[,?]")
 
@@ -126,7 +127,7 @@ class Vocabulary:
 
 
 def _terms(text: str, before: str) -> Iterator[str]:
-    words = _WORD.findall(text.casefold())
+    words = split_words(" ".join(_WORD.findall(text.casefold())))
     yield from words
     yield from map(" ".join, pairwise(["^", *words, "$"]))
     # Whoever answers when a name is called is likely to answer to it again.

@@ -19,9 +19,13 @@ from whoagain.formats.transcripts.words import part_of
 from whoagain.parameters import SENTENCES
 from whoagain.records import Utterance
 from whoagain.scoring.calibration import self_calibrated_log_ratios
+from whoagain.text.language import looks_foreign
 from whoagain.text.model import TextModel
 
-_SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f][\"'\u201d\u2019)\]\u300d\u300f]*$")
+_SENTENCE_END = re.compile(
+    r"[.?!\u2026\u3002\uff01\uff1f\u0964\u0965\u061f\u06d4]"  # Chinese, Hindi and Arabic stops too
+    r"[\"'\u201d\u2019)\]\u300d\u300f]*$"
+)
 _TRAILS_OFF = ("...", "\u2026")
 _FIRST_PERSON = re.compile(r"I\b")
 
@@ -126,6 +130,8 @@ def utterance_starts(rows: Sequence[Utterance], model: TextModel | None) -> NDAr
     starts |= [each for row in rows for each in _blanks_as_stops(row.text, is_punctuated)]
     model = model.for_boundaries(words) if model else None
     if is_punctuated:
+        if (capital & ~after_stop).mean() > SENTENCES.max_capitals_share and looks_foreign(words):
+            capital &= after_stop
         resumes = np.roll([word.endswith(_TRAILS_OFF) for word in words], 1) & ~capital
         starts |= opens_row & after_stop & ~resumes
         if model:

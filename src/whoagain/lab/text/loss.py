@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, one_hot
 
 from whoagain.clustering.hmm import HISTORIES, MOVES, PASS, RETURN, STAY
+from whoagain.formats.transcripts.spacing import split_words
 from whoagain.lab.metrics import numbered
 from whoagain.lab.recipes import Recipe
 from whoagain.lab.sampling import Window
@@ -159,7 +160,8 @@ def run_on_batch(
     for window in windows:
         previous = None
         for row in window.utterances:
-            own = [token for word in encoder.tokenize_run_on(row.text.split()) for token in word]
+            words = encoder.tokenize_run_on(split_words(row.text))
+            own = [token for word in words for token in word]
             if own:
                 opening = _NEW_UTTERANCE if row.speaker == previous else _NEW_SPEAKER
                 classes += [opening if previous else _UNKNOWN] + [_INSIDE] * (len(own) - 1)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from time import monotonic
 
 import torch
@@ -46,6 +47,7 @@ _CHECK_SEGMENTS = 300
 _TUNING_SEGMENTS = 1200
 _TUNING_UTTERANCES = 500
 _CHECKPOINT_INTERVAL_S = 120
+_MAX_FOREIGN_SHARE = 0.1  # of an English corpus's conversations
 
 
 CARD_FILE = "README.md"
@@ -119,11 +121,10 @@ def _teacher(student: SpeakerNetwork, corpora: Sequence[Corpus], plan: Plan) -> 
 
 
 def _english(corpora: Sequence[Corpus]) -> list[Corpus]:
-    return [
-        corpus
-        for corpus in corpora
-        if not looks_foreign(row.text for talk in corpus.train for row in talk.utterances)
-    ]
+    def foreign_share(corpus: Corpus) -> float:
+        return fmean(looks_foreign(row.text for row in talk.utterances) for talk in corpus.train)
+
+    return [corpus for corpus in corpora if foreign_share(corpus) <= _MAX_FOREIGN_SHARE]
 
 
 def fingerprint(corpora: Sequence[Corpus], plan: Plan) -> str:

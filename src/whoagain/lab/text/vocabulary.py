@@ -20,9 +20,10 @@ _FITTED_ROWS = 15_000
 
 
 def pruned(tokenizer: Tokenizer, size: int) -> tuple[Tokenizer, list[int]]:
-    """A lower-case tokenizer of the `size` commonest pieces, and the old id of each.
+    """A lower-case tokenizer of `size` pieces, and the old id of each.
 
-    A unigram tokenizer spells the other words with shorter pieces, so it needs no retraining.
+    It keeps the single characters and the commonest longer pieces. A unigram tokenizer spells the
+    other words with those, so it needs no retraining.
     """
     saved = json.loads(tokenizer.to_str())
     if saved["model"]["type"] != "Unigram":
@@ -35,7 +36,8 @@ def pruned(tokenizer: Tokenizer, size: int) -> tuple[Tokenizer, list[int]]:
         if log_chance or old_id < size:  # the mask token stands last, and is of no use
             old_ids.setdefault(piece.lower(), old_id)
             chances.update({piece.lower(): math.exp(log_chance)})
-    kept = chances.most_common(size)
+    # A special token's chance is 1, and the sort is stable, so those keep their ids.
+    kept = sorted(chances.most_common(), key=lambda each: len(each[0]) > 1 and each[1] < 1)[:size]
     saved["model"]["vocab"] = [[piece, round(math.log(chance), 3)] for piece, chance in kept]
     saved["added_tokens"] = [token for token in saved["added_tokens"] if token["id"] < size]
     smaller: Tokenizer = Tokenizer.from_str(json.dumps(saved))
