@@ -46,7 +46,7 @@ small() {
 ours() {
     train ours-mrda "$mrda" --preset ten-turn --from shipped --learning-rate 5e-5 --steps 700
     measure "$mrda"
-    train ours-swda "$swda" --preset ten-turn --from shipped --learning-rate 1e-4 --steps 900
+    train ours-swda "$swda" --preset ten-turn --from shipped --learning-rate 1e-4 --steps 2700
     measure "$swda"
 }
 

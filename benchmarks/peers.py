@@ -1,8 +1,8 @@
 """Our speed and a peer's, in one run, on the same work and cores, each beside its accuracy.
 
-    python benchmarks/peers.py DIALOGUES SPEECH --voice-model FILE [--only PART]... [--tiny]
+    python benchmarks/peers.py CORPORA SPEECH --voice-model FILE [--only PART]... [--tiny]
 
-DIALOGUES holds mrda and swda, and SPEECH holds librispeech_phone. A slow peer does a sample of the
+CORPORA holds mrda and swda, and SPEECH holds librispeech_phone. A slow peer does a sample of the
 work, and rates are compared. Use a quiet machine, and `taskset` to choose the cores.
 """
 

@@ -59,7 +59,7 @@ def test_a_call_is_labelled_in_its_own_language(language, caplog):
 @pytest.mark.parametrize(
     ("texts", "is_foreign"),
     [
-        (["Где вы живёте?", "В Киеве."], True),
+        (["Где вы живёте?", "Под Киевом."], True),
         (["Sure.", "Paris, France."], False),
         (lines("en") * 100 + lines("fr") * 500, True),
         (lines("fr") * 100 + lines("en") * 500, False),
