@@ -32,7 +32,13 @@ def recipe(tmp_path_factory):
     """With a random two-layer encoder as wide as the teacher."""
     folder = tmp_path_factory.mktemp("encoder")
     torch.manual_seed(0)
-    config = BertConfig(118_000, 384, 2, 2, 64)
+    config = BertConfig(
+        vocab_size=118_000,
+        hidden_size=384,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=64,
+    )
     BertModel(config).save_pretrained(folder)
     PreTrainedTokenizerFast(
         tokenizer_object=load_tokenizer(MULTILINGUAL_MODEL), cls_token="<s>", sep_token="</s>"

@@ -1,10 +1,12 @@
 """Text that is not English goes to the multilingual model."""
 
+import json
+
 import pytest
 from support import pattern
 
 import whoagain
-from whoagain import Transcript, Utterance
+from whoagain import Utterance
 from whoagain.text.language import looks_foreign
 from whoagain.text.model import MULTILINGUAL_MODEL, cached, load_model
 from whoagain.text.sentences import utterance_starts
@@ -99,12 +101,17 @@ def test_letter_case_changes_nothing():
     ]
 
 
-def test_each_conversation_of_a_file_gets_its_own_model():
-    talks = [Transcript(tuple(map(Utterance, lines(each))), each) for each in ("en", "ja")]
+def test_each_conversation_of_a_file_gets_its_own_model(tmp_path):
+    talks = [
+        json.dumps({"id": each, "utterances": [{"text": text} for text in lines(each)]})
+        for each in ("en", "ja")
+    ]
 
-    together = whoagain.label(talks).transcripts
+    def labelled(*own):
+        (tmp_path / "calls.jsonl").write_text("\n".join(own))
+        return whoagain.label(tmp_path / "calls.jsonl").transcripts
 
-    assert together == tuple(whoagain.label(talk).transcripts[0] for talk in talks)
+    assert labelled(*talks) == labelled(talks[0]) + labelled(talks[1])
 
 
 def test_the_service_keeps_answers_in_any_language():

@@ -63,7 +63,7 @@ class QuantizedEmbedding(nn.Module):
     @classmethod
     def fit(cls, table: Tensor) -> QuantizedEmbedding:
         codes, centroids = [], []
-        for part in table.detach().split(_SLICE_WIDTH, dim=1):
+        for part in torch.split(table.detach(), _SLICE_WIDTH, dim=1):
             rows = part.contiguous().numpy()
             sample = rows[:: -(-len(rows) // _FITTED_ROWS)]
             own, _ = kmeans(sample, sample[np.linspace(0, len(sample) - 1, _CENTROIDS, dtype=int)])
