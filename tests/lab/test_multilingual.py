@@ -17,6 +17,7 @@ from whoagain.lab.sampling import batches
 from whoagain.lab.text import run as training
 from whoagain.lab.text.distillation import Teacher
 from whoagain.lab.text.encoders import from_pretrained, from_shipped
+from whoagain.lab.text.loss import network_inputs
 from whoagain.lab.text.vocabulary import QuantizedEmbedding, pruned
 from whoagain.text.model import MULTILINGUAL_MODEL, load_tokenizer
 
@@ -25,6 +26,10 @@ def unigram(pieces):
     tokenizer = Tokenizer(models.Unigram([("<unk>", 0.0), *pieces], unk_id=0))
     tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.NFKC(), pre_tokenizers.Metaspace()
     return tokenizer
+
+
+def vectors(network, encoder, batch):
+    return network.embed(*network_inputs(batch, encoder, torch.device("cpu")))
 
 
 @pytest.fixture(scope="module")
@@ -85,21 +90,30 @@ def test_a_quantized_table_is_near_the_original():
     assert torch.cosine_similarity(rows, table).mean() > 0.94
 
 
-def test_a_student_starts_nearer_to_its_teacher_than_chance(recipe, teacher, corpus):
+def test_the_projection_is_fitted_to_the_teachers_mean_vectors(recipe, teacher, corpus):
+    stream = batches(load_corpora([corpus]), recipe, seed=0)
+    student, held_out = from_pretrained(recipe, {}), next(stream)
+
+    def error():
+        own, wanted = (vectors(*each, held_out).chunk(2, 2)[0] for each in (student, teacher))
+        return (own - wanted).square().mean()
+
+    before = error()
+    Teacher(*teacher, {}).initialise(*student, [next(stream) for _ in range(20)])
+
+    assert error() < before / 10
+
+
+def test_a_teacher_rewards_its_own_answers_on_english_alone(teacher, corpus):
     corpora = load_corpora([corpus])
-    stream = batches(corpora, recipe, seed=0)
-    student, encoder = from_pretrained(recipe, {})
-    lessons, batch = Teacher(*teacher, {corpora[0].name}), next(stream)
+    batch = next(batches(corpora, replace(DEFAULT, batch_tokens=150), seed=0))
+    own = vectors(*teacher, batch)
 
-    def loss(taught_by):
-        vectors = training.Trainer(student, encoder, recipe).embed(batch)
-        return taught_by.loss(batch, vectors, student.head(vectors))
+    def loss(english, given):
+        return Teacher(*teacher, english).loss(batch, given, teacher[0].head(given))
 
-    before = loss(lessons)
-    lessons.initialise(student, encoder, [next(stream) for _ in range(20)])
-
-    assert loss(lessons) < before / 2
-    assert loss(Teacher(*teacher, {"another corpus"})) == 0
+    assert loss({corpora[0].name}, own) < loss({corpora[0].name}, own.roll(1, 1))
+    assert loss({"another corpus"}, own.roll(1, 1)) == 0
 
 
 def test_the_preset_trains_a_folder_that_reads_any_language(recipe, teacher, corpus, tmp_path):
