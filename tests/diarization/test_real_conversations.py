@@ -44,6 +44,15 @@ def test_whole_two_party_conversations_without_a_count(corpus, accuracy):
     assert total.count_exact >= 0.75
 
 
+def test_french_calls_without_a_count():
+    calls = read_split(SHARED / "data" / "french" / "simsamu.jsonl.gz", "test")
+
+    total = measured(calls, count_given=False)
+
+    assert total.accuracy >= 0.82
+    assert total.count_exact >= 0.9
+
+
 def test_a_prepared_speech_is_one_speaker():
     call = read_split(DIALOGUES / "earnings", "test")[0]
     turns = [list(rows) for _, rows in groupby(call.utterances, key=lambda row: row.speaker)]
