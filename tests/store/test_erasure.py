@@ -110,7 +110,9 @@ def test_an_expiry_is_rewritten_after_the_request_that_finds_it(store, traces, m
 
     assert "a1" not in [row.call.id for row in store.identify(voice("a9")).history]
     assert done.wait(60)
-    assert (current_thread() in threads, traces()) == (False, 0)
+    assert current_thread() not in threads
+    threads[-1].join(60)  # it still writes that no rewrite is due, and its journal comes and goes
+    assert traces() == 0
 
 
 def test_closing_finishes_what_a_request_left(where, traces):
